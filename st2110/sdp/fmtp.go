@@ -1,0 +1,126 @@
+package sdp
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ingestd/ingestd/internal/textfile"
+	"github.com/ingestd/ingestd/st2110"
+)
+
+var (
+	spaceAroundEquals = regexp.MustCompile(`\s*=\s*`)
+	label             = regexp.MustCompile(`^[A-Z0-9_.-]{1,32}$`)
+	samplingSpelling  = strings.NewReplacer("YCBCR", "YCbCr", "ICTCP", "ICtCp")
+	// These keys decide where pixels go, so two values for one cannot be ignored.
+	geometryKeys = []string{"sampling", "depth", "width", "height", "exactframerate"}
+)
+
+// parameters are the keys of an a=fmtp line, in lower case, with their values.
+type parameters map[string]string
+
+func (s *section) parameters(payloadType string) (parameters, line, error) {
+	var first line
+	params := parameters{}
+	for _, l := range s.lines["a=fmtp"] {
+		number, rest := firstWord(l.value)
+		if number != payloadType {
+			continue
+		}
+		first = cmp.Or(first, l)
+		// A space also separates, so that a forgotten ";" cannot hide "interlace".
+		for pair := range strings.FieldsSeq(strings.ReplaceAll(spaceAroundEquals.ReplaceAllString(rest, "="), ";", " ")) {
+			key, value, _ := strings.Cut(pair, "=")
+			key, value = strings.ToLower(key), strings.Trim(value, `"`)
+			if old, seen := params[key]; seen && old != value && slices.Contains(geometryKeys, key) {
+				return nil, l, l.errorf("a=fmtp gives %s twice, as %s and %s: keep one", key, textfile.Excerpt(old), textfile.Excerpt(value))
+			}
+			params[key] = value
+		}
+	}
+	if first.number == 0 {
+		return nil, first, s.media.errorf("the video has no a=fmtp:%s line, so no size, rate or depth: use the sender's whole SDP", payloadType)
+	}
+	return params, first, nil
+}
+
+func (p parameters) flag(key string) bool {
+	value, present := p[key]
+	return present && value != "0" && !strings.EqualFold(value, "false")
+}
+
+func (s *section) format(payloadType string, options Options) (format st2110.Format, warnings []string, err error) {
+	params, at, err := s.parameters(payloadType)
+	if err != nil {
+		return format, nil, err
+	}
+	for _, key := range []string{"sampling", "width", "height", "depth"} {
+		if params[key] == "" {
+			return format, nil, at.errorf("a=fmtp has no %s: add it as the sender gives it", key)
+		}
+	}
+	format.Sampling = samplingSpelling.Replace(strings.ToUpper(params["sampling"]))
+	if format.Float = strings.EqualFold(params["depth"], "16f"); format.Float {
+		params["depth"] = "16"
+	}
+	for _, field := range []struct {
+		key   string
+		value *int
+	}{{"width", &format.Width}, {"height", &format.Height}, {"depth", &format.Depth}} {
+		if *field.value, err = strconv.Atoi(params[field.key]); err != nil {
+			return format, nil, at.errorf("%s %s is not a whole number", field.key, textfile.Excerpt(params[field.key]))
+		}
+	}
+	switch {
+	case params.flag("segmented"):
+		format.Scan = st2110.Segmented
+	case params.flag("interlace") || params.flag("interlaced"):
+		format.Scan = st2110.Interlaced
+	}
+	if format.Rate, err = s.rate(params, at, options); err != nil {
+		return format, nil, err
+	}
+	if options.Rate != (st2110.Rate{}) && options.Rate != format.Rate {
+		warnings = append(warnings, fmt.Sprintf("the rate option (%s) is not used, because the SDP gives %s", options.Rate, format.Rate))
+	}
+	for _, field := range []struct {
+		key, fallback string
+		value         *string
+	}{{"colorimetry", "BT709", &format.Colorimetry}, {"tcs", "SDR", &format.Transfer}, {"range", "NARROW", &format.Range}} {
+		*field.value = strings.ToUpper(cmp.Or(params[field.key], field.fallback))
+		if !label.MatchString(*field.value) {
+			return format, nil, at.errorf("%s %s is not a name like %s", field.key, textfile.Excerpt(params[field.key]), field.fallback)
+		}
+	}
+	// RFC 4175 names the editions, and ST 2110 does not.
+	if format.Colorimetry == "BT709-2" || format.Colorimetry == "BT601-5" {
+		format.Colorimetry = format.Colorimetry[:5]
+	}
+	if _, err := format.Raster(); err != nil {
+		return format, nil, at.errorf("%w", err)
+	}
+	return format, warnings, nil
+}
+
+func (s *section) rate(params parameters, at line, options Options) (st2110.Rate, error) {
+	text := params["exactframerate"]
+	if text == "" {
+		if options.Rate != (st2110.Rate{}) {
+			return options.Rate, nil
+		}
+		general := s.find("a=framerate")
+		if len(general) == 0 {
+			return st2110.Rate{}, at.errorf("a=fmtp has no exactframerate: add it, or give the frame rate with the rate option (rate: 50 in a config, --rate 50 on the command line)")
+		}
+		at, text = general[0], general[0].value
+	}
+	rate, err := st2110.ParseRate(text)
+	if err != nil {
+		return rate, at.errorf("exactframerate: %w", err)
+	}
+	return rate, nil
+}

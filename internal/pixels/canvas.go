@@ -1,0 +1,124 @@
+package pixels
+
+import (
+	"bytes"
+	"unsafe"
+)
+
+// Canvas writes one picture into its grain. Positions are a row, and a count of
+// wire bytes into it, which must be whole pixel groups inside the picture.
+//
+// A run seldom ends on a line. Its last bytes are carried until the next run
+// completes the line, so that a stream in order is written by streaming stores
+// alone. A line that stays partial is merged by ordinary stores, and since each
+// byte is put once, no line ever gets both kinds.
+type Canvas struct {
+	layout *Layout
+	grain  []byte
+
+	carryAt            int // the carried line's offset in the grain
+	carryFrom, carryTo int // the part of carry that is filled; carryTo is 0 when none is
+	carry              [lineBytes]byte
+}
+
+// Begin starts a picture in grain, which must start on a 64-byte boundary.
+func (c *Canvas) Begin(layout *Layout, grain []byte) {
+	if uintptr(unsafe.Pointer(unsafe.SliceData(grain)))%lineBytes != 0 {
+		panic("pixels: the grain is not aligned for streaming stores")
+	}
+	c.layout, c.grain, c.carryTo = layout, grain, 0
+}
+
+// Put writes a run of pixel groups that lies within one row.
+func (c *Canvas) Put(row, offset int, src []byte) {
+	l := c.layout
+	at := row * l.Stride
+	endsRow := offset+len(src) == l.rowBytes
+	if l.depth == 0 {
+		// Raw rows lie back to back, so lines run on across them.
+		at, offset, endsRow = 0, at+offset, false
+	}
+	unit := uint32(l.wireLine)
+	at += int(uint32(offset)/unit) * lineBytes
+	if skip := int(uint32(offset) % unit); skip != 0 {
+		head := min(l.wireLine-skip, len(src))
+		c.hold(at, skip, src[:head], endsRow && head == len(src))
+		at, src = at+lineBytes, src[head:]
+	}
+	if lines := int(uint32(len(src)) / unit); lines > 0 {
+		l.write(&c.grain[at : at+lines*lineBytes][0], &src[0], lines)
+		at, src = at+lines*lineBytes, src[lines*l.wireLine:]
+	}
+	if len(src) > 0 {
+		c.hold(at, 0, src, endsRow)
+	}
+}
+
+// hold adds part of a line to the carry, and writes the line if that ends it.
+func (c *Canvas) hold(at, from int, src []byte, endsRow bool) {
+	if c.carryTo == 0 || c.carryAt != at || c.carryTo != from {
+		c.Flush()
+		c.carryAt, c.carryFrom = at, from
+	}
+	c.carryTo = from + copy(c.carry[from:], src)
+	if c.carryTo < c.layout.wireLine && !endsRow {
+		return
+	}
+	if c.carryFrom != 0 {
+		c.Flush()
+		return
+	}
+	clear(c.carry[c.carryTo:]) // v210 pads a row with zeros
+	c.layout.write(&c.grain[at : at+lineBytes][0], &c.carry[0], 1)
+	c.carryTo = 0
+}
+
+// Flush writes the bytes that are still carried.
+func (c *Canvas) Flush() {
+	if c.carryTo != 0 {
+		c.layout.merge(c.grain[c.carryAt:], c.carryFrom, c.carry[c.carryFrom:c.carryTo])
+		c.carryTo = 0
+	}
+}
+
+// FlushRows writes the carried bytes if any belong to the first rows.
+func (c *Canvas) FlushRows(rows int) {
+	if c.carryAt < rows*c.layout.Stride {
+		c.Flush()
+	}
+}
+
+// Holds reports whether the grain already has exactly these pixels there.
+func (c *Canvas) Holds(row, offset int, src []byte) bool {
+	c.Flush()
+	l := c.layout
+	stored := c.grain[row*l.Stride:]
+	if l.depth == 0 {
+		return bytes.Equal(stored[offset:][:len(src)], src)
+	}
+	first := l.samples(offset)
+	for i := range l.samples(len(src)) {
+		if Sample(stored, first+i) != l.wireSample(src, i) {
+			return false
+		}
+	}
+	return true
+}
+
+// CopyFrom fills length wire bytes' worth of a row from the same place in another grain.
+func (c *Canvas) CopyFrom(other []byte, row, offset, length int) {
+	l := c.layout
+	dst, src := c.grain[row*l.Stride:], other[row*l.Stride:]
+	if l.depth == 0 {
+		copy(dst[offset:offset+length], src[offset:])
+		return
+	}
+	from, to := l.samples(offset), l.samples(offset+length)
+	for ; from < to && from%3 != 0; from++ {
+		setSample(dst, from, Sample(src, from))
+	}
+	for ; from < to && to%3 != 0; to-- {
+		setSample(dst, to-1, Sample(src, to-1))
+	}
+	copy(dst[from/3*4:to/3*4], src[from/3*4:])
+}

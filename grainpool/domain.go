@@ -1,0 +1,115 @@
+// Package grainpool writes and reads MXL video flows: rings of pictures, called
+// grains, in shared memory. Stock MXL applications read what a Writer writes.
+// A Writer's ring is one address range, so it can be registered with a device once.
+package grainpool
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/ingestd/ingestd/internal/textfile"
+)
+
+// Domain is a directory of flows, normally on tmpfs. The zero Domain has no
+// directory, and only tells the defaults of one without options.
+type Domain struct {
+	dir     string
+	history time.Duration
+	layout  Layout
+}
+
+// OpenDomain reads the options of the domain in dir. It creates nothing: a
+// directory that does not exist yet is made along with its first flow.
+func OpenDomain(dir string) (*Domain, error) {
+	domain := &Domain{dir: dir}
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		return nil, fmt.Errorf("the domain %s is not a directory: name one on tmpfs, such as /dev/shm/mxl", dir)
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("cannot use the domain %s: %w; name a directory on tmpfs, such as /dev/shm/mxl", dir, textfile.Cause(err))
+	}
+	path := filepath.Join(dir, "options.json")
+	text, err := textfile.Read(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return domain, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if err := domain.applyOptions(textfile.Decode(text)); err != nil {
+		return nil, fmt.Errorf("%s: %w; correct the file or remove it", path, err)
+	}
+	return domain, nil
+}
+
+func (d *Domain) applyOptions(text string) error {
+	if strings.TrimSpace(text) == "" {
+		return nil
+	}
+	var options struct {
+		History   *float64 `json:"urn:x-mxl:option:history_duration/v1.0"`
+		GrainPool bool     `json:"grainPool"`
+	}
+	if err := json.Unmarshal([]byte(text), &options); err != nil {
+		return err
+	}
+	if options.History != nil {
+		if *options.History < 1 || *options.History > float64(24*time.Hour) {
+			return fmt.Errorf("the history duration, %v ns, is outside 1 ns to 24 hours", *options.History)
+		}
+		d.history = time.Duration(*options.History)
+	}
+	if options.GrainPool {
+		d.layout = Pool
+	}
+	return nil
+}
+
+// Dir is the domain's directory.
+func (d *Domain) Dir() string { return d.dir }
+
+// DefaultLayout is Pool where options.json has "grainPool": true, and otherwise Files.
+func (d *Domain) DefaultLayout() Layout { return cmp.Or(d.layout, Files) }
+
+// DefaultGrains is the ring length that holds the domain's history duration, and at least MinGrains.
+func (d *Domain) DefaultGrains(grainRate Rate) int {
+	return max(MinGrains, int(mulAddDiv(uint64(cmp.Or(d.history, 200*time.Millisecond)), uint64(grainRate.Num), 0, uint64(grainRate.Den)*nsPerSecond)))
+}
+
+func (d *Domain) flowDir(id uuid.UUID) string { return filepath.Join(d.dir, id.String()+flowSuffix) }
+
+// Flows describes the domain's flows. It leaves out any whose definition cannot be read.
+func (d *Domain) Flows() ([]Description, error) {
+	entries, err := os.ReadDir(d.dir)
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the domain %s: %w", d.dir, textfile.Cause(err))
+	}
+	var flows []Description
+	for _, entry := range entries {
+		if !strings.HasSuffix(entry.Name(), flowSuffix) {
+			continue
+		}
+		flow, err := readDescription(filepath.Join(d.dir, entry.Name()))
+		if err == nil && entry.Name() == flow.ID.String()+flowSuffix {
+			flows = append(flows, flow)
+		}
+	}
+	return flows, nil
+}
+
+// Remove deletes a flow that this package made and that no writer holds.
+func (d *Domain) Remove(id uuid.UUID) error {
+	header, _, err := d.lockExisting(id)
+	if err != nil {
+		return err
+	}
+	defer header.Close()
+	return d.discard(d.flowDir(id))
+}

@@ -1,0 +1,208 @@
+package grainpool
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
+)
+
+// The reasons why a grain is not returned.
+var (
+	ErrTooEarly = errors.New("the grain has not been written yet")
+	ErrTooLate  = errors.New("the grain has left the ring")
+	ErrInvalid  = errors.New("the grain holds no valid picture")
+	// ErrGone means that the flow was deleted or replaced. Open it again.
+	ErrGone = errors.New("the flow was deleted or replaced")
+)
+
+// Info is the shape of an open flow.
+type Info struct {
+	Description
+	GrainRate         Rate
+	Slices, SliceSize int
+	Grains            int
+	Layout            Layout
+}
+
+// Grain is a picture in the ring. It is not copied or locked, and the writer
+// may reuse its slot: call Reader.Check after using Payload.
+type Grain struct {
+	Index uint64
+	// Slices is how many slices, from the top, are ready.
+	Slices  int
+	Payload []byte
+}
+
+// Reader reads a video flow from any MXL writer. It is safe for concurrent use until Close.
+type Reader struct {
+	info       Info
+	headerPath string
+	header     *flowHeader
+	slots      [][]byte
+	grainSize  int
+	mappings   [][]byte
+}
+
+// Open maps a flow for reading, in whichever layout it has.
+func (d *Domain) Open(id uuid.UUID) (*Reader, error) {
+	dir := d.flowDir(id)
+	description, err := readDescription(dir)
+	if err != nil {
+		return nil, err
+	}
+	r := &Reader{info: Info{Description: description}, headerPath: filepath.Join(dir, headerFile)}
+	if err = r.mapHeader(); err == nil {
+		err = r.mapSlots(dir)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot open the flow %s: %w", dir, err), r.Close())
+	}
+	return r, nil
+}
+
+func (r *Reader) mapFile(path string, least int) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() < int64(least) {
+		return nil, fmt.Errorf("%s has %d bytes, and needs at least %d", filepath.Base(path), info.Size(), least)
+	}
+	memory, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_SHARED)
+	if err != nil {
+		return nil, os.NewSyscallError("mmap", err)
+	}
+	r.mappings = append(r.mappings, memory)
+	return memory, nil
+}
+
+func (r *Reader) mapHeader() error {
+	memory, err := r.mapFile(r.headerPath, flowHeaderSize)
+	if err != nil {
+		return err
+	}
+	h := asFlowHeader(memory)
+	switch {
+	case h.version != headerVersion:
+		return fmt.Errorf("its header has version %d, and only %d is known", h.version, headerVersion)
+	case h.format != formatVideo:
+		return errors.New("it is not a video flow")
+	case h.grainCount == 0 || h.grainCount > 1<<16 || h.sliceSizes[0] == 0 || !h.rate.valid():
+		return errors.New("its header is damaged")
+	}
+	r.header = h
+	r.info.GrainRate, r.info.Grains, r.info.SliceSize = h.rate, int(h.grainCount), int(h.sliceSizes[0])
+	return nil
+}
+
+func (r *Reader) mapSlots(dir string) error {
+	r.info.Layout = Files
+	if _, err := os.Stat(filepath.Join(dir, grainsDir, poolFile)); err == nil {
+		r.info.Layout = Pool
+	}
+	paths := ringFiles(dir, r.info.Layout, r.info.Grains)
+	slotsPerFile := r.info.Grains / len(paths)
+	for _, path := range paths {
+		memory, err := r.mapFile(path, slotsPerFile*payloadOffset)
+		if err != nil {
+			return err
+		}
+		stride := len(memory) / slotsPerFile
+		if slotsPerFile > 1 && stride%4 != 0 {
+			return fmt.Errorf("%s does not divide into %d slots", poolFile, slotsPerFile)
+		}
+		for i := range slotsPerFile {
+			r.slots = append(r.slots, memory[i*stride:][:stride])
+		}
+	}
+	first := asGrainHeader(r.slots[0])
+	r.grainSize, r.info.Slices = int(first.grainSize), int(first.slices.Load()&0xffff)
+	for i, slot := range r.slots {
+		if asGrainHeader(slot).version != headerVersion || len(slot) < payloadOffset+r.grainSize ||
+			r.info.Slices == 0 || r.grainSize < r.info.Slices*r.info.SliceSize {
+			return fmt.Errorf("slot %d is damaged or too short", i)
+		}
+	}
+	return nil
+}
+
+// Info returns the flow's shape.
+func (r *Reader) Info() Info { return r.info }
+
+// Head is the newest index that the writer has begun, or 0 before the first.
+func (r *Reader) Head() uint64 { return r.header.head.Load() }
+
+// Read returns a whole grain, waiting up to timeout for it.
+func (r *Reader) Read(index uint64, timeout time.Duration) (Grain, error) {
+	return r.ReadSlices(index, r.info.Slices, timeout)
+}
+
+// ReadSlices returns a grain once its first slices are ready, waiting up to timeout for them.
+func (r *Reader) ReadSlices(index uint64, slices int, timeout time.Duration) (Grain, error) {
+	deadline := time.Now().Add(timeout)
+	for {
+		seen := r.header.syncCounter.Load()
+		grain, err := r.peek(index, min(slices, r.info.Slices))
+		if !errors.Is(err, ErrTooEarly) {
+			return grain, err
+		}
+		left := time.Until(deadline)
+		if left <= 0 {
+			if info, statErr := os.Stat(r.headerPath); statErr != nil || inodeOf(info) != r.header.inode {
+				return Grain{}, ErrGone
+			}
+			return Grain{}, err
+		}
+		r.header.wait(seen, left)
+	}
+}
+
+// Check returns nil if a grain is still intact, so that what was read from it can be trusted.
+func (r *Reader) Check(grain Grain) error {
+	_, err := r.peek(grain.Index, grain.Slices)
+	if errors.Is(err, ErrTooEarly) {
+		return ErrInvalid // the writer took back slices that it had offered
+	}
+	return err
+}
+
+func (r *Reader) peek(index uint64, wanted int) (Grain, error) {
+	head := r.Head()
+	if index > head || head == 0 {
+		return Grain{}, ErrTooEarly
+	}
+	slot := r.slots[index%uint64(len(r.slots))]
+	g := asGrainHeader(slot)
+	held := g.index.Load()
+	valid, flags := int(g.slices.Load()>>16), g.flags.Load()
+	switch {
+	case head-index >= uint64(len(r.slots)) || g.index.Load() > index:
+		return Grain{}, ErrTooLate
+	case held < index || flags&flagInvalid != 0:
+		// The SDK's writer leaves an old picture in a slot that it skips.
+		return Grain{}, ErrInvalid
+	case valid < wanted:
+		return Grain{}, ErrTooEarly
+	}
+	return Grain{index, min(valid, r.info.Slices), slot[payloadOffset:][:r.grainSize:r.grainSize]}, nil
+}
+
+// Close unmaps the flow. No Payload may be used after it.
+func (r *Reader) Close() error {
+	var errs []error
+	for _, memory := range r.mappings {
+		errs = append(errs, unix.Munmap(memory))
+	}
+	r.mappings, r.slots, r.header = nil, nil, nil
+	return errors.Join(errs...)
+}

@@ -1,0 +1,74 @@
+package dpdk
+
+/*
+#include <rte_eth_ring.h>
+#include "shim.h"
+*/
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/ingestd/ingestd/internal/nic"
+)
+
+// Feed stands in for a NIC: what is written into its mbufs arrives on a net_ring port.
+type Feed struct {
+	// Port is the receiving side. Feed.Close closes it.
+	Port  *Port
+	ring  *C.struct_rte_ring
+	batch *Receiver
+}
+
+var feeds atomic.Uint32
+
+// NewFeed returns a feed that can have depth frames of up to mtu bytes on their way.
+func NewFeed(depth, mtu int) (*Feed, error) {
+	name := C.CString(fmt.Sprintf("feed%d", feeds.Add(1)))
+	defer C.free(unsafe.Pointer(name))
+	// Beyond depth, mbufs wait in the receiver's last burst and its thread's cache.
+	mbufs := depth + 8*nic.BurstSize
+	ring := C.rte_ring_create(name, C.uint(mbufs), C.SOCKET_ID_ANY, C.RING_F_SP_ENQ|C.RING_F_SC_DEQ|C.RING_F_EXACT_SZ)
+	if ring == nil {
+		return nil, check("make a ring", -C.ENOMEM)
+	}
+	id := C.rte_eth_from_ring(ring)
+	if id < 0 {
+		C.rte_ring_free(ring)
+		return nil, check("make a net_ring port", -C.ENODEV)
+	}
+	port, err := newPort(C.uint16_t(id))
+	f := &Feed{Port: port, ring: ring, batch: newReceiver()}
+	if err == nil {
+		err = port.makePool(mbufs, PortOptions{MTU: mtu}.FrameRoom())
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
+}
+
+// Send calls fill for each of count frames, at most nic.BurstSize, and sends them.
+// fill writes into an mbuf and returns the length. Send is false if the feed is full.
+func (f *Feed) Send(count int, fill func(buffer []byte) int) bool {
+	frames := f.batch.frames[:count]
+	if C.ing_feed_alloc(f.Port.pool, f.batch.c, C.uint(count)) != 0 {
+		return false
+	}
+	for i := range frames {
+		frames[i].Length = uint32(fill(frames[i].Bytes()))
+	}
+	return C.ing_feed_send(f.ring, f.batch.c, C.uint(count)) == 0
+}
+
+// Close closes the port, if it is still open, and frees the ring.
+func (f *Feed) Close() error {
+	err := f.Port.Close()
+	f.batch.Close()
+	C.rte_ring_free(f.ring)
+	f.ring = nil
+	return err
+}

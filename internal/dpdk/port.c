@@ -1,0 +1,166 @@
+#include <time.h>
+
+#include <rte_mbuf_dyn.h>
+
+#include "shim.h"
+
+static void touch(struct rte_mempool *pool, void *arg, void *object, unsigned index) {
+	struct rte_mbuf *m = object;
+	(void)pool, (void)arg, (void)index;
+	memset(m->buf_addr, 0, m->buf_len);
+}
+
+// A software device needs no I/O addresses, so its mbufs may cross pages and lie close together.
+int ing_pool(const char *name, unsigned count, uint16_t room, int socket, int software, struct rte_mempool **out) {
+	struct rte_pktmbuf_pool_private private = {.mbuf_data_room_size = room + RTE_PKTMBUF_HEADROOM};
+	*out = rte_mempool_create(name, count, sizeof(struct rte_mbuf) + private.mbuf_data_room_size, 4 * ING_BURST,
+		sizeof(private), rte_pktmbuf_pool_init, &private, rte_pktmbuf_init, NULL, socket,
+		software ? RTE_MEMPOOL_F_NO_IOVA_CONTIG : 0);
+	if (!*out)
+		return -rte_errno;
+	rte_mempool_obj_iter(*out, touch, NULL);
+	return 0;
+}
+
+int ing_configure(uint16_t port, uint16_t queues, uint16_t mtu) {
+	struct rte_eth_dev_info info;
+	int result = rte_eth_dev_info_get(port, &info);
+	if (result)
+		return result;
+	struct rte_eth_conf conf = {0};
+	conf.rxmode.mtu = mtu;
+	conf.rxmode.offloads = info.rx_offload_capa & (RTE_ETH_RX_OFFLOAD_IPV4_CKSUM | RTE_ETH_RX_OFFLOAD_UDP_CKSUM);
+	return rte_eth_dev_configure(port, queues, RTE_MIN(queues, info.max_tx_queues), &conf);
+}
+
+int ing_link_up(uint16_t port) {
+	struct rte_eth_link link;
+	return rte_eth_link_get_nowait(port, &link) == 0 && link.link_status;
+}
+
+int ing_has_rules(uint16_t port) {
+	struct rte_flow_error error;
+	return rte_flow_flush(port, &error) == 0;
+}
+
+int ing_steer(uint16_t port, uint32_t address, uint16_t udp_port, uint16_t queue, struct rte_flow **out) {
+	struct rte_flow_item_ipv4 ip = {.hdr.dst_addr = rte_cpu_to_be_32(address)}, ip_mask = {.hdr.dst_addr = UINT32_MAX};
+	struct rte_flow_item_udp udp = {.hdr.dst_port = rte_cpu_to_be_16(udp_port)}, udp_mask = {.hdr.dst_port = UINT16_MAX};
+	struct rte_flow_item pattern[] = {
+		{.type = RTE_FLOW_ITEM_TYPE_ETH},
+		{.type = RTE_FLOW_ITEM_TYPE_IPV4, .spec = &ip, .mask = &ip_mask},
+		{.type = RTE_FLOW_ITEM_TYPE_UDP, .spec = &udp, .mask = &udp_mask},
+		{.type = RTE_FLOW_ITEM_TYPE_END},
+	};
+	struct rte_flow_action_queue target = {.index = queue};
+	struct rte_flow_action actions[] = {{.type = RTE_FLOW_ACTION_TYPE_QUEUE, .conf = &target}, {.type = RTE_FLOW_ACTION_TYPE_END}};
+	struct rte_flow_error error;
+	*out = rte_flow_create(port, &(struct rte_flow_attr){.ingress = 1}, pattern, actions, &error);
+	return *out ? 0 : -(rte_errno ? rte_errno : ENOTSUP);
+}
+
+void ing_use_capture_time(struct ing_receiver *r) {
+	if (rte_mbuf_dyn_rx_timestamp_register(&r->time_offset, &r->time_flag))
+		r->time_flag = 0;
+}
+
+// hand_on passes each marked mbuf to its core, and keeps the rest for freeing.
+static void hand_on(struct ing_receiver *r) {
+	for (unsigned core = 0; core < r->cores; core++) {
+		struct rte_mbuf *batch[ING_BURST];
+		unsigned count = 0;
+		for (unsigned i = 0; i < r->held; i++)
+			if (r->frames[i].hand_to == core + 1) {
+				batch[count++] = r->mbufs[i];
+				r->mbufs[i] = NULL;
+			}
+		if (count) {
+			unsigned sent = rte_ring_enqueue_burst(r->rings[core], (void **)batch, count, NULL);
+			rte_pktmbuf_free_bulk(batch + sent, count - sent);
+			r->overflow += count - sent;
+		}
+	}
+}
+
+void ing_release(struct ing_receiver *r) {
+	hand_on(r);
+	rte_pktmbuf_free_bulk(r->mbufs, r->held);
+	r->held = 0;
+}
+
+static int bad_checksum(uint64_t flags) {
+	return (flags & RTE_MBUF_F_RX_IP_CKSUM_MASK) == RTE_MBUF_F_RX_IP_CKSUM_BAD ||
+		(flags & RTE_MBUF_F_RX_L4_CKSUM_MASK) == RTE_MBUF_F_RX_L4_CKSUM_BAD;
+}
+
+static void gather(const struct rte_mbuf *m, char *scratch, uint32_t room, struct ing_frame *frame) {
+	frame->data = scratch;
+	for (frame->length = 0; m; m = m->next) {
+		uint32_t length = RTE_MIN((uint32_t)m->data_len, room - frame->length);
+		memcpy(scratch + frame->length, rte_pktmbuf_mtod(m, void *), length);
+		frame->length += length;
+	}
+}
+
+// One call frees the last burst, takes the next and reads the clock.
+unsigned ing_receive(struct ing_receiver *r) {
+	ing_release(r);
+	unsigned count = r->cores ? rte_ring_sc_dequeue_burst(r->rings[r->core], (void **)r->mbufs, ING_BURST, NULL) : 0;
+	for (unsigned i = 0; i < r->queues && count < ING_BURST; i++) {
+		if (++r->turn >= r->queues)
+			r->turn = 0;
+		// Vector drivers give at most 32 at a time, and a short burst must mean an empty queue.
+		unsigned got;
+		do
+			count += got = rte_eth_rx_burst(r->port, r->first_queue + r->turn, r->mbufs + count, ING_BURST - count);
+		while (got == 32 && count < ING_BURST);
+	}
+	r->held = count;
+	for (unsigned i = 0; i < count; i++) {
+		const struct rte_mbuf *m = r->mbufs[i];
+		struct ing_frame *frame = &r->frames[i];
+		frame->data = rte_pktmbuf_mtod(m, void *);
+		frame->length = m->data_len;
+		frame->flags = bad_checksum(m->ol_flags) ? ING_BAD_CHECKSUM : 0;
+		frame->hand_to = 0;
+		frame->time = m->ol_flags & r->time_flag ? *RTE_MBUF_DYNFIELD(m, r->time_offset, int64_t *) : 0;
+		rte_prefetch0(frame->data);
+		if (unlikely(m->nb_segs > 1))
+			gather(m, r->scratch + (size_t)i * r->max_frame, r->max_frame, frame);
+	}
+	struct timespec now;
+	clock_gettime(CLOCK_TAI, &now);
+	r->now = now.tv_sec * 1000000000LL + now.tv_nsec;
+	return count;
+}
+
+int ing_transmit(uint16_t port, struct rte_mempool *pool, const void *frame, uint16_t length) {
+	struct rte_mbuf *m = rte_pktmbuf_alloc(pool);
+	if (!m)
+		return -ENOBUFS;
+	void *data = rte_pktmbuf_append(m, length);
+	if (data) {
+		memcpy(data, frame, length);
+		if (rte_eth_tx_burst(port, 0, &m, 1) == 1)
+			return 0;
+	}
+	rte_pktmbuf_free(m);
+	return data ? -EAGAIN : -EMSGSIZE;
+}
+
+int ing_feed_alloc(struct rte_mempool *pool, struct ing_receiver *batch, unsigned count) {
+	if (rte_pktmbuf_alloc_bulk(pool, batch->mbufs, count))
+		return -ENOBUFS;
+	for (unsigned i = 0; i < count; i++) {
+		batch->frames[i].data = rte_pktmbuf_mtod(batch->mbufs[i], void *);
+		batch->frames[i].length = rte_pktmbuf_tailroom(batch->mbufs[i]);
+	}
+	return 0;
+}
+
+// The ring has a place for every mbuf of the pool, so this cannot overflow.
+int ing_feed_send(struct rte_ring *ring, struct ing_receiver *batch, unsigned count) {
+	for (unsigned i = 0; i < count; i++)
+		batch->mbufs[i]->pkt_len = batch->mbufs[i]->data_len = batch->frames[i].length;
+	return rte_ring_enqueue_bulk(ring, (void **)batch->mbufs, count, NULL) == count ? 0 : -ENOBUFS;
+}

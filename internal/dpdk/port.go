@@ -1,0 +1,261 @@
+package dpdk
+
+/*
+#include <rte_dev.h>
+#include "shim.h"
+*/
+import "C"
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"unsafe"
+)
+
+const (
+	// descriptors is the receive ring that ports ask for.
+	descriptors = 4096
+	// frameOverhead is Ethernet's header, two VLAN tags and the checksum.
+	frameOverhead = 14 + 8 + 4
+	standardMTU   = 1500
+	standardRoom  = 2048
+)
+
+// PortOptions say how a port receives.
+type PortOptions struct {
+	// MTU is 0 for 1500, or for whatever a software device delivers.
+	MTU int
+	// Queues is how many receive queues to read. 0 means one.
+	Queues int
+	// Cores is how many polling threads take the port's frames. 0 means one.
+	Cores int
+}
+
+// FrameRoom is the data that one mbuf holds: a whole frame, so that chains are rare.
+func (o PortOptions) FrameRoom() int {
+	return max(standardRoom, (o.MTU+frameOverhead+128+1023)/1024*1024)
+}
+
+func (o PortOptions) mbufs() int { return (max(o.Queues, 1)+max(o.Cores, 1))*descriptors - 1 }
+
+// MemoryMiB is the most heap that a port takes. Without hugepages, an mbuf may use a page alone.
+func (o PortOptions) MemoryMiB() int { return o.mbufs()*((o.FrameRoom()+512+4095)/4096*4096)>>20 + 4 }
+
+// Port is an Ethernet device, real or virtual.
+type Port struct {
+	id       C.uint16_t
+	info     C.struct_rte_eth_dev_info
+	pool     *C.struct_rte_mempool
+	maxFrame int
+	queues   int
+	started  bool
+	rings    []*C.struct_rte_ring // for handing mbufs to each core
+}
+
+// Attach returns the port of a device string: a PCI device that Start was given, or a virtual one.
+func Attach(device string) (*Port, error) {
+	name, _, _ := strings.Cut(device, ",")
+	cName, cDevice := C.CString(name), C.CString(device)
+	defer C.free(unsafe.Pointer(cName))
+	defer C.free(unsafe.Pointer(cDevice))
+	var id C.uint16_t
+	if C.rte_eth_dev_get_port_by_name(cName, &id) == 0 {
+		return newPort(id)
+	}
+	before := portIDs()
+	if result := C.rte_dev_probe(cDevice); result < 0 {
+		if result == -1 {
+			result = -C.ENODEV // drivers return -1 for any failure, which is not EPERM
+		}
+		return nil, check("open the device", result)
+	}
+	for _, id := range portIDs() {
+		if !slices.Contains(before, id) {
+			return newPort(id)
+		}
+	}
+	return nil, check("open the device as an Ethernet port", -C.ENODEV)
+}
+
+func portIDs() (ids []C.uint16_t) {
+	for id := C.rte_eth_find_next(0); id < C.RTE_MAX_ETHPORTS; id = C.rte_eth_find_next(id + 1) {
+		ids = append(ids, id)
+	}
+	return ids
+}
+
+func newPort(id C.uint16_t) (*Port, error) {
+	p := &Port{id: id}
+	return p, check("read the device's properties", C.rte_eth_dev_info_get(id, &p.info))
+}
+
+// Driver is the name of DPDK's driver, such as "net_pcap".
+func (p *Port) Driver() string { return C.GoString(p.info.driver_name) }
+
+// DeviceName is the device's name on its bus, such as "0000:3b:00.0".
+func (p *Port) DeviceName() string { return C.GoString(C.rte_dev_name(p.info.device)) }
+
+// Node is the device's NUMA node, or -1.
+func (p *Port) Node() int { return int(C.rte_eth_dev_socket_id(p.id)) }
+
+// MaxFrame is the longest frame that the started port delivers.
+func (p *Port) MaxFrame() int { return p.maxFrame }
+
+// MAC is the port's Ethernet address.
+func (p *Port) MAC() net.HardwareAddr {
+	var address C.struct_rte_ether_addr
+	C.rte_eth_macaddr_get(p.id, &address)
+	return C.GoBytes(unsafe.Pointer(&address), 6)
+}
+
+func (p *Port) isSoftware() bool {
+	return slices.Contains([]string{"net_pcap", "net_null", "net_ring", "net_af_packet"}, p.Driver())
+}
+
+// Configure makes the port's mbufs, on its NUMA node, and its queues.
+func (p *Port) Configure(options PortOptions) error {
+	if p.pool == nil {
+		if err := p.makePool(options.mbufs(), options.FrameRoom()); err != nil {
+			return err
+		}
+	}
+	if err := p.makeRings(options.Cores); err != nil {
+		return err
+	}
+	p.maxFrame, p.queues = options.FrameRoom(), max(options.Queues, 1)
+	mtu := cmp.Or(options.MTU, standardMTU)
+	if p.isSoftware() {
+		// These drivers deliver any frame, whatever limit they report.
+		mtu = min(mtu, int(p.info.max_rx_pktlen)-18, standardMTU)
+	} else if limit := int(p.info.max_mtu); mtu > limit {
+		return fmt.Errorf("mtu %d is above the device's limit of %d", mtu, limit)
+	}
+	if p.Driver() == "net_pcap" {
+		p.maxFrame = 1<<16 + frameOverhead
+	}
+	queues := C.uint16_t(p.queues)
+	if err := check("configure the device", C.ing_configure(p.id, queues, C.uint16_t(mtu))); err != nil {
+		return err
+	}
+	rx, tx := C.uint16_t(descriptors), C.uint16_t(512)
+	if err := check("size the device's queues", C.rte_eth_dev_adjust_nb_rx_tx_desc(p.id, &rx, &tx)); err != nil {
+		return err
+	}
+	socket := C.uint(C.rte_eth_dev_socket_id(p.id))
+	for queue := range queues {
+		err := check("make a receive queue", C.rte_eth_rx_queue_setup(p.id, queue, rx, socket, nil, p.pool))
+		if err == nil && queue < p.info.max_tx_queues {
+			err = check("make a transmit queue", C.rte_eth_tx_queue_setup(p.id, queue, tx, socket, nil))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Port) makePool(count, room int) error {
+	name := C.CString(fmt.Sprintf("mbufs%d", p.id))
+	defer C.free(unsafe.Pointer(name))
+	var pool *C.struct_rte_mempool
+	create := func(node int) C.int {
+		return C.ing_pool(name, C.uint(count), C.uint16_t(room), C.int(node), cBool(p.isSoftware()), &pool)
+	}
+	result := create(p.Node())
+	if result < 0 {
+		result = create(-1) // without hugepages, DPDK's heap is on one node only
+	}
+	p.pool = pool
+	return check("make the port's mbufs", result)
+}
+
+func cBool(value bool) C.int {
+	if value {
+		return 1
+	}
+	return 0
+}
+
+// Start makes a configured port receive.
+func (p *Port) Start() error {
+	err := check("start the device", C.rte_eth_dev_start(p.id))
+	p.started = err == nil
+	return err
+}
+
+// Stop halts reception, after which the device holds no buffer.
+func (p *Port) Stop() error {
+	if !p.started {
+		return nil
+	}
+	p.started = false
+	return check("stop the device", C.rte_eth_dev_stop(p.id))
+}
+
+// LinkUp reports the state of the link.
+func (p *Port) LinkUp() bool { return C.ing_link_up(p.id) != 0 }
+
+// Missed is the frames that the device dropped for want of descriptors or mbufs,
+// and Errors those that it found damaged.
+func (p *Port) Missed() (missed, damaged uint64) {
+	var stats C.struct_rte_eth_stats
+	if C.rte_eth_stats_get(p.id, &stats) != 0 {
+		return 0, 0
+	}
+	return uint64(stats.imissed + stats.rx_nombuf), uint64(stats.ierrors)
+}
+
+// SetMulticast lets in exactly these group addresses, or all multicast where the
+// device has no such filter or too small a one.
+func (p *Port) SetMulticast(addresses []net.HardwareAddr) error {
+	list := make([]C.struct_rte_ether_addr, len(addresses))
+	for i, address := range addresses {
+		copy(unsafe.Slice((*byte)(unsafe.Pointer(&list[i])), 6), address)
+	}
+	if C.rte_eth_dev_set_mc_addr_list(p.id, unsafe.SliceData(list), C.uint32_t(len(list))) == 0 {
+		return nil
+	}
+	if C.rte_eth_allmulticast_enable(p.id) == 0 {
+		return nil
+	}
+	if result := C.rte_eth_promiscuous_enable(p.id); result != -C.ENOTSUP {
+		return check("let multicast into the device", result)
+	}
+	return nil // a device with no filter at all lets everything in
+}
+
+// Transmit sends one frame. One goroutine at a time may call it.
+func (p *Port) Transmit(frame []byte) error {
+	if p.info.max_tx_queues == 0 || !p.started {
+		return nil
+	}
+	return check("send a frame", C.ing_transmit(p.id, p.pool, unsafe.Pointer(&frame[0]), C.uint16_t(len(frame))))
+}
+
+// MapDMA is rte_dev_dma_map, with the virtual address as the I/O address.
+func (p *Port) MapDMA(memory []byte) error {
+	return check("map the ring for the device", C.ing_dma(p.id, unsafe.Pointer(&memory[0]), C.size_t(len(memory)), 1))
+}
+
+// UnmapDMA is rte_dev_dma_unmap.
+func (p *Port) UnmapDMA(memory []byte) error {
+	return check("unmap the ring from the device", C.ing_dma(p.id, unsafe.Pointer(&memory[0]), C.size_t(len(memory)), 0))
+}
+
+// Close stops the port and gives the device back. Close its receivers first.
+func (p *Port) Close() error {
+	if p.info.device == nil {
+		return nil
+	}
+	err := errors.Join(p.Stop(), check("close the device", C.rte_eth_dev_close(p.id)), check("release the device", C.rte_dev_remove(p.info.device)))
+	for _, ring := range p.rings {
+		C.rte_ring_free(ring)
+	}
+	C.rte_mempool_free(p.pool)
+	p.info.device, p.pool = nil, nil
+	return err
+}

@@ -1,0 +1,72 @@
+package dpdk
+
+/*
+#cgo noescape ing_receive
+#cgo nocallback ing_receive
+#include "shim.h"
+*/
+import "C"
+
+import (
+	"unsafe"
+
+	"github.com/ingestd/ingestd/internal/nic"
+)
+
+// These fail to compile if C and Go disagree.
+var (
+	_ [unsafe.Sizeof(nic.Frame{})]byte = [C.sizeof_struct_ing_frame]byte{}
+	_ [nic.BurstSize]byte              = [C.ING_BURST]byte{}
+	_ [nic.BadChecksum]byte            = [C.ING_BAD_CHECKSUM]byte{}
+)
+
+// Receiver reads a port's queues. It is a nic.Source.
+type Receiver struct {
+	c      *C.struct_ing_receiver
+	frames *[nic.BurstSize]nic.Frame
+}
+
+func newReceiver() *Receiver {
+	c := (*C.struct_ing_receiver)(touched(C.sizeof_struct_ing_receiver))
+	return &Receiver{c, (*[nic.BurstSize]nic.Frame)(unsafe.Pointer(&c.frames))}
+}
+
+// touched returns zeroed C memory whose pages are present.
+func touched(size int) unsafe.Pointer {
+	memory := C.malloc(C.size_t(size))
+	clear(unsafe.Slice((*byte)(memory), size))
+	return memory
+}
+
+// Receiver returns one core's reader of a configured port: of so many queues from
+// first, and of what other cores hand it. Frames from net_pcap carry the driver's
+// timestamp in Time, in the driver's own unit.
+func (p *Port) Receiver(core, first, queues int) *Receiver {
+	r := newReceiver()
+	r.c.port, r.c.first_queue, r.c.queues, r.c.max_frame = p.id, C.uint16_t(first), C.uint16_t(queues), C.uint32_t(p.maxFrame)
+	r.c.core, r.c.cores = C.uint16_t(core), C.uint16_t(copy(r.c.rings[:], p.rings))
+	r.c.scratch = (*C.char)(touched(nic.BurstSize * p.maxFrame))
+	if p.Driver() == "net_pcap" {
+		C.ing_use_capture_time(r.c)
+	}
+	return r
+}
+
+// Receive frees the last burst and returns the next.
+func (r *Receiver) Receive() ([]nic.Frame, int64) {
+	count := C.ing_receive(r.c)
+	return r.frames[:count], int64(r.c.now)
+}
+
+// Overflow counts the frames that another core had no room for. Ask on the receiver's own thread.
+func (r *Receiver) Overflow() uint64 { return uint64(r.c.overflow) }
+
+// Close frees the last burst.
+func (r *Receiver) Close() {
+	if r.c != nil {
+		C.ing_release(r.c)
+		C.free(unsafe.Pointer(r.c.scratch))
+		C.free(unsafe.Pointer(r.c))
+		r.c, r.frames = nil, nil
+	}
+}

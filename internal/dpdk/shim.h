@@ -1,0 +1,58 @@
+// What Go cannot call directly: DPDK's inline functions, macros and thread-local errors.
+// Functions that return int give a negative errno on failure.
+#pragma once
+
+#include <rte_ethdev.h>
+#include <rte_flow.h>
+#include <rte_mbuf.h>
+
+#define ING_BURST 64
+#define ING_MAX_CORES 32
+#define ING_BAD_CHECKSUM 1
+
+// The same layout as nic.Frame.
+struct ing_frame {
+	void *data;
+	uint32_t length;
+	uint16_t flags, hand_to;
+	int64_t time;
+};
+
+// A receiver reads the queues [first_queue, first_queue + queues) of one port as one.
+struct ing_receiver {
+	uint16_t port, first_queue, queues, turn;
+	uint16_t held; // mbufs of the last burst, freed by the next
+	int time_offset;
+	uint64_t time_flag;
+	int64_t now;
+	// A chained mbuf is gathered here, max_frame bytes for each frame of a burst.
+	char *scratch;
+	uint32_t max_frame;
+	// With several cores, each has a ring through which the others hand it mbufs.
+	uint16_t cores, core;
+	uint64_t overflow; // mbufs that found a ring full
+	struct rte_ring *rings[ING_MAX_CORES];
+	struct rte_mbuf *mbufs[ING_BURST];
+	struct ing_frame frames[ING_BURST];
+};
+
+int ing_init(int argc, char **argv);
+size_t ing_take_log(char *out, size_t size);
+void ing_count_lists(int *all, int *external);
+int ing_register(void *start, size_t length, size_t page_size);
+int ing_unregister(void *start, size_t length);
+int ing_dma(uint16_t port, void *start, size_t length, int map);
+
+int ing_pool(const char *name, unsigned count, uint16_t room, int socket, int software, struct rte_mempool **out);
+int ing_configure(uint16_t port, uint16_t queues, uint16_t mtu);
+int ing_link_up(uint16_t port);
+int ing_has_rules(uint16_t port);
+int ing_steer(uint16_t port, uint32_t address, uint16_t udp_port, uint16_t queue, struct rte_flow **out);
+
+void ing_use_capture_time(struct ing_receiver *r);
+unsigned ing_receive(struct ing_receiver *r);
+void ing_release(struct ing_receiver *r);
+int ing_transmit(uint16_t port, struct rte_mempool *pool, const void *frame, uint16_t length);
+
+int ing_feed_alloc(struct rte_mempool *pool, struct ing_receiver *batch, unsigned count);
+int ing_feed_send(struct rte_ring *ring, struct ing_receiver *batch, unsigned count);

@@ -1,0 +1,159 @@
+// Package engine is the receive loop: it takes frames from queues and writes
+// each payload once, into its place in a grain.
+//
+// A Core owns its inputs and flows. While it polls it does not allocate, lock or
+// log, and its only system call wakes readers. Other goroutines reach its state
+// through Do. docs/architecture.md follows a packet through it.
+package engine
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/ingestd/ingestd/internal/nic"
+)
+
+const (
+	// tickInterval is how often deadlines are checked.
+	tickInterval = int64(500 * time.Microsecond)
+	// maxBacklog bounds how long full queues can hold deadlines back.
+	maxBacklog = int64(100 * time.Millisecond)
+)
+
+// Core polls some inputs for some flows.
+type Core struct {
+	inputs []*Input
+	flows  []*Flow
+	queued []*Flow
+	// captureTime takes the clock from the frames, so that a replay is repeatable.
+	captureTime bool
+
+	tickedAt  int64
+	drainedAt int64 // when every queue last had nothing more waiting
+	mending   bool
+	wasBusy   bool
+	napped    bool
+	stats     CoreStats
+
+	control
+}
+
+// NewCore returns a core that follows the host's clock or, with captureTime, the times of its frames.
+func NewCore(inputs []*Input, captureTime bool) *Core {
+	for _, in := range inputs {
+		in.routes = newRoutes(nil)
+	}
+	return &Core{inputs: inputs, captureTime: captureTime}
+}
+
+// Assignment says where a flow is received.
+type Assignment struct {
+	Flow *Flow
+	// Inputs gives each leg's input, by its position in a core's list.
+	Inputs []int
+	Core   int
+}
+
+// Assign gives core number self all the flows of the host. It receives its own,
+// and hands on the frames of the others. Once it returns nil, the core will not
+// touch a flow that is not its own, or that flow's ring.
+func (c *Core) Assign(self int, all []Assignment) error {
+	// The tables are built here, and the polling thread only swaps them in.
+	var flows []*Flow
+	entries := make([][]route, len(c.inputs))
+	for _, a := range all {
+		if a.Core == self {
+			flows = append(flows, a.Flow)
+		}
+		for id, input := range a.Inputs {
+			l := &a.Flow.legs[id]
+			entry := route{destination: destinationOf(addressValue(l.destination.Addr()), l.destination.Port()), handTo: uint16(a.Core + 1)}
+			if a.Core == self {
+				entry.flow, entry.leg, entry.handTo = a.Flow, l, 0
+			}
+			entries[input] = append(entries[input], entry)
+		}
+	}
+	tables, queued := make([]routes, len(c.inputs)), slices.Clone(flows)[:0]
+	for i := range tables {
+		tables[i] = newRoutes(entries[i])
+	}
+	return c.Do(func() {
+		c.flows, c.queued = flows, queued
+		for i, in := range c.inputs {
+			in.routes = tables[i]
+		}
+	})
+}
+
+// Stats returns the counters. Call it through Do.
+func (c *Core) Stats() CoreStats { return c.stats }
+
+// Poll takes one burst from each input, publishes what is ready, and returns the number of frames.
+func (c *Core) Poll() int {
+	total, drained, now := 0, true, c.stats.Now
+	for i, in := range c.inputs {
+		frames, hostTime := in.Source.Receive()
+		if !c.captureTime {
+			if now = hostTime; i == 0 {
+				c.account(now)
+			}
+		}
+		for j := range frames {
+			if c.captureTime {
+				if now = frames[j].Time; abs(now-c.tickedAt) >= tickInterval {
+					c.tick(now, math.MaxInt32)
+				}
+			}
+			c.dispatch(in, &frames[j], now)
+		}
+		in.stats.Received += uint64(len(frames))
+		total, drained = total+len(frames), drained && len(frames) < nic.BurstSize
+	}
+	if c.captureTime {
+		c.stats.Now = now
+	} else {
+		// After a stall, the packets that a picture waits for may still be in a queue.
+		if drained || now < c.drainedAt {
+			c.drainedAt = now
+		}
+		if at := max(c.drainedAt, now-maxBacklog); c.mending || abs(at-c.tickedAt) >= tickInterval {
+			c.tick(at, mendStep)
+		}
+	}
+	for _, f := range c.queued {
+		f.queued = false
+		f.publish(now)
+	}
+	c.queued, c.wasBusy = c.queued[:0], total > 0 || c.mending
+	return total
+}
+
+// account charges the time since the last poll.
+func (c *Core) account(now int64) {
+	s := &c.stats
+	if gap := now - s.Now; s.Polls > 0 && gap > 0 && !c.napped {
+		s.LongestGap = max(s.LongestGap, gap)
+		s.Busy += gap * oneIf(c.wasBusy)
+	}
+	s.Polls, s.Now, c.napped = s.Polls+1, now, false
+}
+
+func (c *Core) tick(now int64, budget int32) {
+	c.tickedAt, c.mending = now, false
+	for _, f := range c.flows {
+		// One flow conceals at a time, so that the queues are read in between.
+		if f.tick(now, budget*int32(oneIf(!c.mending))) {
+			c.mending = true
+		}
+		c.queue(f)
+	}
+}
+
+func (c *Core) queue(f *Flow) {
+	if f.mustPublish && !f.queued {
+		f.queued = true
+		c.queued = append(c.queued, f)
+	}
+}

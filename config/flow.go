@@ -1,0 +1,84 @@
+package config
+
+import (
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/google/uuid"
+
+	"github.com/ingestd/ingestd/internal/textfile"
+	"github.com/ingestd/ingestd/st2110"
+	"github.com/ingestd/ingestd/st2110/sdp"
+)
+
+const maxNameLength = 200
+
+// idNamespace is the UUIDv5 namespace of flow ids. It can never change.
+var idNamespace = uuid.MustParse("6f1d3c52-8a47-4b0e-9d21-2110a5e0c7b3")
+
+// Flow is one video stream to receive.
+type Flow struct {
+	Name string
+	// SDP is the path of the file that Stream was read from.
+	SDP    string
+	Stream *sdp.Stream
+	// Ports names the port of each leg.
+	Ports []string
+	Options
+}
+
+// LoadFlow reads an SDP file and returns its flow, without ports.
+func LoadFlow(name, sdpPath string, options Options) (Flow, error) {
+	data, err := textfile.Read(sdpPath)
+	if err != nil {
+		return Flow{}, err
+	}
+	stream, err := sdp.Parse(data, sdp.Options{Rate: options.Rate})
+	if err != nil {
+		return Flow{}, fmt.Errorf("%s: %w", sdpPath, err)
+	}
+	if err := checkName(name); err != nil {
+		return Flow{}, err
+	}
+	return Flow{Name: name, SDP: sdpPath, Stream: stream, Options: options}, nil
+}
+
+func checkName(name string) error {
+	if name == "" || utf8.RuneCountInString(name) > maxNameLength || textfile.Printable(name) != name {
+		return fmt.Errorf("%s cannot be a name: use 1 to %d characters, and no control characters", textfile.Excerpt(name), maxNameLength)
+	}
+	return nil
+}
+
+// FlowID is the id option, or else a UUIDv5 of the name and format. Addresses play
+// no part, so a new source of the same format keeps its ring.
+func (f Flow) FlowID() uuid.UUID {
+	if f.ID != uuid.Nil {
+		return f.ID
+	}
+	format, scan, depth := f.Stream.Format, "progressive", ""
+	if format.Scan == st2110.Interlaced {
+		scan = "interlaced"
+	}
+	if format.Float {
+		depth = "f"
+	}
+	return uuid.NewSHA1(idNamespace, fmt.Appendf(nil, "%s\n%dx%d\n%s\n%s\n%s\n%d%s\n%s",
+		f.Name, format.Width, format.Height, format.Rate, scan, format.Sampling, format.Depth, depth, f.Payload))
+}
+
+// CheckDistinct refuses flows that share a name or an id.
+func CheckDistinct(flows []Flow) error {
+	names, ids := map[string]bool{}, map[uuid.UUID]string{}
+	for _, flow := range flows {
+		if names[flow.Name] {
+			return fmt.Errorf("two flows have the name %q: give each its own", flow.Name)
+		}
+		id := flow.FlowID()
+		if other, taken := ids[id]; taken {
+			return fmt.Errorf("the flows %q and %q have the same id, %s: give each its own, or leave the id out", other, flow.Name, id)
+		}
+		names[flow.Name], ids[id] = true, flow.Name
+	}
+	return nil
+}

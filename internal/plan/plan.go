@@ -1,0 +1,128 @@
+// Package plan works out the ring that a configured flow gets. It creates nothing.
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/ingestd/ingestd/config"
+	"github.com/ingestd/ingestd/grainpool"
+	"github.com/ingestd/ingestd/internal/pixels"
+	"github.com/ingestd/ingestd/st2110"
+	"github.com/ingestd/ingestd/st2110/sdp"
+)
+
+// ConfigError is a failure whose cause is the user's config, SDP or flags.
+type ConfigError struct{ Err error }
+
+func (e *ConfigError) Error() string { return e.Err.Error() }
+func (e *ConfigError) Unwrap() error { return e.Err }
+
+// Wrong marks an error as the user's to correct. It leaves nil as it is.
+func Wrong(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &ConfigError{err}
+}
+
+// Flow is a flow with every default filled in.
+type Flow struct {
+	config.Flow
+	Spec   grainpool.Spec
+	Raster st2110.Raster
+	// Notes are the SDP's warnings and what was skipped.
+	Notes []string
+}
+
+// Raw reports whether grains keep the wire's pixel groups.
+func (f *Flow) Raw() bool { return f.Payload == "raw" }
+
+// BitRate is the bits of picture that one leg carries in a second.
+func (f *Flow) BitRate() float64 {
+	rate := f.Stream.Format.Rate
+	return 8 * float64(f.Raster.RowBytes()*f.Raster.Rows) * float64(rate.Num) / float64(rate.Den)
+}
+
+// All plans every flow of a config. owner is the tag by which the writer knows its flows later.
+func All(c *config.Config, domain *grainpool.Domain, owner string) ([]Flow, error) {
+	if err := config.CheckDistinct(c.Flows); err != nil {
+		return nil, Wrong(err)
+	}
+	plans := make([]Flow, len(c.Flows))
+	for i, flow := range c.Flows {
+		plans[i].Flow = flow
+		if err := plans[i].fill(domain, owner, c.HugepageDir); err != nil {
+			return nil, Wrong(fmt.Errorf("flow %q: %w", flow.Name, err))
+		}
+	}
+	return plans, nil
+}
+
+func (f *Flow) fill(domain *grainpool.Domain, owner, hugepageDir string) (err error) {
+	format := f.Stream.Format
+	if f.Raster, err = format.Raster(); err != nil {
+		return err
+	}
+	if legs := f.Stream.Legs; len(legs) == 2 && f.Ports[0] == f.Ports[1] && overlap(legs[0], legs[1]) {
+		return fmt.Errorf("both legs are %s from the same source on one port, so they cannot be told apart: put them on two ports", legs[0].Destination)
+	}
+	video := grainpool.Video{
+		MediaType: grainpool.MediaRaw, Width: format.Width, Height: format.Height, FrameRate: grainpool.Rate(format.Rate),
+		Interlaced: format.Scan == st2110.Interlaced, Sampling: format.Sampling, Depth: format.Depth, Float: format.Float,
+		Colorspace: format.Colorimetry, Transfer: format.Transfer, Range: format.Range,
+	}
+	rows, rowSize := f.Raster.Rows, f.Raster.RowBytes()
+	if !f.Raw() {
+		if err := pixels.CheckV210(format); err != nil {
+			return err
+		}
+		video.MediaType, video.Depth, rowSize = grainpool.MediaV210, 10, pixels.V210Stride(format.Width)
+	}
+	if video.Interlaced {
+		rows /= 2
+	}
+	f.Spec = grainpool.Spec{
+		ID: f.FlowID(), Label: f.Name, Owner: owner, Video: video, Slices: rows, SliceSize: rowSize,
+		CommitSlices: min(cmp.Or(f.SliceRows, (rows+7)/8), rows), Layout: cmp.Or(f.Layout, domain.DefaultLayout()),
+		Hugepages:   map[string]grainpool.Hugepages{"prefer": grainpool.HugepagesPrefer, "require": grainpool.HugepagesRequire}[f.Hugepages],
+		HugepageDir: hugepageDir,
+	}
+	f.Notes = slices.Clone(f.Stream.Warnings)
+	for _, skipped := range f.Stream.Skipped {
+		f.Notes = append(f.Notes, "skipped "+skipped)
+	}
+	if video.Interlaced && format.Rate != (st2110.Rate{Num: 25, Den: 1}) && format.Rate != (st2110.Rate{Num: 30000, Den: 1001}) {
+		f.Notes = append(f.Notes, "MXL defines interlace only at 25 and 30000/1001 frames a second, so some applications may refuse this flow")
+	}
+	return f.chooseGrains(domain)
+}
+
+func overlap(a, b sdp.Leg) bool {
+	if a.Destination != b.Destination {
+		return false
+	}
+	for _, source := range a.Sources {
+		if slices.Contains(b.Sources, source) {
+			return true
+		}
+	}
+	return len(a.Sources) == 0 || len(b.Sources) == 0
+}
+
+func (f *Flow) chooseGrains(domain *grainpool.Domain) error {
+	rate, least := f.Spec.Video.GrainRate(), grainpool.MinGrains
+	if len(f.Stream.Legs) == 2 {
+		perGrain := rate.Den * 1e9
+		least = int((int64(f.MaxSkew)*rate.Num+perGrain-1)/perGrain) + 3
+	}
+	f.Spec.Grains = cmp.Or(f.Grains, max(domain.DefaultGrains(rate), least))
+	switch {
+	case f.Spec.Grains < least:
+		return fmt.Errorf("grains is %d, but two legs with max_skew %s need at least %d: raise grains, or lower max_skew", f.Grains, f.MaxSkew, least)
+	case f.Spec.Grains > grainpool.MaxGrains:
+		return fmt.Errorf("the domain's history duration makes %d grains, and the limit is %d: set grains, or shorten it", f.Spec.Grains, grainpool.MaxGrains)
+	}
+	return nil
+}

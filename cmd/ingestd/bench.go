@@ -1,0 +1,68 @@
+package main
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ingestd/ingestd/internal/bench"
+	"github.com/ingestd/ingestd/internal/sender"
+)
+
+func newBenchCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "bench",
+		Short: "Measure the engine beside its baselines on this host",
+		Long: `Measure the CPU time for a packet, with the variants taking turns in one run:
+
+  engine     the real receive loop, from mbufs to published v210 grains
+  two_pass   copy into a staging picture, then convert it
+  limit      only stream bytes into the rings
+
+The NIC and its driver are left out. The pictures that the engine made are checked.`,
+		Args: cobra.NoArgs,
+	}
+	var workload bench.Workload
+	var rounds int
+	var domain string
+	addNumber(command, &workload.Flows, "flows", 16, 1, 127, "flows, interleaved packet by packet")
+	addFormat(command, &workload.Format)
+	addNumber(command, &workload.PacketSize, "packet-size", 1200, 5, sender.MaxPacketSize, "bytes of pixels in a packet")
+	addNumber(command, &workload.Legs, "legs", 1, 1, 2, "2 for ST 2022-7")
+	addNumber(command, &workload.Cores, "cores", 1, 1, 32, "polling cores, with a queue each")
+	addKernel(command, &workload.Kernel)
+	addNumber(command, &rounds, "rounds", 9, 1, 1000, "rounds to take the median of")
+	addDomain(command, &domain, false, "a directory on tmpfs for the rings, if /dev/shm is too small")
+	asJSON := addJSON(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		return withScratchDomain(domain, func(dir string) error {
+			workload.Domain = dir
+			result, err := bench.Run(command.Context(), workload, rounds)
+			if err != nil {
+				return err
+			}
+			return report(*asJSON, result, func(out io.Writer) { printBench(out, result) })
+		})
+	}
+	return command
+}
+
+func printBench(out io.Writer, r bench.Result) {
+	say(out, "%d flows of %s, %d-byte packets, %d leg(s), %d core(s), %s kernel", r.Flows, r.Format, r.PacketSize, r.Legs, r.Cores, r.Kernel)
+	fmt.Fprintln(out)
+	rows := [][]any{{"VARIANT", "NS/PACKET", "SPREAD", "× LIMIT"}}
+	add := func(name string, ns, spread float64) {
+		if ns > 0 {
+			rows = append(rows, []any{name, fmt.Sprintf("%.1f", ns), fmt.Sprintf("%.0f%%", 100*spread), fmt.Sprintf("%.2f", ns/r.NsPerPacket.Limit)})
+		}
+	}
+	add("limit", r.NsPerPacket.Limit, r.Spread.Limit)
+	add("engine", r.NsPerPacket.Engine, r.Spread.Engine)
+	add("two_pass", r.NsPerPacket.TwoPass, r.Spread.TwoPass)
+	add("zero_copy", r.NsPerPacket.ZeroCopy, r.Spread.ZeroCopy)
+	printTable(out, rows)
+	fmt.Fprintln(out)
+	say(out, "The engine is %.1f× as fast as two_pass, with %.2g allocations a packet. %d pictures were checked.", r.NsPerPacket.TwoPass/r.NsPerPacket.Engine, r.AllocsPerPacket, r.PicturesChecked)
+	say(out, "One core could carry %d such flows, before the cost of the NIC's driver.", r.FlowsPerCore)
+}

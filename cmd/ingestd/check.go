@@ -1,0 +1,79 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ingestd/ingestd/config"
+	"github.com/ingestd/ingestd/internal/check"
+	"github.com/ingestd/ingestd/internal/plan"
+)
+
+func newCheckCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "check FILE",
+		Short: "Read a config or an SDP, and print what it means and would cost",
+		Long: `Read a config or an SDP, and print what was understood and what it would cost.
+No device is opened. The flow options apply to an SDP; a config has its own.`,
+		Args: needs(1, "one config or SDP file"),
+	}
+	options, asJSON := addFlowOptions(command), addJSON(command)
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		if !check.IsSDP(args[0]) {
+			result, err := check.File(args[0])
+			if err != nil {
+				return err
+			}
+			return report(*asJSON, result, func(out io.Writer) { printCheckedConfig(out, result) })
+		}
+		flow, err := config.LoadFlow(stem(args[0]), args[0], *options)
+		if err != nil {
+			return plan.Wrong(err)
+		}
+		result, err := check.SDP(flow)
+		if err != nil {
+			return err
+		}
+		return report(*asJSON, result, func(out io.Writer) { printCheckedFlow(out, result) })
+	}
+	return command
+}
+
+func printCheckedFlow(out io.Writer, f check.Flow) {
+	rows := [][]any{{"flow", f.Name}, {"id", f.ID}, {"format", fmt.Sprintf("%s, %s %s %s", f.Format, f.Colorimetry, f.Transfer, f.Range)}}
+	for i, l := range f.Legs {
+		text := fmt.Sprintf("%s:%d from %s, payload type %d", l.Group, l.Port, cmp.Or(l.Source, "any source"), l.PayloadType)
+		if l.ClockOffset != 0 {
+			text += fmt.Sprintf(", clock offset %d", l.ClockOffset)
+		}
+		if l.Via != "" {
+			text += ", on port " + l.Via
+		}
+		rows = append(rows, []any{fmt.Sprint("leg ", i+1), text})
+	}
+	rows = append(rows,
+		[]any{"ring", fmt.Sprintf("%d grains of %s (%s), %s, 1 memseg list", f.Grains, f.Payload, f.Layout, mebibytes(f.RingBytes))},
+		[]any{"video", fmt.Sprintf("%.2f Gb/s a leg", f.Gbps)})
+	for _, warning := range f.Warnings {
+		rows = append(rows, []any{"warning", warning})
+	}
+	printTable(out, rows)
+}
+
+func printCheckedConfig(out io.Writer, c check.Config) {
+	for _, flow := range c.Flows {
+		printCheckedFlow(out, flow)
+		fmt.Fprintln(out)
+	}
+	rows := [][]any{{"PORT", "DEVICE", "VIDEO"}}
+	for _, port := range c.Ports {
+		rows = append(rows, []any{port.Name, port.Device, fmt.Sprintf("%.2f Gb/s", port.Gbps)})
+	}
+	printTable(out, rows)
+	fmt.Fprintln(out)
+	say(out, "Rings: %s in %s.", mebibytes(c.RingBytes), c.Domain)
+	say(out, "Memseg lists: %d of %d, beside DPDK's own. One for each grain would need %d.", c.Memseg.Flows, c.Memseg.Limit, c.Memseg.PerGrain)
+}

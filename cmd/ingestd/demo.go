@@ -1,0 +1,59 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/ingestd/ingestd/config"
+	"github.com/ingestd/ingestd/internal/demo"
+)
+
+func newDemoCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "demo",
+		Short: "Receive a built-in 1080p sender, and check every picture",
+		Long: `A built-in 1080p59.94 sender feeds the engine through a DPDK virtual device, at the
+real rate. Each grain is read back and compared. It needs no NIC, hugepages or root.`,
+		Args: cobra.NoArgs,
+	}
+	options := demo.Options{Log: newLogger(zapcore.WarnLevel, false, false)}
+	var domain string
+	addDomain(command, &domain, false, "put the flow in this MXL domain, and leave it there")
+	addChecked(command, "duration", "TIME", "3s", "how long to send", func(text string) (err error) {
+		if options.Duration, err = time.ParseDuration(text); err != nil || options.Duration <= 0 {
+			return errors.New("give a time with a unit, like 10s")
+		}
+		return nil
+	})
+	addKernel(command, &options.Kernel)
+	asJSON := addJSON(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		options.Started = func(flow config.Flow) {
+			say(os.Stderr, "Sending %s for %s, into flow %s", flow.Stream.Format, options.Duration, flow.FlowID())
+		}
+		return withScratchDomain(domain, func(dir string) error {
+			options.Domain = dir
+			result, err := demo.Run(command.Context(), options)
+			if result.Document == nil {
+				return err
+			}
+			return errors.Join(err, report(*asJSON, result, func(out io.Writer) {
+				printCounters(out, result.Flows)
+				printAlarms(out, result.Flows)
+				fmt.Fprintln(out)
+				printBudget(out, result.Memseg)
+				say(out, "Pictures: %d sent, %d read back bit for bit, %d wrong (%s kernel).", result.Sent, result.Exact, result.Wrong, result.Kernel)
+				if domain != "" {
+					say(out, "The flow is in %s. To see it: ingestd snapshot demo --domain %[1]s -o demo.png", domain)
+				}
+			}))
+		})
+	}
+	return command
+}

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap/zapcore"
+	"golang.org/x/term"
+
+	"github.com/ingestd/ingestd/config"
+	"github.com/ingestd/ingestd/internal/plan"
+	"github.com/ingestd/ingestd/internal/replay"
+)
+
+func newReplayCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "replay CAPTURE --sdp FILE... --domain DIR",
+		Short: "Run the engine over a pcap or pcapng, and leave its flows in a domain",
+		Long: `Run the daemon's engine over a capture, through DPDK's net_pcap. Each SDP file is a
+flow, named after the file. The clock is the capture's own, so a replay is repeatable.`,
+		Example: "  ingestd replay cam1.pcap --sdp cam1.sdp --domain /dev/shm/mxl",
+		Args:    needs(1, "one capture file, and --sdp before each SDP file"),
+	}
+	var options replay.Options
+	sdpPaths := command.Flags().StringArray("sdp", nil, "a flow's SDP `FILE`; repeat it for more flows")
+	must(command.MarkFlagRequired("sdp"))
+	must(command.MarkFlagFilename("sdp", "sdp"))
+	addDomain(command, &options.Domain, true, "the MXL domain that gets the flows")
+	addKernel(command, &options.Kernel)
+	flowOptions, asJSON := addFlowOptions(command), addJSON(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		for _, path := range *sdpPaths {
+			flow, err := config.LoadFlow(stem(path), path, *flowOptions)
+			if err != nil {
+				return plan.Wrong(err)
+			}
+			options.Flows = append(options.Flows, flow)
+		}
+		options.Capture, options.Log = args[0], newLogger(zapcore.WarnLevel, false, false)
+		if term.IsTerminal(int(os.Stderr.Fd())) {
+			options.Progress = func(done float64) { fmt.Fprintf(os.Stderr, "\rreplaying %s %3.0f%%", bar(done, 30), 100*done) }
+		}
+		document, err := replay.Run(command.Context(), options)
+		if options.Progress != nil {
+			fmt.Fprint(os.Stderr, "\r\x1b[K")
+		}
+		if document == nil {
+			return err
+		}
+		for _, warning := range document.Warnings {
+			say(os.Stderr, "warning: %s", warning)
+		}
+		if err != nil && !*asJSON {
+			return err
+		}
+		return errors.Join(err, report(*asJSON, document, func(out io.Writer) {
+			printFlowDetails(out, document.Flows)
+			fmt.Fprintln(out)
+			say(out, "%d frames read. The flows are in %s.", document.Ports[0].Received, document.Domain)
+		}))
+	}
+	return command
+}
+
+// needs asks for so many arguments, and says which.
+func needs(count int, what string) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		if len(args) != count {
+			return fmt.Errorf("%s takes %s", command.Name(), what)
+		}
+		return nil
+	}
+}
+
+func stem(path string) string {
+	name := filepath.Base(path)
+	if extension := filepath.Ext(name); extension != name {
+		return strings.TrimSuffix(name, extension)
+	}
+	return name
+}
+
+// bar draws a share from 0 to 1.
+func bar(share float64, width int) string {
+	filled := min(max(int(share*float64(width)+0.5), 0), width)
+	return "[" + strings.Repeat("#", filled) + strings.Repeat(".", width-filled) + "]"
+}

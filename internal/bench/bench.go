@@ -1,0 +1,74 @@
+// Package bench measures the engine beside its baselines, in one run.
+// docs/performance.md defines the workload and the variants.
+package bench
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+)
+
+// Figures has one number for each variant.
+type Figures struct {
+	Engine   float64 `json:"engine"`
+	TwoPass  float64 `json:"two_pass"`
+	Limit    float64 `json:"limit"`
+	ZeroCopy float64 `json:"zero_copy,omitempty"`
+}
+
+// Result is what one workload costs.
+type Result struct {
+	Kernel     string `json:"kernel"`
+	Flows      int    `json:"flows"`
+	Format     string `json:"format"`
+	PacketSize int    `json:"packet_size"`
+	Legs       int    `json:"legs"`
+	Cores      int    `json:"cores"`
+	Rounds     int    `json:"rounds"`
+	// NsPerPacket is the median of thread CPU time, for each packet of one leg. With
+	// several cores it is the slowest core's time over all cores' packets.
+	NsPerPacket Figures `json:"ns_per_packet"`
+	// Spread is the range of the rounds' middle half, as a share of the median.
+	Spread          Figures `json:"spread"`
+	AllocsPerPacket float64 `json:"allocs_per_packet"`
+	FlowsPerCore    int     `json:"flows_per_core"`
+	PicturesChecked int     `json:"pictures_checked"`
+}
+
+// Run measures a workload. The variants take turns, after one round that does not count.
+func Run(ctx context.Context, workload Workload, rounds int) (result Result, err error) {
+	r, err := newRig(workload)
+	if err != nil {
+		return result, err
+	}
+	defer func() { err = errors.Join(err, r.close()) }()
+	samples := map[variant][]float64{}
+	for round := range rounds + 1 {
+		for _, v := range []variant{engine, twoPass, limit} {
+			ns, err := r.measure(ctx, v)
+			if err != nil {
+				return result, err
+			}
+			if round > 0 {
+				samples[v] = append(samples[v], ns)
+			}
+		}
+	}
+	result = Result{
+		Kernel: workload.Kernel.Name, Flows: workload.Flows, Format: workload.Format.String(), PacketSize: workload.PacketSize,
+		Legs: workload.Legs, Cores: workload.Cores, Rounds: rounds, PicturesChecked: r.checked, AllocsPerPacket: r.allocsPerPacket(),
+	}
+	result.NsPerPacket.Engine, result.Spread.Engine = summarise(samples[engine])
+	result.NsPerPacket.TwoPass, result.Spread.TwoPass = summarise(samples[twoPass])
+	result.NsPerPacket.Limit, result.Spread.Limit = summarise(samples[limit])
+	result.FlowsPerCore = int(float64(r.period) / (result.NsPerPacket.Engine * float64(workload.Cores*r.packets)))
+	return result, nil
+}
+
+func summarise(samples []float64) (median, spread float64) {
+	slices.Sort(samples)
+	n := len(samples)
+	median = (samples[n/2] + samples[(n-1)/2]) / 2
+	return math.Round(median*100) / 100, math.Round((samples[n-1-n/4]-samples[n/4])/median*1000) / 1000
+}

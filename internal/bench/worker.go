@@ -1,0 +1,154 @@
+package bench
+
+import (
+	"errors"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ingestd/ingestd/config"
+	"github.com/ingestd/ingestd/internal/cpus"
+	"github.com/ingestd/ingestd/internal/dpdk"
+	"github.com/ingestd/ingestd/internal/nic"
+	"github.com/ingestd/ingestd/internal/pixels"
+	"github.com/ingestd/ingestd/internal/sender"
+)
+
+// worker plays the NIC for one core, untimed, and then that core, timed.
+type worker struct {
+	*rig
+	core, cpu int
+	flows     []int // their numbers in the host
+	feed      *dpdk.Feed
+	source    nic.Source
+	// senders feed the engine, a leg's worth of flows after another. The baseline has its own, of one leg.
+	senders, baselineSenders []*sender.Sender
+	staging                  *staging
+
+	// The time that the packets would have arrived: start, and step for each since.
+	start    int64
+	step     float64
+	received int
+}
+
+func (w *worker) addFlow(number int, flow config.Flow) error {
+	for leg := range flow.Stream.Legs {
+		s, err := sender.New(flow.Stream, leg, w.pattern, w.PacketSize)
+		if err != nil {
+			return err
+		}
+		if leg == 0 {
+			w.baselineSenders = append(w.baselineSenders, new(*s))
+			w.senders = slices.Insert(w.senders, len(w.flows), s)
+		} else {
+			w.senders = append(w.senders, s)
+		}
+	}
+	w.flows = append(w.flows, number)
+	return nil
+}
+
+// streamClock gives the engine the stream's own time, since the benchmark does not run at the real rate.
+type streamClock struct {
+	source nic.Source
+	worker *worker
+}
+
+func (c *streamClock) Receive() ([]nic.Frame, int64) {
+	frames, _ := c.source.Receive()
+	w := c.worker
+	w.received += len(frames)
+	return frames, w.start + int64(float64(w.received)*w.step)
+}
+
+func threadTime() int64 {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now) // fails only for an unknown clock
+	return now.Nano()
+}
+
+func mallocs() uint64 {
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return stats.Mallocs
+}
+
+// run does one round of a variant, and returns its CPU time.
+func (w *worker) run(v variant) (spent int64, err error) {
+	runtime.LockOSThread() // never unlocked, so the pinned thread ends with the round
+	// Whatever fails, the other workers must not be left at the barrier.
+	err = cpus.Pin(0, w.cpu)
+	unregister, registerErr := dpdk.RegisterThread()
+	if registerErr == nil {
+		defer unregister()
+	}
+	err = errors.Join(err, registerErr)
+	switch v {
+	case limit:
+		spent = w.fillRings()
+	case twoPass:
+		if w.staging == nil {
+			w.staging = newStaging(w)
+		}
+		spent = w.stream(w.baselineSenders, w.staging.poll)
+	case engine:
+		w.start, w.received = w.senders[0].Rate.Time(w.next), 0
+		w.step = float64(w.period) / float64(w.packets*len(w.senders))
+		poll := func() int { return w.host.Poll(w.core) }
+		w.barrier.wait()
+		before := mallocs()
+		spent = w.stream(w.senders, poll)
+		if after := mallocs(); w.core == 0 {
+			w.allocs += after - before
+		}
+		w.barrier.wait()
+	}
+	return spent, err
+}
+
+// stream interleaves the senders packet by packet, a ring's worth at a time, and times poll.
+func (w *worker) stream(senders []*sender.Sender, poll func() int) (spent int64) {
+	turn, index := 0, w.next
+	fill := func(buffer []byte) int {
+		if turn == 0 && senders[0].Done() {
+			for _, s := range senders {
+				s.Begin(index)
+			}
+			index++
+		}
+		s := senders[turn]
+		turn = (turn + 1) % len(senders)
+		return s.Next(buffer)
+	}
+	// Every worker takes as many turns as the one with most flows.
+	perFlow := grains * w.packets * len(senders) / len(w.flows)
+	left := perFlow * len(w.flows)
+	for range (perFlow*len(w.workers[0].flows) + buffers - 1) / buffers {
+		for room := buffers; room > 0 && left > 0 && w.feed.Send(min(nic.BurstSize, left), fill); room -= nic.BurstSize {
+			left -= min(nic.BurstSize, left)
+		}
+		w.barrier.wait()
+		spent -= threadTime()
+		for more := true; more; {
+			more = poll() > 0
+		}
+		spent += threadTime()
+		w.barrier.wait()
+	}
+	return spent
+}
+
+// fillRings is the limit: it streams over every grain, and reads nothing.
+func (w *worker) fillRings() int64 {
+	var line [64]byte
+	w.barrier.wait()
+	start := threadTime()
+	for index := range uint64(grains) {
+		for _, flow := range w.flows {
+			w.Kernel.Fill(w.host.Ring(flow).Payload(index), &line)
+		}
+	}
+	pixels.Fence()
+	return threadTime() - start
+}

@@ -1,0 +1,124 @@
+// Package daemon is the long-running service around a Host: its runtime
+// directory, status file, reloads and log.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ingestd/ingestd/config"
+	"github.com/ingestd/ingestd/internal/dpdk"
+	"github.com/ingestd/ingestd/internal/ingest"
+	"github.com/ingestd/ingestd/internal/pixels"
+	"github.com/ingestd/ingestd/internal/plan"
+	"github.com/ingestd/ingestd/internal/status"
+	"github.com/ingestd/ingestd/internal/version"
+)
+
+const statusInterval = 250 * time.Millisecond
+
+type daemon struct {
+	configPath string
+	log        *zap.Logger
+	host       *ingest.Host
+	publisher  *status.Publisher
+	journal    *journal
+	// publishing keeps a reload's status and the timer's in order.
+	publishing sync.Mutex
+}
+
+// Run receives the flows of a config file until ctx ends. They then stay in the domain.
+func Run(ctx context.Context, configPath string, kernel *pixels.Kernel, log *zap.Logger) (err error) {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+
+	c, err := config.Load(configPath)
+	if err != nil {
+		return plan.Wrong(err)
+	}
+	if err := status.CheckVacant(c.RuntimeDir); err != nil {
+		return err
+	}
+	d := &daemon{configPath: configPath, log: log, journal: newJournal(log)}
+	if d.host, err = ingest.Open(c, ingest.Options{Owner: c.RuntimeDir, Kernel: kernel, Log: log}); err != nil {
+		return err
+	}
+	if d.publisher, err = status.Claim(c.RuntimeDir); err != nil {
+		return errors.Join(err, d.host.Close())
+	}
+	// The runtime directory is given up last, so that a successor finds the flows and devices free.
+	defer func() { err = errors.Join(err, d.host.Close(), d.publisher.Close()) }()
+
+	control, err := listen(c.RuntimeDir)
+	if err != nil {
+		return err
+	}
+	defer control.Close()
+	if _, err := d.host.Apply(c); err != nil {
+		return err
+	}
+	if err := d.host.Run(); err != nil {
+		return errors.Join(err, d.host.Abandon())
+	}
+	d.publish()
+	log.Info("ready", zap.String("version", version.String()), zap.String("dpdk", dpdk.Version()), zap.String("kernel", kernel.Name), zap.Int("flows", len(c.Flows)))
+	return d.serve(ctx, control, hangups)
+}
+
+func (d *daemon) serve(ctx context.Context, control *controlSocket, hangups <-chan os.Signal) error {
+	var reporting sync.WaitGroup
+	reporting.Go(func() {
+		for ticker := time.NewTicker(statusInterval); ctx.Err() == nil; {
+			select {
+			case <-ticker.C:
+				d.publish()
+			case <-ctx.Done():
+			}
+		}
+	})
+	for ctx.Err() == nil {
+		select {
+		case <-hangups:
+			d.reload()
+		case reply := <-control.reloads:
+			reply <- d.reload()
+		case <-ctx.Done():
+		}
+	}
+	d.log.Info("stopping; the flows stay in the domain")
+	reporting.Wait()
+	err := d.host.Stop()
+	d.publish()
+	return err
+}
+
+func (d *daemon) reload() reloadReply {
+	var changes ingest.Changes
+	c, err := config.Load(d.configPath)
+	if err = plan.Wrong(err); err == nil {
+		changes, err = d.host.Apply(c)
+	}
+	d.publish()
+	if err != nil {
+		d.log.Error("reload rejected; the old config stays", zap.Error(err))
+		return reloadReply{Error: err.Error(), WrongConfig: errors.As(err, new(*plan.ConfigError))}
+	}
+	d.log.Info("reloaded", zap.Strings("added", changes.Added), zap.Strings("removed", changes.Removed), zap.Strings("changed", changes.Changed))
+	return reloadReply{Changes: changes}
+}
+
+func (d *daemon) publish() {
+	d.publishing.Lock()
+	defer d.publishing.Unlock()
+	document := d.host.Status()
+	document.PID = os.Getpid()
+	d.journal.record(document, d.publisher.Publish(document), dpdk.Messages())
+}

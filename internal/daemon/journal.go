@@ -1,0 +1,124 @@
+package daemon
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/ingestd/ingestd/internal/alarm"
+	"github.com/ingestd/ingestd/internal/status"
+)
+
+const (
+	// A subject may log this many changes at once, and then one in each interval.
+	burstOfChanges = 6
+	changeInterval = 10 * time.Second
+)
+
+// subject is one thing whose changes of state are logged, such as one alarm of one flow.
+type subject struct{ kind, name, code string }
+
+type subjectState struct {
+	logged string
+	// debt is when the subject will have its full allowance again.
+	debt time.Time
+}
+
+// journal logs the differences between one status and the next. A change that
+// is held back is logged later if it still holds, so the last word is always true.
+type journal struct {
+	log      *zap.Logger
+	subjects map[subject]*subjectState
+	// quietUntil holds back a flow's changes while its link is down, and until it has had time to recover.
+	quietUntil map[string]time.Time
+}
+
+func newJournal(log *zap.Logger) *journal {
+	return &journal{log: log, subjects: map[subject]*subjectState{}, quietUntil: map[string]time.Time{}}
+}
+
+// changed reports whether to log that s is now in a state. A subject starts in "".
+func (j *journal) changed(s subject, state string, now time.Time) bool {
+	known := j.subjects[s]
+	if known == nil {
+		known = &subjectState{}
+		j.subjects[s] = known
+	}
+	if known.debt.Before(now) {
+		known.debt = now
+	}
+	if known.logged == state || known.debt.Sub(now) > (burstOfChanges-1)*changeInterval {
+		return false
+	}
+	known.logged, known.debt = state, known.debt.Add(changeInterval)
+	return true
+}
+
+func (j *journal) record(document *status.Document, publishErr error, fromDPDK []string) {
+	now := document.Time
+	if publishErr == nil {
+		j.changed(subject{kind: "status"}, "", now)
+	} else if j.changed(subject{kind: "status"}, "failing", now) {
+		j.log.Error("status.json cannot be written", zap.Error(publishErr))
+	}
+	for _, message := range fromDPDK {
+		if j.changed(subject{kind: "dpdk"}, message, now) {
+			j.log.Warn("DPDK: " + message)
+		}
+	}
+	for _, port := range document.Ports {
+		j.recordPort(port, document.Flows, now)
+	}
+	present := map[string]bool{}
+	for _, flow := range document.Flows {
+		present[flow.Name] = true
+		j.recordFlow(flow, now)
+	}
+	maps.DeleteFunc(j.subjects, func(s subject, _ *subjectState) bool { return s.kind == "flow" && !present[s.name] })
+	maps.DeleteFunc(j.quietUntil, func(_ string, until time.Time) bool { return until.Before(now) })
+}
+
+// recordPort logs a link's loss once, with its flows, in place of a line for each.
+func (j *journal) recordPort(port status.Port, flows []status.Flow, now time.Time) {
+	var names []string
+	for _, flow := range flows {
+		if slices.ContainsFunc(flow.Legs, func(leg status.Leg) bool { return leg.Port == port.Name }) {
+			if names = append(names, flow.Name); !port.Link {
+				j.quietUntil[flow.Name] = now.Add(3 * time.Second)
+			}
+		}
+	}
+	state, level, message := "", zapcore.InfoLevel, "link up"
+	if !port.Link {
+		state, level, message = "down", zapcore.ErrorLevel, "link down"
+	}
+	if j.changed(subject{kind: "port", name: port.Name}, state, now) {
+		j.log.Log(level, message, zap.String("port", port.Name), zap.Strings("flows", names))
+	}
+}
+
+func (j *journal) recordFlow(flow status.Flow, now time.Time) {
+	name, quiet := zap.String("flow", flow.Name), j.quietUntil[flow.Name].After(now)
+	if flow.State != status.Waiting && !quiet && j.changed(subject{"flow", flow.Name, ""}, flow.State, now) {
+		if flow.State == status.Lost {
+			j.log.Warn("flow lost", name)
+		} else {
+			j.log.Info("flow receiving", name)
+		}
+	}
+	standing := map[string]bool{}
+	for _, a := range flow.Alarms {
+		standing[a.Code] = true
+		if (!quiet || !alarm.FollowsLinkLoss(a.Code)) && j.changed(subject{"flow", flow.Name, a.Code}, "raised", now) {
+			j.log.Warn(a.Message, name, zap.String("alarm", a.Code))
+		}
+	}
+	for s := range j.subjects {
+		if s.kind == "flow" && s.name == flow.Name && s.code != "" && !standing[s.code] && !quiet && j.changed(s, "", now) {
+			j.log.Info("alarm cleared", name, zap.String("alarm", s.code))
+		}
+	}
+}

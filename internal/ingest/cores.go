@@ -1,0 +1,144 @@
+package ingest
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ingestd/ingestd/internal/cpus"
+	"github.com/ingestd/ingestd/internal/dpdk"
+	"github.com/ingestd/ingestd/internal/engine"
+	"github.com/ingestd/ingestd/internal/plan"
+)
+
+// core is one polling thread. Its inputs are the host's ports, in order.
+type core struct {
+	*engine.Core
+	cpu, node int
+	done      chan struct{} // nil unless the thread was started
+
+	// What Status last saw.
+	stats  engine.CoreStats
+	inputs []inputSample
+	load   loadMeter
+}
+
+func (h *Host) makeCores() error {
+	list := h.config.Cores
+	if len(list) == 0 {
+		cpu, err := cpus.Choose(h.ports[0].Node())
+		if err != nil {
+			return err
+		}
+		list = []int{cpu}
+	}
+	for i, cpu := range list {
+		if err := cpus.Check(cpu); err != nil {
+			return plan.Wrong(err)
+		}
+		var inputs []*engine.Input
+		for _, p := range h.ports {
+			inputs = append(inputs, p.newInput(i, h.options))
+		}
+		h.cores = append(h.cores, &core{
+			Core: engine.NewCore(inputs, h.options.Replay),
+			cpu:  cpu, node: cpus.Node(cpu), inputs: make([]inputSample, len(inputs)),
+		})
+	}
+	return nil
+}
+
+func (h *Host) startCores() error {
+	// Each polling thread keeps one of the runtime's processors for itself.
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), len(h.cores)+2))
+	var taken, threads []int
+	for _, c := range h.cores {
+		thread, err := c.start(h.config.Spin)
+		if err != nil {
+			return err
+		}
+		taken, threads = append(taken, c.cpu), append(threads, thread)
+	}
+	return cpus.Vacate(taken, threads)
+}
+
+func (c *core) start(spin bool) (thread int, err error) {
+	started := make(chan error)
+	c.done = make(chan struct{})
+	go func() {
+		defer close(c.done)
+		runtime.LockOSThread() // never unlocked, so the pinned thread ends with the loop
+		thread = unix.Gettid()
+		if err := cpus.Pin(0, c.cpu); err != nil {
+			started <- err
+			return
+		}
+		unregister, err := dpdk.RegisterThread()
+		if started <- err; err == nil {
+			defer unregister()
+			c.Run(spin)
+		}
+	}()
+	err = <-started
+	return thread, err
+}
+
+func (h *Host) stopCores() error {
+	if !slices.ContainsFunc(h.cores, func(c *core) bool { return c.done != nil }) {
+		return nil
+	}
+	for _, c := range h.cores {
+		if c.Stop(); c.done == nil {
+			continue
+		}
+		select {
+		case <-c.done:
+			c.done = nil
+		case <-time.After(3 * time.Second):
+			return fmt.Errorf("core %d: %w", c.cpu, engine.ErrStalled)
+		}
+	}
+	return cpus.Vacate(nil, nil)
+}
+
+// chooseCore returns the least loaded core on the node of a flow's first port.
+// Flows that share a destination share its packets, and so a core.
+func (h *Host) chooseCore(f *flow, others []*flow) (int, error) {
+	loads, shared := make([]float64, len(h.cores)), -1
+	for _, other := range others {
+		loads[other.core] += other.plan.BitRate() * float64(len(other.ports))
+		if f.sharesPacketsWith(other) {
+			if shared >= 0 && shared != other.core {
+				return 0, fmt.Errorf("its legs share their addresses with flows on two cores: put it before %q in the config, and restart", other.plan.Name)
+			}
+			shared = other.core
+		}
+	}
+	if shared >= 0 {
+		return shared, nil
+	}
+	best, node := 0, f.ports[0].Node()
+	for i, c := range h.cores {
+		near, bestNear := c.node == node, h.cores[best].node == node
+		if near && !bestNear || near == bestNear && loads[i] < loads[best] {
+			best = i
+		}
+	}
+	return best, nil
+}
+
+// loadMeter gives the share of about the last second that a core spent on packets.
+type loadMeter struct {
+	at, busy int64
+	share    float64
+}
+
+func (m *loadMeter) update(stats engine.CoreStats) float64 {
+	if elapsed := stats.Now - m.at; elapsed >= int64(time.Second) || elapsed < 0 {
+		*m = loadMeter{stats.Now, stats.Busy, min(1, max(0, float64(stats.Busy-m.busy)/float64(elapsed)))}
+	}
+	return m.share
+}

@@ -1,0 +1,36 @@
+package ingest
+
+import (
+	"github.com/ingestd/ingestd/grainpool"
+	"github.com/ingestd/ingestd/internal/nic"
+)
+
+// paced plays a capture file at the speed at which it was recorded. net_pcap
+// delivers it as fast as it can, and pictures that far ahead of the clock would be dropped.
+type paced struct {
+	source  nic.Source
+	waiting []nic.Frame
+	unit    int64 // nanoseconds in a step of Frame.Time
+	offset  int64 // from capture time to the host's
+}
+
+func (p *paced) Receive() (frames []nic.Frame, now int64) {
+	if len(p.waiting) == 0 {
+		p.waiting, now = p.source.Receive()
+	} else {
+		now = grainpool.Now()
+	}
+	if len(p.waiting) > 0 && p.unit == 0 {
+		// DPDK 22.11 counts microseconds, and later versions nanoseconds.
+		if p.unit = 1000; p.waiting[0].Time > 1e17 {
+			p.unit = 1
+		}
+		p.offset = now - p.waiting[0].Time*p.unit
+	}
+	due := 0
+	for due < len(p.waiting) && p.waiting[due].Time*p.unit+p.offset <= now {
+		due++
+	}
+	frames, p.waiting = p.waiting[:due], p.waiting[due:]
+	return frames, now
+}

@@ -1,0 +1,261 @@
+package ingest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"strings"
+	"sync"
+
+	"go.uber.org/zap"
+
+	"github.com/ingestd/ingestd/config"
+	"github.com/ingestd/ingestd/dma"
+	"github.com/ingestd/ingestd/internal/capture"
+	"github.com/ingestd/ingestd/internal/dpdk"
+	"github.com/ingestd/ingestd/internal/engine"
+	"github.com/ingestd/ingestd/internal/host"
+	"github.com/ingestd/ingestd/internal/mcast"
+	"github.com/ingestd/ingestd/internal/netif"
+)
+
+// port is a DPDK port with everything that the host keeps beside it. It is a dma.Device.
+type port struct {
+	*dpdk.Port
+	number   int
+	settings config.Port
+	options  dpdk.PortOptions
+	log      *zap.Logger
+	kernel   *netif.Interface // nil for a DPDK device
+	dmaKind  dma.Kind
+	// steers is true where each core has a queue of its own, which rte_flow rules fill.
+	steers bool
+	rules  map[netip.AddrPort]rule
+
+	// One of each for every core.
+	receivers []*dpdk.Receiver
+	inputs    []*engine.Input
+	mailboxes []*mcast.Mailbox
+
+	// mutex guards the device's control calls, and what follows.
+	mutex    sync.Mutex
+	agent    *mcast.Agent
+	groups   mcast.Groups
+	link     bool
+	quit     func()
+	missed   uint64
+	missedAt int64
+}
+
+func newPort(number int, settings config.Port, cores int, log *zap.Logger) (p *port, err error) {
+	p = &port{
+		number: number, settings: settings, log: log.With(zap.String("port", settings.Name)), dmaKind: dma.None,
+		options: dpdk.PortOptions{MTU: settings.MTU, Queues: cores, Cores: cores}, rules: map[netip.AddrPort]rule{},
+	}
+	switch address := settings.PCIAddress(); {
+	case settings.Interface != "":
+		if p.kernel, err = netif.Open(settings.Interface); err != nil {
+			return nil, err
+		}
+		if settings.MTU > p.kernel.MTU {
+			return nil, errors.Join(fmt.Errorf("mtu is %d, and the kernel has %d on %s: raise that with \"ip link set\"", settings.MTU, p.kernel.MTU, settings.Interface), p.kernel.Close())
+		}
+		p.options.MTU, p.options.Queues = cmp.Or(settings.MTU, min(p.kernel.MTU, 9216)), p.kernel.Queues()
+	case address != "":
+		device := host.PCI(address)
+		if p.dmaKind = dma.IOMMU; device.KeepsKernelDriver() {
+			p.dmaKind = dma.PerDevice
+		}
+		return p, device.Usable()
+	case p.captureFile() != "":
+		return p, checkCapture(p.captureFile())
+	}
+	return p, nil
+}
+
+// captureFile is the file that a net_pcap port reads, if any.
+func (p *port) captureFile() string {
+	for argument := range strings.SplitSeq(p.settings.Device, ",") {
+		if path, ok := strings.CutPrefix(argument, "rx_pcap="); ok {
+			return path
+		}
+	}
+	return ""
+}
+
+func checkCapture(path string) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil // to look into a pipe would use up its start
+	}
+	reader, err := capture.Open(path)
+	if err != nil {
+		return err
+	}
+	return reader.Close()
+}
+
+// DMAKind says what a DMA map does for this port.
+func (p *port) DMAKind() dma.Kind { return p.dmaKind }
+
+func (p *port) attach(supply func(config.Port) (*dpdk.Port, error)) (err error) {
+	switch {
+	case p.kernel != nil:
+		return p.attachInterface()
+	case supply != nil:
+		p.Port, err = supply(p.settings)
+	default:
+		if p.Port, err = dpdk.Attach(p.settings.Device); err != nil && p.dmaKind == dma.None {
+			err = fmt.Errorf("%w; name a PCI address like 0000:3b:00.0 or a virtual device like net_null0, or use interface: for a kernel NIC", err)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if p.Driver() == "net_virtio_user" {
+		p.dmaKind = dma.PerDevice
+	}
+	if p.steers = p.options.Cores > 1 && p.CanSteer(p.options.Cores); !p.steers {
+		p.options.Queues = 1
+	}
+	return p.Configure(p.options)
+}
+
+func (p *port) attachInterface() error {
+	try := func(device string) error {
+		return p.kernel.Watch(func() (err error) {
+			if p.Port, err = dpdk.Attach(device); err != nil {
+				return err
+			}
+			if err = p.Configure(p.options); err != nil {
+				_ = p.Close() // the first error is the one that explains
+				p.Port = nil
+			}
+			return err
+		})
+	}
+	name, driver := p.settings.Interface, p.settings.Driver
+	if driver == "auto" && p.kernel.CarriesHostTraffic() {
+		p.log.Info("using AF_PACKET, because AF_XDP would take the host's own traffic on this interface")
+	} else if driver != "af_packet" {
+		err := try(fmt.Sprintf("net_af_xdp%d,iface=%s,queue_count=%d", p.number, name, p.options.Queues))
+		if err == nil || driver == "af_xdp" {
+			return err
+		}
+		p.log.Warn("AF_XDP is not available, so using the slower AF_PACKET", zap.Error(err))
+	}
+	p.options.Queues = 1
+	frame := p.options.FrameRoom()
+	return try(fmt.Sprintf("net_af_packet%d,iface=%s,framesz=%d,blocksz=%d,framecnt=16384", p.number, name, frame, 64*frame))
+}
+
+// queueOf is the queue that a core reads where the port steers. Ports take turns
+// at giving a core queue 0, which gets whatever no rule claims.
+func (p *port) queueOf(core int) int {
+	cores := p.options.Cores
+	return (core + cores - p.number%cores) % cores
+}
+
+func (p *port) newInput(core int, options Options) *engine.Input {
+	first, queues := p.queueOf(core), 1
+	if !p.steers {
+		if queues = 0; first == 0 {
+			queues = p.options.Queues
+		}
+	}
+	receiver, mailbox := p.Receiver(core, first, queues), mcast.NewMailbox()
+	input := &engine.Input{Source: receiver, VLAN: uint16(p.settings.VLAN)}
+	if options.Wrap != nil {
+		input.Source = options.Wrap(p.number, core, receiver)
+	} else if input.Tap = mailbox.Offer; p.captureFile() != "" && queues > 0 {
+		input.Source = &paced{source: receiver}
+	}
+	p.receivers, p.inputs, p.mailboxes = append(p.receivers, receiver), append(p.inputs, input), append(p.mailboxes, mailbox)
+	return input
+}
+
+func (p *port) start() error {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	err := p.Start()
+	p.link = p.linkUp()
+	return err
+}
+
+func (p *port) linkUp() bool {
+	if p.kernel != nil {
+		return p.kernel.LinkUp()
+	}
+	return p.LinkUp()
+}
+
+// stop leaves the groups and halts the device. No core may be polling it.
+func (p *port) stop() error {
+	if p.Port == nil {
+		return nil
+	}
+	if p.quit != nil {
+		p.quit()
+		p.quit = nil
+	}
+	err := p.steer(nil)
+	for _, receiver := range p.receivers {
+		receiver.Close()
+	}
+	return errors.Join(err, p.Stop())
+}
+
+func (p *port) close() error {
+	var errs []error
+	if p.Port != nil {
+		errs = append(errs, p.Close())
+	}
+	if p.kernel != nil {
+		errs = append(errs, p.kernel.Close())
+	}
+	return errors.Join(errs...)
+}
+
+// rule is an rte_flow rule. remove is nil if the device refused it.
+type rule struct {
+	core   int
+	remove func() error
+}
+
+// steer makes the device's rules match wanted, which gives a core for each destination.
+// Packets that have no rule still reach their core, by being handed on.
+func (p *port) steer(wanted map[netip.AddrPort]int) error {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	var errs []error
+	for destination, r := range p.rules {
+		if core, kept := wanted[destination]; !kept || core != r.core {
+			if delete(p.rules, destination); r.remove != nil {
+				errs = append(errs, r.remove())
+			}
+		}
+	}
+	for destination, core := range wanted {
+		if _, known := p.rules[destination]; !known && p.steers {
+			remove, err := p.Steer(destination, p.queueOf(core))
+			if p.rules[destination] = (rule{core, remove}); err != nil {
+				p.log.Warn("the NIC cannot steer a flow, so it is dispatched in software", zap.Stringer("destination", destination), zap.Error(err))
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// dispatch says how a destination's packets reach a core.
+func (p *port) dispatch(destination netip.AddrPort, core int) string {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	switch {
+	case p.rules[destination].remove != nil:
+		return "rte_flow"
+	case p.queueOf(core) != 0:
+		return "software"
+	}
+	return "none"
+}

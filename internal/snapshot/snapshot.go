@@ -1,0 +1,82 @@
+// Package snapshot turns a flow's newest good picture into an image.
+package snapshot
+
+import (
+	"errors"
+	"fmt"
+	"image"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/ingestd/ingestd/grainpool"
+)
+
+// Find returns the flow in a domain that has a name or an id.
+func Find(domain *grainpool.Domain, nameOrID string) (uuid.UUID, error) {
+	flows, err := domain.Flows()
+	if err != nil {
+		return uuid.Nil, err
+	}
+	wanted, _ := uuid.Parse(nameOrID) // a name parses as the nil id, which no flow has
+	var names []string
+	var matches []uuid.UUID
+	for _, flow := range flows {
+		if flow.ID == wanted {
+			return flow.ID, nil
+		}
+		if names = append(names, flow.Label); flow.Label == nameOrID {
+			matches = append(matches, flow.ID)
+		}
+	}
+	switch {
+	case len(matches) > 1:
+		return uuid.Nil, fmt.Errorf("several flows have the name %q: give one of the ids %s", nameOrID, strings.Trim(fmt.Sprint(matches), "[]"))
+	case len(flows) == 0:
+		return uuid.Nil, fmt.Errorf("there is no flow %q, nor any other, in %s: check --domain", nameOrID, domain.Dir())
+	case len(matches) == 0:
+		return uuid.Nil, fmt.Errorf("there is no flow %q in %s: it holds %q", nameOrID, domain.Dir(), names)
+	}
+	return matches[0], nil
+}
+
+// copyGrain returns a grain's pixels if it was whole and valid throughout.
+func copyGrain(reader *grainpool.Reader, index uint64) []byte {
+	grain, err := reader.Read(index, 0)
+	if err != nil {
+		return nil
+	}
+	payload := slices.Clone(grain.Payload)
+	if reader.Check(grain) != nil {
+		return nil
+	}
+	return payload
+}
+
+// Newest returns the newest good picture of a flow, and its index. Of interlaced video
+// that is both fields of a frame or, where the ring has no good pair, one field doubled.
+func Newest(reader *grainpool.Reader) (image.Image, uint64, error) {
+	info := reader.Info()
+	d, err := newDecoder(info)
+	if err != nil {
+		return nil, 0, err
+	}
+	for _, pairs := range []bool{info.Video.Interlaced, false} {
+		head := reader.Head()
+		for index := head; index > 0 && head-index < uint64(info.Grains); index-- {
+			if pairs && index%2 == 0 {
+				continue
+			}
+			second := copyGrain(reader, index)
+			first := second
+			if pairs {
+				first = copyGrain(reader, index-1)
+			}
+			if first != nil && second != nil {
+				return d.image(first, second), index, nil
+			}
+		}
+	}
+	return nil, 0, errors.New("its ring holds no good picture; \"ingestd status\" or the replay's summary says why")
+}

@@ -1,0 +1,150 @@
+// Package status defines the daemon's status document, and passes it from the
+// daemon to any number of readers through a file. docs/status.md explains each field.
+package status
+
+import "time"
+
+// Document is status.json.
+type Document struct {
+	Version string    `json:"version"`
+	PID     int       `json:"pid,omitempty"`
+	Time    time.Time `json:"time"`
+	Domain  string    `json:"domain"`
+	Kernel  string    `json:"kernel"`
+	Memseg  Memseg    `json:"memseg"`
+	Cores   []Core    `json:"cores"`
+	Ports   []Port    `json:"ports"`
+	Flows   []Flow    `json:"flows"`
+	// Warnings concern a replay's capture.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Memseg is the budget of DPDK's memseg lists, and the others that mapping rings uses up.
+type Memseg struct {
+	Limit    int `json:"limit"`
+	EAL      int `json:"eal"`
+	Flows    int `json:"flows"`
+	Free     int `json:"free"`
+	PerGrain int `json:"per_grain_would_need"`
+
+	VFIOMaps     Usage `json:"vfio_maps"`
+	DMAEntries   Usage `json:"dma_entries"`
+	LockedMemory Usage `json:"locked_memory"`
+}
+
+// Usage is one budget. Its limit is 0 where there is none.
+type Usage struct {
+	Used  uint64 `json:"used"`
+	Limit uint64 `json:"limit"`
+}
+
+// Core is a polling thread.
+type Core struct {
+	CPU          int     `json:"cpu"`
+	Node         int     `json:"numa_node"`
+	Flows        int     `json:"flows"`
+	Load         float64 `json:"load"`
+	BusySeconds  float64 `json:"busy_seconds"`
+	LongestGapUS float64 `json:"longest_gap_us"`
+	Stalled      bool    `json:"stalled"`
+}
+
+// Port is a network attachment.
+type Port struct {
+	Name     string            `json:"name"`
+	Device   string            `json:"device"`
+	Driver   string            `json:"driver"`
+	Link     bool              `json:"link"`
+	DMAMap   string            `json:"dma_map"`
+	Node     int               `json:"numa_node"`
+	Received uint64            `json:"received"`
+	RxMissed uint64            `json:"rx_missed"`
+	RxErrors uint64            `json:"rx_errors"`
+	Dropped  map[string]uint64 `json:"dropped"`
+	Groups   int               `json:"groups"`
+	IGMP     int               `json:"igmp_version"`
+}
+
+// The states of a flow.
+const (
+	Waiting   = "waiting"
+	Receiving = "receiving"
+	Lost      = "lost"
+)
+
+// Flow is one flow and its ring.
+type Flow struct {
+	Name          string  `json:"name"`
+	ID            string  `json:"id"`
+	State         string  `json:"state"`
+	Format        string  `json:"format"`
+	Payload       string  `json:"payload"`
+	Path          string  `json:"path"`
+	PathReason    string  `json:"path_reason,omitempty"`
+	Registrations int     `json:"registrations"`
+	PageSize      int     `json:"page_size"`
+	Core          int     `json:"core"`
+	Ring          Ring    `json:"ring"`
+	Grains        Grains  `json:"grains"`
+	Packets       Packets `json:"packets"`
+	Clock         Clock   `json:"clock"`
+	Legs          []Leg   `json:"legs"`
+	// SkewMS is how much later the second leg is. It is absent until both have delivered one packet.
+	SkewMS *float64 `json:"skew_ms,omitempty"`
+	Alarms []Alarm  `json:"alarms"`
+}
+
+// Ring is a flow's memory.
+type Ring struct {
+	Layout string `json:"layout"`
+	Grains int    `json:"grains"`
+	Bytes  int    `json:"bytes"`
+	Head   uint64 `json:"head"`
+	Node   int    `json:"numa_node"`
+}
+
+// Grains counts a flow's indexes by what they got.
+type Grains struct {
+	Complete  uint64 `json:"complete"`
+	Damaged   uint64 `json:"damaged"`
+	Missed    uint64 `json:"missed"`
+	Concealed uint64 `json:"concealed"`
+}
+
+// Packets counts a flow's packets by what became of them.
+type Packets struct {
+	Placed    uint64            `json:"placed"`
+	InPlace   uint64            `json:"in_place"`
+	Duplicate uint64            `json:"duplicate"`
+	Lost      uint64            `json:"lost"`
+	Dropped   map[string]uint64 `json:"dropped"`
+}
+
+// Clock says how a flow's indexes relate to the host's time.
+type Clock struct {
+	// Source is "rtp", "host", or "none" before the first picture.
+	Source          string  `json:"source"`
+	OffsetMS        float64 `json:"offset_ms"`
+	ArrivalDelayMS  float64 `json:"arrival_delay_ms"`
+	SkippedIndexes  uint64  `json:"skipped_indexes"`
+	DroppedPictures uint64  `json:"dropped_pictures"`
+	Steps           uint64  `json:"steps"`
+	SenderRestarts  uint64  `json:"sender_restarts"`
+}
+
+// Leg is one network's copy of a flow.
+type Leg struct {
+	Port     string `json:"port"`
+	Group    string `json:"group"`
+	UDPPort  uint16 `json:"udp_port"`
+	Source   string `json:"source"`
+	Dispatch string `json:"dispatch"`
+	Received uint64 `json:"received"`
+	Lost     uint64 `json:"lost"`
+}
+
+// Alarm is something that is wrong now.
+type Alarm struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}

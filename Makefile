@@ -1,0 +1,47 @@
+GOLANGCI_LINT := bin/golangci-lint-2.12.2
+
+.PHONY: build demo test test-vfio lint fuzz generate deb clean
+
+build:
+	@scripts/install-deps build
+	go build ./cmd/ingestd
+
+demo: build
+	./ingestd demo
+
+# One package at a time: the live tests need the cores.
+test:
+	@scripts/install-deps test
+	go test -count=1 -p 1 ./...
+
+test-vfio:
+	@scripts/install-deps vfio
+	go test -count=1 -tags vfio ./internal/guest/
+
+lint: $(GOLANGCI_LINT)
+	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
+	go vet -tags vfio ./...
+	go vet -tags purego ./internal/pixels/
+	go vet -C internal/pixels/gen .
+	$(GOLANGCI_LINT) run
+	cd internal/pixels/gen && $(CURDIR)/$(GOLANGCI_LINT) run
+
+$(GOLANGCI_LINT):
+	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+	mv bin/golangci-lint $@
+
+# Runs every fuzzer for FUZZTIME.
+FUZZTIME ?= 30s
+fuzz:
+	@set -e; grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z0-9]*' . | while IFS=': ' read -r file _ name; do \
+		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) "$$(dirname "$$file")"; done
+
+generate:
+	go generate ./internal/pixels/
+
+deb:
+	@scripts/install-deps deb
+	scripts/build-deb
+
+clean:
+	rm -rf ingestd bin dist

@@ -128,11 +128,17 @@ func (c *Config) addCore(text string) error {
 func (c *Config) readFlow(node *yaml.Node, dir string) error {
 	var name, sdpPath string
 	var ports []string
+	var replicas []Replica
 	options := DefaultOptions()
 	readers := map[string]reader{
 		"name":  scalar(func(text string) error { name = text; return checkName(text) }),
 		"sdp":   scalar(pathIn(dir, &sdpPath)),
 		"ports": list(scalar(func(text string) error { ports = append(ports, text); return c.checkPortName(text) })),
+		"replicate": list(func(node *yaml.Node) error {
+			replica, err := readReplica(node, dir)
+			replicas = append(replicas, replica)
+			return err
+		}),
 	}
 	for key, set := range options.setters() {
 		readers[key] = scalar(set)
@@ -150,6 +156,7 @@ func (c *Config) readFlow(node *yaml.Node, dir string) error {
 	if err != nil {
 		return errorAt(node, "flow %q: %w", name, err)
 	}
+	flow.Replicate = replicas
 	c.Flows = append(c.Flows, flow)
 	return nil
 }

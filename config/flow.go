@@ -24,6 +24,8 @@ type Flow struct {
 	Stream *sdp.Stream
 	// Ports names the port of each leg.
 	Ports []string
+	// Replicate lists the hosts that get a copy.
+	Replicate []Replica
 	Options
 }
 

@@ -10,6 +10,8 @@ import (
 	"github.com/ingestd/ingestd/internal/sender"
 )
 
+func init() { register(newBenchCommand) }
+
 func newBenchCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "bench",

@@ -12,6 +12,8 @@ import (
 	"github.com/ingestd/ingestd/internal/plan"
 )
 
+func init() { register(newCheckCommand) }
+
 func newCheckCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check FILE",

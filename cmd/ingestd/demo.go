@@ -14,6 +14,8 @@ import (
 	"github.com/ingestd/ingestd/internal/demo"
 )
 
+func init() { register(newDemoCommand) }
+
 func newDemoCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "demo",

@@ -20,6 +20,8 @@ import (
 	"github.com/ingestd/ingestd/st2110"
 )
 
+func init() { register(newGenCommand) }
+
 func newGenCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "gen -o FILE.pcap",

@@ -22,6 +22,11 @@ const (
 	exitUsage  = 2
 )
 
+// commands holds the constructors that each command's file registers.
+var commands []func() *cobra.Command
+
+func register(constructors ...func() *cobra.Command) { commands = append(commands, constructors...) }
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
@@ -68,10 +73,8 @@ Start with "ingestd demo", which needs no NIC, hugepages or root.`,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(
-		newRunCommand(), newReloadCommand(), newReplayCommand(), newDemoCommand(),
-		newStatusCommand(), newFlowsCommand(), newMemsegCommand(),
-		newSnapshotCommand(), newCheckCommand(), newGenCommand(), newBenchCommand(),
-	)
+	for _, newCommand := range commands {
+		root.AddCommand(newCommand())
+	}
 	return root
 }

@@ -17,6 +17,8 @@ import (
 	"github.com/ingestd/ingestd/internal/replay"
 )
 
+func init() { register(newReplayCommand) }
+
 func newReplayCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "replay CAPTURE --sdp FILE... --domain DIR",

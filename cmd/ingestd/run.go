@@ -11,6 +11,8 @@ import (
 	"github.com/ingestd/ingestd/internal/pixels"
 )
 
+func init() { register(newRunCommand, newReloadCommand) }
+
 func newRunCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run --config FILE",

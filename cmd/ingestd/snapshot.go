@@ -13,6 +13,8 @@ import (
 	"github.com/ingestd/ingestd/internal/snapshot"
 )
 
+func init() { register(newSnapshotCommand) }
+
 func newSnapshotCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "snapshot FLOW --domain DIR -o FILE.png",

@@ -11,6 +11,8 @@ import (
 	"github.com/ingestd/ingestd/internal/status"
 )
 
+func init() { register(newStatusCommand, newFlowsCommand, newMemsegCommand) }
+
 // staleAfter is the age at which a running daemon's status cannot be trusted.
 const staleAfter = 5 * time.Second
 

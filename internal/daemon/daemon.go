@@ -30,6 +30,7 @@ type daemon struct {
 	host       *ingest.Host
 	publisher  *status.Publisher
 	journal    *journal
+	replicator *replicator
 	// publishing keeps a reload's status and the timer's in order.
 	publishing sync.Mutex
 }
@@ -47,7 +48,10 @@ func Run(ctx context.Context, configPath string, kernel *pixels.Kernel, log *zap
 	if err := status.CheckVacant(c.RuntimeDir); err != nil {
 		return err
 	}
-	d := &daemon{configPath: configPath, log: log, journal: newJournal(log)}
+	d := &daemon{configPath: configPath, log: log, journal: newJournal(log), replicator: newReplicator(log)}
+	if err := d.replicator.check(c); err != nil {
+		return err
+	}
 	if d.host, err = ingest.Open(c, ingest.Options{Owner: c.RuntimeDir, Kernel: kernel, Log: log}); err != nil {
 		return err
 	}
@@ -55,7 +59,7 @@ func Run(ctx context.Context, configPath string, kernel *pixels.Kernel, log *zap
 		return errors.Join(err, d.host.Close())
 	}
 	// The runtime directory is given up last, so that a successor finds the flows and devices free.
-	defer func() { err = errors.Join(err, d.host.Close(), d.publisher.Close()) }()
+	defer func() { err = errors.Join(err, d.replicator.close(), d.host.Close(), d.publisher.Close()) }()
 
 	control, err := listen(c.RuntimeDir)
 	if err != nil {
@@ -68,6 +72,7 @@ func Run(ctx context.Context, configPath string, kernel *pixels.Kernel, log *zap
 	if err := d.host.Run(); err != nil {
 		return errors.Join(err, d.host.Abandon())
 	}
+	d.replicator.apply(c)
 	d.publish()
 	log.Info("ready", zap.String("version", version.String()), zap.String("dpdk", dpdk.Version()), zap.String("kernel", kernel.Name), zap.Int("flows", len(c.Flows)))
 	return d.serve(ctx, control, hangups)
@@ -104,7 +109,13 @@ func (d *daemon) reload() reloadReply {
 	var changes ingest.Changes
 	c, err := config.Load(d.configPath)
 	if err = plan.Wrong(err); err == nil {
+		err = d.replicator.check(c)
+	}
+	if err == nil {
 		changes, err = d.host.Apply(c)
+	}
+	if err == nil {
+		changes.AlsoChanged(d.replicator.apply(c))
 	}
 	d.publish()
 	if err != nil {
@@ -120,5 +131,6 @@ func (d *daemon) publish() {
 	defer d.publishing.Unlock()
 	document := d.host.Status()
 	document.PID = os.Getpid()
+	d.replicator.annotate(document)
 	d.journal.record(document, d.publisher.Publish(document), dpdk.Messages())
 }

@@ -29,6 +29,16 @@ type Changes struct {
 	Unchanged int      `json:"unchanged"`
 }
 
+// AlsoChanged counts flows as changed that Apply itself left alone.
+func (c *Changes) AlsoChanged(names []string) {
+	for _, name := range names {
+		if !slices.Contains(slices.Concat(c.Added, c.Removed, c.Changed), name) {
+			c.Changed = append(c.Changed, name)
+			c.Unchanged--
+		}
+	}
+}
+
 // Apply makes the host's flows those of a config. Flows that are the same in both
 // are not disturbed. If any part fails, the old flows stay.
 func (h *Host) Apply(c *config.Config) (Changes, error) {

@@ -90,8 +90,9 @@ type Flow struct {
 	Clock         Clock   `json:"clock"`
 	Legs          []Leg   `json:"legs"`
 	// SkewMS is how much later the second leg is. It is absent until both have delivered one packet.
-	SkewMS *float64 `json:"skew_ms,omitempty"`
-	Alarms []Alarm  `json:"alarms"`
+	SkewMS      *float64     `json:"skew_ms,omitempty"`
+	Alarms      []Alarm      `json:"alarms"`
+	Replication *Replication `json:"replication,omitempty"`
 }
 
 // Ring is a flow's memory.
@@ -101,6 +102,8 @@ type Ring struct {
 	Bytes  int    `json:"bytes"`
 	Head   uint64 `json:"head"`
 	Node   int    `json:"numa_node"`
+	// History is the grains that readers can use: slots that are posted to the NIC hold none.
+	History int `json:"history"`
 }
 
 // Grains counts a flow's indexes by what they got.

@@ -1,0 +1,4 @@
+package status
+
+// Replication is the state of a flow's copies on other hosts.
+type Replication struct{}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -68,9 +69,10 @@ func describeDrops(dropped map[string]uint64) string {
 }
 
 func printFlows(out io.Writer, flows []status.Flow) {
-	rows := [][]any{{"FLOW", "STATE", "FORMAT", "PAYLOAD", "PATH", "RING", "ID"}}
+	rows := [][]any{{"FLOW", "STATE", "FORMAT", "PAYLOAD", "PATH", "RING", "PAGES", "NODE", "CORE", "ID"}}
 	for _, f := range flows {
-		rows = append(rows, []any{f.Name, f.State, f.Format, f.Payload, f.Path, fmt.Sprintf("%d grains, %s", f.Ring.Grains, mebibytes(f.Ring.Bytes)), f.ID})
+		rows = append(rows, []any{f.Name, f.State, f.Format, f.Payload, f.Path, fmt.Sprintf("%d grains, %s", f.Ring.Grains, mebibytes(f.Ring.Bytes)),
+			describePageSize(f.PageSize), describeNode(f.Ring.Node), f.Core, f.ID})
 	}
 	printTable(out, rows)
 }
@@ -98,7 +100,25 @@ func printLegs(out io.Writer, flows []status.Flow) {
 	printTable(out, rows)
 }
 
-// printFlowDetails prints the three tables about flows, and their alarms.
+// printReplication prints a table of targets after an empty line, or nothing if there are none.
+func printReplication(out io.Writer, flows []status.Flow) {
+	rows := [][]any{{"FLOW", "TARGET", "PROVIDER", "STATE", "LAG", "COMPLETE", "INVALID", "OVERWRITTEN", "SKIPPED", "ERROR"}}
+	for _, f := range flows {
+		if f.Replication == nil {
+			continue
+		}
+		for _, t := range f.Replication.Targets {
+			g := t.Grains
+			rows = append(rows, []any{f.Name, cmp.Or(t.Address, t.TargetInfo), t.Provider, t.State, t.Lag, g.Complete, g.Invalid, g.Overwritten, g.Skipped, orDash(t.Error)})
+		}
+	}
+	if len(rows) > 1 {
+		fmt.Fprintln(out)
+		printTable(out, rows)
+	}
+}
+
+// printFlowDetails prints the tables about flows, and their alarms.
 func printFlowDetails(out io.Writer, flows []status.Flow) {
 	for i, printSome := range []func(io.Writer, []status.Flow){printFlows, printCounters, printLegs} {
 		if i > 0 {
@@ -106,6 +126,7 @@ func printFlowDetails(out io.Writer, flows []status.Flow) {
 		}
 		printSome(out, flows)
 	}
+	printReplication(out, flows)
 	printAlarms(out, flows)
 }
 
@@ -128,9 +149,18 @@ func printAlarms(out io.Writer, flows []status.Flow) {
 func printPorts(out io.Writer, ports []status.Port) {
 	rows := [][]any{{"PORT", "DEVICE", "DRIVER", "LINK", "DMA MAP", "NODE", "RECEIVED", "NIC MISSED", "DROPPED"}}
 	for _, p := range ports {
-		rows = append(rows, []any{p.Name, p.Device, p.Driver, map[bool]string{true: "up", false: "down"}[p.Link], p.DMAMap, describeNode(p.Node), p.Received, p.RxMissed, describeDrops(p.Dropped)})
+		rows = append(rows, []any{p.Name, p.Device, p.Driver, describeLink(p.Link), p.DMAMap, describeNode(p.Node), p.Received, p.RxMissed, describeDrops(p.Dropped)})
 	}
 	printTable(out, rows)
+}
+
+func describeLink(up bool) string { return map[bool]string{true: "up", false: "down"}[up] }
+
+func describePageSize(bytes int) string {
+	if bytes >= 1<<20 {
+		return fmt.Sprintf("%d MiB", bytes>>20)
+	}
+	return fmt.Sprintf("%d KiB", bytes>>10)
 }
 
 func describeNode(node int) any {

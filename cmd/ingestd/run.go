@@ -1,10 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"os"
 
+	"github.com/coreos/go-systemd/v22/journal"
 	"github.com/spf13/cobra"
+	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
 	"github.com/ingestd/ingestd/internal/daemon"
@@ -30,9 +34,24 @@ Its flows stay in the domain when it exits; a flow taken out of the config is de
 	addChecked(command, "log-level", "LEVEL", "info", "the least that is logged: info, warn or error", level.Set, "info", "warn", "error")
 	logJSON := command.Flags().Bool("log-json", false, "log one JSON object a line")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		return daemon.Run(command.Context(), *path, kernel, newLogger(level, *logJSON, true))
+		return daemon.Run(command.Context(), *path, kernel, newDaemonLogger(level, *logJSON))
 	}
 	return command
+}
+
+// newDaemonLogger leaves the time to systemd's journal, and gives it each line's priority.
+func newDaemonLogger(level zapcore.Level, asJSON bool) *zap.Logger {
+	if inJournal, _ := journal.StderrIsJournalStream(); !inJournal || asJSON {
+		return newLogger(level, asJSON, true)
+	}
+	priorities := map[zapcore.Level]journal.Priority{zapcore.InfoLevel: journal.PriInfo, zapcore.WarnLevel: journal.PriWarning}
+	encoder := zapcore.NewConsoleEncoder(zapcore.EncoderConfig{
+		LevelKey: "level", MessageKey: "msg", ConsoleSeparator: " ", EncodeDuration: zapcore.StringDurationEncoder,
+		EncodeLevel: func(level zapcore.Level, out zapcore.PrimitiveArrayEncoder) {
+			out.AppendString(fmt.Sprintf("<%d>%s", cmp.Or(priorities[level], journal.PriErr), level))
+		},
+	})
+	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), level))
 }
 
 func newReloadCommand() *cobra.Command {

@@ -16,6 +16,12 @@ func init() { register(newStatusCommand, newFlowsCommand, newMemsegCommand) }
 // staleAfter is the age at which a running daemon's status cannot be trusted.
 const staleAfter = 5 * time.Second
 
+func warnIfStale(out io.Writer, document *status.Document) {
+	if age := time.Since(document.Time); age > staleAfter {
+		say(out, "warning: this status is %s old, so the daemon is stopped or stuck", age.Round(time.Second))
+	}
+}
+
 // newViewCommand makes a command that shows part of the daemon's status.
 func newViewCommand(name, short string, part func(*status.Document) any, forPeople func(io.Writer, *status.Document)) *cobra.Command {
 	command := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs}
@@ -25,9 +31,7 @@ func newViewCommand(name, short string, part func(*status.Document) any, forPeop
 		if err != nil {
 			return err
 		}
-		if age := time.Since(document.Time); age > staleAfter {
-			say(os.Stderr, "warning: this status is %s old, so the daemon is stopped or stuck", age.Round(time.Second))
-		}
+		warnIfStale(os.Stderr, document)
 		return report(*asJSON, part(document), func(out io.Writer) { forPeople(out, document) })
 	}
 	return command

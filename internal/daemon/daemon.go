@@ -1,5 +1,5 @@
 // Package daemon is the long-running service around a Host: its runtime
-// directory, status file, reloads and log.
+// directory, status file, reloads, log and reports to systemd.
 package daemon
 
 import (
@@ -11,11 +11,13 @@ import (
 	"syscall"
 	"time"
 
+	sd "github.com/coreos/go-systemd/v22/daemon"
 	"go.uber.org/zap"
 
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/internal/dpdk"
 	"github.com/ingestd/ingestd/internal/ingest"
+	"github.com/ingestd/ingestd/internal/metrics"
 	"github.com/ingestd/ingestd/internal/pixels"
 	"github.com/ingestd/ingestd/internal/plan"
 	"github.com/ingestd/ingestd/internal/status"
@@ -30,6 +32,8 @@ type daemon struct {
 	host       *ingest.Host
 	publisher  *status.Publisher
 	journal    *journal
+	metrics    *metrics.Server
+	supervisor *supervisor
 	replicator *replicator
 	// publishing keeps a reload's status and the timer's in order.
 	publishing sync.Mutex
@@ -48,18 +52,23 @@ func Run(ctx context.Context, configPath string, kernel *pixels.Kernel, log *zap
 	if err := status.CheckVacant(c.RuntimeDir); err != nil {
 		return err
 	}
-	d := &daemon{configPath: configPath, log: log, journal: newJournal(log), replicator: newReplicator(log)}
+	d := &daemon{configPath: configPath, log: log, journal: newJournal(log), supervisor: newSupervisor(), replicator: newReplicator(log)}
 	if err := d.replicator.check(c); err != nil {
 		return err
 	}
-	if d.host, err = ingest.Open(c, ingest.Options{Owner: c.RuntimeDir, Kernel: kernel, Log: log}); err != nil {
+	if d.metrics, err = metrics.Listen(c.Metrics); err != nil {
 		return err
 	}
-	if d.publisher, err = status.Claim(c.RuntimeDir); err != nil {
-		return errors.Join(err, d.host.Close())
+	if d.host, err = ingest.Open(c, ingest.Options{Owner: c.RuntimeDir, Kernel: kernel, Log: log}); err != nil {
+		return errors.Join(err, d.metrics.Close())
 	}
-	// The runtime directory is given up last, so that a successor finds the flows and devices free.
-	defer func() { err = errors.Join(err, d.replicator.close(), d.host.Close(), d.publisher.Close()) }()
+	if d.publisher, err = status.Claim(c.RuntimeDir); err != nil {
+		return errors.Join(err, d.host.Close(), d.metrics.Close())
+	}
+	// The runtime directory is given up last, so that a successor finds the flows, devices and metrics address free.
+	defer func() {
+		err = errors.Join(err, d.replicator.close(), d.host.Close(), d.metrics.Close(), d.publisher.Close())
+	}()
 
 	control, err := listen(c.RuntimeDir)
 	if err != nil {
@@ -75,6 +84,7 @@ func Run(ctx context.Context, configPath string, kernel *pixels.Kernel, log *zap
 	d.replicator.apply(c)
 	d.publish()
 	log.Info("ready", zap.String("version", version.String()), zap.String("dpdk", dpdk.Version()), zap.String("kernel", kernel.Name), zap.Int("flows", len(c.Flows)))
+	notify(sd.SdNotifyReady)
 	return d.serve(ctx, control, hangups)
 }
 
@@ -98,6 +108,8 @@ func (d *daemon) serve(ctx context.Context, control *controlSocket, hangups <-ch
 		case <-ctx.Done():
 		}
 	}
+	notify(sd.SdNotifyStopping)
+	d.metrics.Stopping()
 	d.log.Info("stopping; the flows stay in the domain")
 	reporting.Wait()
 	err := d.host.Stop()
@@ -106,6 +118,8 @@ func (d *daemon) serve(ctx context.Context, control *controlSocket, hangups <-ch
 }
 
 func (d *daemon) reload() reloadReply {
+	notify(sd.SdNotifyReloading, sd.SdNotifyMonotonicUsec())
+	defer notify(sd.SdNotifyReady)
 	var changes ingest.Changes
 	c, err := config.Load(d.configPath)
 	if err = plan.Wrong(err); err == nil {
@@ -132,5 +146,7 @@ func (d *daemon) publish() {
 	document := d.host.Status()
 	document.PID = os.Getpid()
 	d.replicator.annotate(document)
+	d.metrics.Publish(document)
+	d.supervisor.report(document)
 	d.journal.record(document, d.publisher.Publish(document), dpdk.Messages())
 }

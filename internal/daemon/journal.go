@@ -3,6 +3,7 @@ package daemon
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"go.uber.org/zap"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/ingestd/ingestd/internal/alarm"
 	"github.com/ingestd/ingestd/internal/status"
+	"github.com/ingestd/ingestd/internal/textfile"
 )
 
 const (
@@ -34,6 +36,8 @@ type journal struct {
 	subjects map[subject]*subjectState
 	// quietUntil holds back a flow's changes while its link is down, and until it has had time to recover.
 	quietUntil map[string]time.Time
+	// before is each flow as the last status had it.
+	before map[string]*status.Flow
 }
 
 func newJournal(log *zap.Logger) *journal {
@@ -66,19 +70,32 @@ func (j *journal) record(document *status.Document, publishErr error, fromDPDK [
 	}
 	for _, message := range fromDPDK {
 		if j.changed(subject{kind: "dpdk"}, message, now) {
-			j.log.Warn("DPDK: " + message)
+			j.log.Warn("DPDK: " + textfile.Printable(message))
 		}
+	}
+	for _, core := range document.Cores {
+		j.recordCore(core, now)
 	}
 	for _, port := range document.Ports {
 		j.recordPort(port, document.Flows, now)
 	}
-	present := map[string]bool{}
-	for _, flow := range document.Flows {
-		present[flow.Name] = true
+	present := map[string]*status.Flow{}
+	for i, flow := range document.Flows {
+		present[flow.Name] = &document.Flows[i]
 		j.recordFlow(flow, now)
 	}
-	maps.DeleteFunc(j.subjects, func(s subject, _ *subjectState) bool { return s.kind == "flow" && !present[s.name] })
+	j.before = present
+	maps.DeleteFunc(j.subjects, func(s subject, _ *subjectState) bool { return s.kind == "flow" && present[s.name] == nil })
 	maps.DeleteFunc(j.quietUntil, func(_ string, until time.Time) bool { return until.Before(now) })
+}
+
+func (j *journal) recordCore(core status.Core, now time.Time) {
+	s, name := subject{kind: "core", name: strconv.Itoa(core.CPU)}, zap.Int("core", core.CPU)
+	if core.Stalled && j.changed(s, "stalled", now) {
+		j.log.Error("the polling thread does not respond, so the watchdog is not fed", name)
+	} else if !core.Stalled && j.changed(s, "", now) {
+		j.log.Info("the polling thread responds again", name)
+	}
 }
 
 // recordPort logs a link's loss once, with its flows, in place of a line for each.
@@ -100,6 +117,12 @@ func (j *journal) recordPort(port status.Port, flows []status.Flow, now time.Tim
 	}
 }
 
+// stoodBefore lets an alarm wait for one status: a flow misses its packets sooner than a NIC reports its link down.
+func (j *journal) stoodBefore(flow, code string) bool {
+	before := j.before[flow]
+	return before != nil && slices.ContainsFunc(before.Alarms, func(a status.Alarm) bool { return a.Code == code })
+}
+
 func (j *journal) recordFlow(flow status.Flow, now time.Time) {
 	name, quiet := zap.String("flow", flow.Name), j.quietUntil[flow.Name].After(now)
 	if flow.State != status.Waiting && !quiet && j.changed(subject{"flow", flow.Name, ""}, flow.State, now) {
@@ -112,8 +135,11 @@ func (j *journal) recordFlow(flow status.Flow, now time.Time) {
 	standing := map[string]bool{}
 	for _, a := range flow.Alarms {
 		standing[a.Code] = true
-		if (!quiet || !alarm.FollowsLinkLoss(a.Code)) && j.changed(subject{"flow", flow.Name, a.Code}, "raised", now) {
-			j.log.Warn(a.Message, name, zap.String("alarm", a.Code))
+		if alarm.FollowsLinkLoss(a.Code) && (quiet || !j.stoodBefore(flow.Name, a.Code)) {
+			continue
+		}
+		if j.changed(subject{"flow", flow.Name, a.Code}, "raised", now) {
+			j.log.Warn(textfile.Printable(a.Message), name, zap.String("alarm", a.Code))
 		}
 	}
 	for s := range j.subjects {

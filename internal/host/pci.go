@@ -16,7 +16,9 @@ type PCIDevice struct {
 	// Group is the IOMMU group, or "" without one.
 	Group   string
 	NoIOMMU bool // VFIO's unsafe mode
-	Node    int  // -1 if unknown
+	// Mellanox is true for that vendor's devices, whatever their driver is now.
+	Mellanox bool
+	Node     int // -1 if unknown
 }
 
 func linkName(path string) string {
@@ -34,7 +36,8 @@ func PCI(address string) PCIDevice {
 	return PCIDevice{
 		Address: address, Exists: err == nil,
 		Driver: linkName(dir + "/driver"), Group: linkName(dir + "/iommu_group"),
-		NoIOMMU: readText(dir+"/iommu_group/name") == "vfio-noiommu", Node: readNumber(dir+"/numa_node", -1),
+		Mellanox: readText(dir+"/vendor") == "0x15b3",
+		NoIOMMU:  readText(dir+"/iommu_group/name") == "vfio-noiommu", Node: readNumber(dir+"/numa_node", -1),
 	}
 }
 
@@ -49,6 +52,8 @@ func (d PCIDevice) Usable() error {
 		return fmt.Errorf("this host has no PCI device %s: see lspci -D for its addresses", d.Address)
 	case d.KeepsKernelDriver():
 		return nil
+	case d.Mellanox:
+		return fmt.Errorf("%s is a Mellanox NIC, which DPDK drives through its kernel driver: give it back with ingestd-bind kernel %[1]s", d.Address)
 	case d.NoIOMMU:
 		return fmt.Errorf("%s is on VFIO in no-IOMMU mode, which needs physical addresses (IOVA as PA) and is not supported: enable the IOMMU (intel_iommu=on), or use the NIC through interface:", d.Address)
 	case strings.Contains(d.Driver, "uio"):

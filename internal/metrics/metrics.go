@@ -1,0 +1,134 @@
+package metrics
+
+import (
+	"maps"
+	"strconv"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/ingestd/ingestd/internal/engine"
+	"github.com/ingestd/ingestd/internal/status"
+)
+
+func (s scope) document(d *status.Document) {
+	s.with("version", d.Version).with("kernel", d.Kernel).gauge("build_info", "The release, and the pixel kernel in use.", 1)
+	s.gauge("status_time_seconds", "When these figures were taken, in Unix time.", float64(d.Time.UnixMilli())/1e3)
+	s.budget(d.Memseg)
+	for _, core := range d.Cores {
+		s.with("core", strconv.Itoa(core.CPU)).core(core)
+	}
+	for _, port := range d.Ports {
+		s.with("port", port.Name).port(port)
+	}
+	for i := range d.Flows {
+		s.with("flow", d.Flows[i].Name).flow(&d.Flows[i])
+	}
+}
+
+func (s scope) budget(m status.Memseg) {
+	s.gauge("memseg_lists_limit", "How many memseg lists DPDK has.", float64(m.Limit))
+	for use, lists := range map[string]int{"eal": m.EAL, "flows": m.Flows, "free": m.Free} {
+		s.with("use", use).gauge("memseg_lists", "Memseg lists, by who holds them.", float64(lists))
+	}
+	s.gauge("memseg_lists_per_grain_would_need", "The lists that one registration for each grain would take.", float64(m.PerGrain))
+	s.usage("vfio_maps", "vfio_maps_limit", "DPDK's VFIO maps of rings", m.VFIOMaps)
+	s.usage("dma_entries", "dma_entries_limit", "mappings in the kernel's VFIO container", m.DMAEntries)
+	s.usage("locked_memory_bytes", "locked_memory_limit_bytes", "locked memory", m.LockedMemory)
+}
+
+func (s scope) usage(name, limitName, what string, u status.Usage) {
+	s.gauge(name, "The use of "+what+".", float64(u.Used))
+	if u.Limit > 0 {
+		s.gauge(limitName, "The limit on "+what+".", float64(u.Limit))
+	}
+}
+
+func (s scope) core(c status.Core) {
+	s.gauge("core_flows", "The flows that a polling core serves.", float64(c.Flows))
+	s.emit("core_busy_seconds_total", "Time spent on polls that brought packets.", prometheus.CounterValue, c.BusySeconds)
+	s.gauge("core_longest_gap_seconds", "The longest time between two polls since the start.", c.LongestGapUS/1e6)
+	s.gauge("core_stalled", "1 while the polling thread does not respond.", oneIf(c.Stalled))
+}
+
+func (s scope) port(p status.Port) {
+	s.with("device", p.Device).with("driver", p.Driver).with("dma_map", p.DMAMap).gauge("port_info", "What a port is.", 1)
+	s.gauge("port_link_up", "1 while the link is up.", oneIf(p.Link))
+	s.gauge("port_groups", "The multicast groups that are joined.", float64(p.Groups))
+	s.counter("port_received_packets_total", "Frames taken from the device.", p.Received)
+	s.counter("port_missed_packets_total", "Frames dropped because a receive ring was full.", p.RxMissed)
+	s.counter("port_error_packets_total", "Frames that the device found faulty.", p.RxErrors)
+	s.drops("port_dropped_packets_total", "Frames that reached no flow, by reason.", p.Dropped, engine.NotUDP, engine.Malformed)
+}
+
+// drops starts a range of reasons at 0, so that increase() sees a first drop.
+func (s scope) drops(name, help string, dropped map[string]uint64, first, last engine.Reason) {
+	counts := map[string]uint64{}
+	for reason := first; reason <= last; reason++ {
+		counts[reason.String()] = 0
+	}
+	maps.Copy(counts, dropped)
+	s.counters(name, help, "reason", counts)
+}
+
+func (s scope) counters(name, help, label string, counts map[string]uint64) {
+	for value, count := range counts {
+		s.with(label, value).counter(name, help, count)
+	}
+}
+
+func (s scope) flow(f *status.Flow) {
+	s.with("id", f.ID).with("format", f.Format).with("payload", f.Payload).with("path", f.Path).with("core", strconv.Itoa(f.Core)).gauge("flow_info", "What a flow is.", 1)
+	s.state("flow_state", "1 for the state that a flow is in.", f.State, []string{status.Waiting, status.Receiving, status.Lost})
+	s.gauge("flow_alarms", "How many alarms stand.", float64(len(f.Alarms)))
+	for _, alarm := range f.Alarms {
+		s.with("code", alarm.Code).gauge("flow_alarm", "Present while an alarm stands.", 1)
+	}
+	s.gauge("flow_registrations", "The ring's registrations with DPDK.", float64(f.Registrations))
+	s.gauge("flow_ring_bytes", "The size of the ring.", float64(f.Ring.Bytes))
+	s.gauge("flow_page_size_bytes", "The size of the ring's pages.", float64(f.PageSize))
+
+	g, p := f.Grains, f.Packets
+	s.counters("flow_grains_total", "Indexes, by what they got.", "result", map[string]uint64{"complete": g.Complete, "damaged": g.Damaged, "missed": g.Missed})
+	s.counter("flow_concealed_grains_total", "Grains published as valid with pixels of an earlier picture.", g.Concealed)
+	s.counter("flow_placed_packets_total", "Packets whose pixels reached a slot.", p.Placed)
+	s.counter("flow_in_place_packets_total", "Placed packets that the CPU did not copy.", p.InPlace)
+	s.counter("flow_duplicate_packets_total", "Packets that had come already.", p.Duplicate)
+	s.counter("flow_lost_packets_total", "Packets that no leg delivered.", p.Lost)
+	s.drops("flow_dropped_packets_total", "Packets that were refused, by reason.", p.Dropped, engine.BadChecksum, engine.NumReasons-1)
+
+	s.clock(f.Clock)
+	for i, leg := range f.Legs {
+		one := s.with("leg", strconv.Itoa(i+1)).with("port", leg.Port)
+		one.counter("leg_received_packets_total", "Packets that a leg delivered.", leg.Received)
+		one.counter("leg_lost_packets_total", "Packets that a leg did not deliver.", leg.Lost)
+	}
+	if f.SkewMS != nil {
+		s.gauge("flow_skew_seconds", "How much later the second leg is than the first.", *f.SkewMS/1e3)
+	}
+	if f.Replication != nil {
+		s.replication(f.Replication)
+	}
+}
+
+func (s scope) clock(c status.Clock) {
+	s.gauge("flow_clock_follows_rtp", "1 while indexes come from RTP time.", oneIf(c.Source == "rtp"))
+	s.gauge("flow_clock_offset_seconds", "The host's TAI less RTP time, at a picture's first packet.", c.OffsetMS/1e3)
+	s.gauge("flow_arrival_delay_seconds", "From the time of a grain's index to its first packet.", c.ArrivalDelayMS/1e3)
+	s.counter("flow_skipped_indexes_total", "Indexes given up to follow the host's clock.", c.SkippedIndexes)
+	s.counter("flow_dropped_pictures_total", "Pictures given up to follow the host's clock.", c.DroppedPictures)
+	s.counter("flow_clock_steps_total", "Times that a clock stepped back and the ring started anew.", c.Steps)
+	s.counter("flow_sender_restarts_total", "Times that a new sender was followed.", c.SenderRestarts)
+}
+
+func (s scope) replication(r *status.Replication) {
+	s.gauge("replication_registrations", "The ring's registrations with libfabric.", float64(r.Registrations))
+	for _, t := range r.Targets {
+		one, g := s.with("target", t.TargetInfo), t.Grains
+		one.state("replication_target_state", "1 for the state that a target is in.", t.State, status.TargetStates)
+		one.counters("replication_grains_total", "Indexes, by how they reached a target.", "result",
+			map[string]uint64{"complete": g.Complete, "invalid": g.Invalid, "overwritten": g.Overwritten, "skipped": g.Skipped})
+		one.counter("replication_bytes_total", "Bytes written to a target.", t.Bytes)
+		one.counter("replication_connections_total", "Connections made to a target.", t.Connections)
+		one.gauge("replication_lag_grains", "How far a target is behind the ring's head.", float64(t.Lag))
+	}
+}

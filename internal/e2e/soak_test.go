@@ -71,7 +71,7 @@ func TestSoak(t *testing.T) {
 	locked.Legs[0].ClockOffset = shift
 	ports, flows := []string{redPort}, []string{s.flow(t, "locked", locked), s.flow(t, "free", free)}
 	s.configure(t, ports, flows...)
-	d := testkit.StartDaemon(t, s.config, s.runtime, s.host.Command()...)
+	d := s.start(t)
 	startCamera(t, s.outside, "red", shot{stream: locked, stampShift: shift})
 	startCamera(t, s.outside, "red", shot{stream: free, stampShift: shift})
 	viewers := []*viewer{startViewer(t, s.domain, d.Status().Flows[0]), startViewer(t, s.domain, d.Status().Flows[1])}

@@ -43,10 +43,9 @@ func (s *studio) configure(t *testing.T, ports []string, flows ...string) {
 		s.domain, s.runtime, strings.Join(ports, "}, {"), strings.Join(flows, "}, {")))
 }
 
-// start runs the daemon ahead of other work, since it has no core of its own here.
 func (s *studio) start(t *testing.T) *testkit.Daemon {
 	t.Helper()
-	return testkit.StartDaemon(t, s.config, s.runtime, s.host.Command("nice", "-n", "-10")...)
+	return testkit.StartDaemon(t, s.config, s.runtime, s.host.Command()...)
 }
 
 func (s *studio) reload(t *testing.T) testkit.Result {

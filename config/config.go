@@ -85,7 +85,10 @@ func parse(data []byte, dir string) (*Config, error) {
 			return nil, err
 		}
 	}
-	return c, CheckDistinct(c.Flows)
+	if at, err := firstClash(c.Flows); err != nil {
+		return nil, errorAt(flows[at], "%w", err)
+	}
+	return c, nil
 }
 
 func pathIn(dir string, target *string) setter {

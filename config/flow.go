@@ -16,6 +16,9 @@ const maxNameLength = 200
 // idNamespace is the UUIDv5 namespace of flow ids. It can never change.
 var idNamespace = uuid.MustParse("6f1d3c52-8a47-4b0e-9d21-2110a5e0c7b3")
 
+// readFile is a variable so that the fuzzer opens only files of its own.
+var readFile = textfile.Read
+
 // Flow is one video stream to receive.
 type Flow struct {
 	Name string
@@ -31,7 +34,7 @@ type Flow struct {
 
 // LoadFlow reads an SDP file and returns its flow, without ports.
 func LoadFlow(name, sdpPath string, options Options) (Flow, error) {
-	data, err := textfile.Read(sdpPath)
+	data, err := readFile(sdpPath)
 	if err != nil {
 		return Flow{}, err
 	}
@@ -71,16 +74,22 @@ func (f Flow) FlowID() uuid.UUID {
 
 // CheckDistinct refuses flows that share a name or an id.
 func CheckDistinct(flows []Flow) error {
+	_, err := firstClash(flows)
+	return err
+}
+
+// firstClash finds the first flow that has the name or id of an earlier one.
+func firstClash(flows []Flow) (int, error) {
 	names, ids := map[string]bool{}, map[uuid.UUID]string{}
-	for _, flow := range flows {
+	for i, flow := range flows {
 		if names[flow.Name] {
-			return fmt.Errorf("two flows have the name %q: give each its own", flow.Name)
+			return i, fmt.Errorf("two flows have the name %q: give each its own", flow.Name)
 		}
 		id := flow.FlowID()
 		if other, taken := ids[id]; taken {
-			return fmt.Errorf("the flows %q and %q have the same id, %s: give each its own, or leave the id out", other, flow.Name, id)
+			return i, fmt.Errorf("the flows %q and %q have the same id, %s: give each its own, or leave the id out", other, flow.Name, id)
 		}
 		names[flow.Name], ids[id] = true, flow.Name
 	}
-	return nil
+	return 0, nil
 }

@@ -75,9 +75,13 @@ func (o *Options) setters() map[string]setter {
 // number reads decimal digits only. YAML would take 010 as 8, and 1.5 as 1.
 func number(target *int, least, most int) setter {
 	return func(text string) error {
+		text = strings.TrimPrefix(text, "+")
 		n, err := strconv.Atoi(text)
 		if err != nil || n < least || n > most {
 			return fmt.Errorf("%s is not a whole number from %d to %d", textfile.Excerpt(text), least, most)
+		}
+		if plain := strconv.Itoa(n); text != plain {
+			return fmt.Errorf("%s is not a plain decimal number, and a leading 0 can mean octal: if you mean %s, write that", textfile.Excerpt(text), plain)
 		}
 		*target = n
 		return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -41,10 +42,8 @@ func parseDocument(text string) (*yaml.Node, error) {
 			return nil, errors.New("it is empty: a config needs domain, ports and flows")
 		case errors.Is(err, io.EOF):
 			return root, nil
-		case err != nil && (strings.Contains(text, "\n\t") || strings.Contains(text, "\n\u00a0")):
-			return nil, fmt.Errorf("%w; indent with plain spaces, not tabs", err)
 		case err != nil:
-			return nil, err
+			return nil, explainSyntax(err, text)
 		case len(document.Content) == 0 || isEmpty(document.Content[0]):
 		case root != nil:
 			return nil, errorAt(&document, "a second YAML document starts here: remove the \"---\"")
@@ -52,6 +51,15 @@ func parseDocument(text string) (*yaml.Node, error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+var oddIndent = regexp.MustCompile(`(?m)^ *[\t\x{a0}]+ *[^\s#]`)
+
+func explainSyntax(err error, text string) error {
+	if at := oddIndent.FindStringIndex(text); at != nil {
+		return fmt.Errorf("line %d: indent with plain spaces, not tabs or no-break spaces", 1+strings.Count(text[:at[0]], "\n"))
+	}
+	return fmt.Errorf("%s; check the YAML's indentation, colons and quotes", strings.TrimPrefix(err.Error(), "yaml: "))
 }
 
 func resolve(node *yaml.Node) *yaml.Node {
@@ -71,7 +79,11 @@ func scalar(set setter) reader {
 		if isEmpty(node) {
 			return errors.New("it has no value: give one, or remove the key")
 		}
-		return set(strings.TrimSpace(node.Value))
+		text := strings.TrimSpace(node.Value)
+		if strings.TrimLeft(text, "“”‘’„") != text && node.Style == 0 {
+			return fmt.Errorf("%s is in curly quotes, which YAML takes as part of the value: use straight ones", textfile.Excerpt(text))
+		}
+		return set(text)
 	}
 }
 

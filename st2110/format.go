@@ -55,7 +55,7 @@ func (f Format) Raster() (Raster, error) {
 	columns, lines, samples, known := samplingUnit(f.Sampling)
 	switch {
 	case !known:
-		return Raster{}, fmt.Errorf("sampling %q is not one of ST 2110-20's, such as YCbCr-4:2:2 or RGB", f.Sampling)
+		return Raster{}, fmt.Errorf("sampling %.60q is not one of ST 2110-20's, such as YCbCr-4:2:2 or RGB", f.Sampling)
 	case f.Depth != 8 && f.Depth != 10 && f.Depth != 12 && f.Depth != 16:
 		return Raster{}, fmt.Errorf("depth %d is not one of 8, 10, 12, 16 and 16f", f.Depth)
 	case f.Width < 2 || f.Width > maxWidth:

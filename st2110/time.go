@@ -18,24 +18,19 @@ type Rate struct{ Num, Den int64 }
 // ParseRate reads "50", "60000/1001" or a decimal, and reduces it. The usual
 // roundings of the 1000/1001 rates, such as 59.94, mean the exact rate.
 func ParseRate(text string) (Rate, error) {
-	var rate Rate
-	numerator, denominator, isFraction := strings.Cut(text, "/")
-	whole, decimals, isDecimal := strings.Cut(text, ".")
-	switch {
-	case isFraction:
+	rate := Rate{positive(text), 1}
+	if numerator, denominator, isFraction := strings.Cut(text, "/"); isFraction {
 		rate = Rate{positive(numerator), positive(denominator)}
-	case isDecimal && len(decimals) <= 6:
+	} else if whole, decimals, isDecimal := strings.Cut(strings.TrimSpace(text), "."); isDecimal && strings.Trim(decimals, "0123456789") == "" {
+		decimals = decimals[:min(len(decimals), 6)]
 		rate = Rate{positive(whole + decimals), int64(math.Pow10(len(decimals)))}
-		if fps := float64(rate.Num) / float64(rate.Den); rate.Num%rate.Den != 0 {
-			if nominal := math.Round(fps); nominal >= 20 && math.Abs(fps-nominal/1.001) < 0.005 {
-				rate = Rate{int64(nominal) * 1000, 1001}
-			}
+		fps := float64(rate.Num) / float64(rate.Den)
+		if nominal := math.Round(fps); nominal >= 20 && nominal <= 240 && math.Abs(fps-nominal/1.001) < 0.007 {
+			rate = Rate{int64(nominal) * 1000, 1001}
 		}
-	default:
-		rate = Rate{positive(text), 1}
 	}
 	if rate.Num == 0 || rate.Den == 0 {
-		return Rate{}, fmt.Errorf("%q is not a frame rate: write it like 50 or 60000/1001", text)
+		return Rate{}, fmt.Errorf("%.60q is not a frame rate: write it like 50 or 60000/1001", text)
 	}
 	a, b := rate.Num, rate.Den
 	for b != 0 {

@@ -51,10 +51,13 @@ func Cause(err error) error {
 // Decode turns UTF-8, UTF-16 or Latin-1 with any line ending into UTF-8 with "\n".
 func Decode(data []byte) string {
 	var text string
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	// With no byte order mark, UTF-16 shows by the zero bytes in its first two characters.
+	wide := len(data) >= 4 && (data[0]|data[2] == 0) != (data[1]|data[3] == 0)
 	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
+	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), wide && data[1]|data[3] == 0:
 		text = fromUTF16(data, binary.LittleEndian)
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
+	case bytes.HasPrefix(data, []byte{0xfe, 0xff}), wide:
 		text = fromUTF16(data, binary.BigEndian)
 	case utf8.Valid(data):
 		text = string(data)

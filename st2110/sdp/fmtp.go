@@ -13,11 +13,13 @@ import (
 )
 
 var (
-	spaceAroundEquals = regexp.MustCompile(`\s*=\s*`)
-	label             = regexp.MustCompile(`^[A-Z0-9_.-]{1,32}$`)
-	samplingSpelling  = strings.NewReplacer("YCBCR", "YCbCr", "ICTCP", "ICtCp")
+	spaceAroundSign = regexp.MustCompile(`\s*([=/])\s*`)
+	// A comma separates only before a key, so that 59,94 is refused and not read as 59.
+	separator        = regexp.MustCompile(`;|,\s*([A-Za-z])`)
+	label            = regexp.MustCompile(`^[A-Z0-9_.-]{1,32}$`)
+	samplingSpelling = strings.NewReplacer("YCBCR", "YCbCr", "ICTCP", "ICtCp")
 	// These keys decide where pixels go, so two values for one cannot be ignored.
-	geometryKeys = []string{"sampling", "depth", "width", "height", "exactframerate"}
+	geometryKeys = []string{"sampling", "depth", "width", "height", "exactframerate", "interlace", "segmented"}
 )
 
 // parameters are the keys of an a=fmtp line, in lower case, with their values.
@@ -28,18 +30,22 @@ func (s *section) parameters(payloadType string) (parameters, line, error) {
 	params := parameters{}
 	for _, l := range s.lines["a=fmtp"] {
 		number, rest := firstWord(l.value)
-		if number != payloadType {
+		if strings.TrimSuffix(number, ";") != payloadType {
 			continue
 		}
 		first = cmp.Or(first, l)
+		previous := ""
 		// A space also separates, so that a forgotten ";" cannot hide "interlace".
-		for pair := range strings.FieldsSeq(strings.ReplaceAll(spaceAroundEquals.ReplaceAllString(rest, "="), ";", " ")) {
+		for pair := range strings.FieldsSeq(separator.ReplaceAllString(spaceAroundSign.ReplaceAllString(rest, "$1"), " $1")) {
 			key, value, _ := strings.Cut(pair, "=")
 			key, value = strings.ToLower(key), strings.Trim(value, `"`)
+			if strings.ContainsAny(pair[:1], "0123456789.,") && slices.Contains(geometryKeys, previous) {
+				return nil, l, l.errorf("a=fmtp has a stray %s after %s: write the value without spaces", textfile.Excerpt(pair), previous)
+			}
 			if old, seen := params[key]; seen && old != value && slices.Contains(geometryKeys, key) {
 				return nil, l, l.errorf("a=fmtp gives %s twice, as %s and %s: keep one", key, textfile.Excerpt(old), textfile.Excerpt(value))
 			}
-			params[key] = value
+			params[key], previous = value, key
 		}
 	}
 	if first.number == 0 {

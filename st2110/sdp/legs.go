@@ -11,7 +11,10 @@ import (
 
 // legs returns a section's leg, or two where a=ssrc-group:DUP gives each source a copy.
 func (s *section) legs(payloadType uint8) ([]Leg, error) {
-	portText, _, _ := strings.Cut(strings.Fields(s.media.value)[1], "/")
+	portText, count, _ := strings.Cut(strings.Fields(s.media.value)[1], "/")
+	if count != "" && count != "1" {
+		return nil, s.media.errorf("a range of ports: give one; %s", pairForm)
+	}
 	port, err := strconv.ParseUint(portText, 10, 16)
 	if err != nil || port == 0 {
 		return nil, s.media.errorf("%s is not a UDP port from 1 to 65535", textfile.Excerpt(portText))
@@ -24,12 +27,9 @@ func (s *section) legs(payloadType uint8) ([]Leg, error) {
 	if len(connections) == 0 {
 		return nil, s.media.errorf("the video has no address: add a line like c=IN IP4 239.1.1.1/64")
 	}
-	duplicated := slices.ContainsFunc(s.lines["a=ssrc-group"], func(l line) bool {
-		semantics, _ := firstWord(l.value)
-		return strings.EqualFold(semantics, "DUP")
-	})
+	duplicated := slices.ContainsFunc(s.find("a=ssrc-group"), func(l line) bool { return duplicateGroup(l) != nil })
 	if len(connections) > 1 && (!duplicated || len(connections) > 2) {
-		return nil, connections[1].errorf("a second c= line for one stream: keep one, or describe two legs with a=group:DUP")
+		return nil, connections[1].errorf("a second c= line for one stream: keep one; %s", pairForm)
 	}
 	var legs []Leg
 	for _, connection := range connections {
@@ -46,7 +46,7 @@ func (s *section) legs(payloadType uint8) ([]Leg, error) {
 	if duplicated && len(legs) == 1 {
 		first, second := legs[0], legs[0]
 		if len(first.Sources) != 2 {
-			return nil, s.lines["a=ssrc-group"][0].errorf("a=ssrc-group:DUP needs two sources in a=source-filter to tell its legs apart, and there are %d", len(first.Sources))
+			return nil, s.find("a=ssrc-group")[0].errorf("a=ssrc-group:DUP needs two sources in a=source-filter to tell its legs apart, and has %d; %s", len(first.Sources), pairForm)
 		}
 		first.Sources, second.Sources = first.Sources[:1:1], first.Sources[1:]
 		legs = []Leg{first, second}
@@ -56,11 +56,14 @@ func (s *section) legs(payloadType uint8) ([]Leg, error) {
 
 func parseConnection(l line) (netip.Addr, error) {
 	words := strings.Fields(l.value)
-	if len(words) != 3 {
+	if len(words) < 3 {
 		return netip.Addr{}, l.errorf("write the address like c=IN IP4 239.1.1.1/64")
 	}
-	host, _, _ := strings.Cut(words[2], "/")
-	return parseAddress(l, host)
+	parts := strings.Split(words[2], "/") // the address, a TTL and a count of addresses
+	if len(words) > 3 || len(parts) > 2 && parts[2] != "1" || strings.ContainsAny(words[2], ",;") {
+		return netip.Addr{}, l.errorf("write one address, like c=IN IP4 239.1.1.1/64; %s", pairForm)
+	}
+	return parseAddress(l, parts[0])
 }
 
 func parseAddress(l line, text string) (netip.Addr, error) {
@@ -84,7 +87,7 @@ func (s *section) sources(group netip.Addr) ([]netip.Addr, error) {
 		if len(words) < 5 {
 			return nil, l.errorf("write the filter like a=source-filter: incl IN IP4 GROUP SOURCE")
 		}
-		if destination, _, _ := strings.Cut(words[3], "/"); destination != "*" && destination != group.String() {
+		if !concerns(l, group) {
 			continue
 		}
 		if !strings.EqualFold(words[0], "incl") {
@@ -94,6 +97,9 @@ func (s *section) sources(group netip.Addr) ([]netip.Addr, error) {
 			source, err := parseAddress(l, word)
 			if err != nil {
 				return nil, err
+			}
+			if source.IsMulticast() {
+				return nil, l.errorf("the source %s is a multicast group: name the sender's own address; %s", source, pairForm)
 			}
 			if !slices.Contains(sources, source) {
 				sources = append(sources, source)
@@ -108,6 +114,11 @@ func (s *section) sources(group netip.Addr) ([]netip.Addr, error) {
 		return nil, own[0].errorf("a=source-filter is for another address than the stream's, %s: correct one of them", group)
 	}
 	return sources, nil
+}
+
+func concerns(filter line, group netip.Addr) bool {
+	destination, _, _ := strings.Cut(strings.Fields(filter.value)[3], "/")
+	return destination == "*" || destination == group.String()
 }
 
 func (s *section) clockOffset() (uint32, error) {

@@ -55,7 +55,15 @@ func split(text string) (session *section, media []*section, err error) {
 			return nil, nil, l.errorf("%s is not an SDP line, which starts with one letter and \"=\"; if a long line was folded, join it again", textfile.Excerpt(raw))
 		}
 		switch kind {
+		case "v":
+			// Its session lines would pass for those of the stream above.
+			if len(media) > 0 {
+				return nil, nil, l.errorf("a second SDP starts here: keep one in each file; %s", pairForm)
+			}
 		case "m":
+			if len(media) == maxSections {
+				return nil, nil, l.errorf("more than %d m= lines", maxSections)
+			}
 			current = &section{media: l, lines: map[string][]line{}, session: session}
 			media = append(media, current)
 			continue
@@ -63,10 +71,11 @@ func split(text string) (session *section, media []*section, err error) {
 			name, rest, _ := strings.Cut(l.value, ":")
 			kind, l.value = "a="+strings.ToLower(strings.TrimSpace(name)), strings.TrimSpace(rest)
 		}
-		current.lines[kind] = append(current.lines[kind], l)
-	}
-	if len(media) > maxSections {
-		return nil, nil, fmt.Errorf("it has %d m= lines, and the limit is %d", len(media), maxSections)
+		owner := current
+		if kind == "a=group" {
+			owner = session // it names its sections, so it means the same wherever it stands
+		}
+		owner.lines[kind] = append(owner.lines[kind], l)
 	}
 	return session, media, nil
 }

@@ -68,23 +68,23 @@ func Parse(data []byte, options Options) (*Stream, error) {
 		switch {
 		case other != "":
 			stream.skip(other)
-		case len(taken) == 0 || len(taken) == 1 && duplicates(session, taken[0], s):
+		case len(taken) == 0 || session.pairs(taken[0], s):
 			taken = append(taken, s)
 			if err := stream.take(s, payloadType, options); err != nil {
 				return nil, err
 			}
 		default:
-			stream.skip(fmt.Sprintf("more raw video at line %d (no a=group:DUP pairs it with the first)", s.media.number))
+			stream.skip(fmt.Sprintf("more raw video at line %d, which nothing pairs with the first; %s", s.media.number, pairForm))
 		}
 	}
 	if len(taken) == 0 {
 		return nil, fmt.Errorf("it describes %s, and only uncompressed video (a=rtpmap raw/90000, ST 2110-20) can be received", strings.Join(stream.Skipped, " and "))
 	}
 	if len(stream.Legs) > 2 {
-		return nil, fmt.Errorf("it describes %d copies of the stream, and the limit is 2", len(stream.Legs))
+		return nil, fmt.Errorf("it describes %d copies of the stream, and the limit is 2; %s", len(stream.Legs), pairForm)
 	}
-	if len(stream.Legs) == 1 && len(session.find("a=group")) > 0 && duplicates(session, taken[0], taken[0]) {
-		stream.Warnings = append(stream.Warnings, "a=group:DUP names a second leg that the SDP does not describe, so the flow is unprotected")
+	if doubt := doubtAboutLegs(stream.Legs, taken[0], media); doubt != "" {
+		stream.Warnings = append(stream.Warnings, doubt+"; "+pairForm)
 	}
 	if len(taken[0].find("a=ts-refclk")) == 0 {
 		stream.Warnings = append(stream.Warnings, "the clock is not stated (no a=ts-refclk), so the sender may not follow PTP")
@@ -106,6 +106,9 @@ func (s *Stream) take(media *section, payloadType string, options Options) error
 	if err != nil {
 		return media.media.errorf("payload type %s is not a number from 0 to 127", textfile.Excerpt(payloadType))
 	}
+	if protocol := strings.Fields(media.media.value)[2]; !strings.HasPrefix(strings.ToUpper(protocol), "RTP/AVP") {
+		return media.media.errorf("the transport is %s, and only plain RTP/AVP can be received", textfile.Excerpt(protocol))
+	}
 	format, warnings, err := media.format(payloadType, options)
 	if err != nil {
 		return err
@@ -113,11 +116,15 @@ func (s *Stream) take(media *section, payloadType string, options Options) error
 	if len(s.Legs) == 0 {
 		s.Format, s.Warnings = format, warnings
 	} else if format != s.Format {
-		return media.media.errorf("this leg's a=fmtp (%s) differs from the first leg's (%s), and ST 2022-7 legs must be the same", format, s.Format)
+		return media.media.errorf("this leg's a=fmtp (%s) differs from the first leg's (%s), and the legs of an a=group:DUP must be the same", inFull(format), inFull(s.Format))
 	}
 	legs, err := media.legs(uint8(number))
 	s.Legs = append(s.Legs, legs...)
 	return err
+}
+
+func inFull(f st2110.Format) string {
+	return strings.Join([]string{f.String(), f.Colorimetry, f.Transfer, f.Range}, " ")
 }
 
 // encoding returns the payload type of a section's raw video, or else a name for what it carries.
@@ -161,19 +168,4 @@ func describeEncoding(name string) string {
 		return name + " (SDI over IP)"
 	}
 	return "the encoding " + textfile.Excerpt(name)
-}
-
-// duplicates reports whether one a=group:DUP names both sections.
-func duplicates(session, a, b *section) bool {
-	for _, group := range session.lines["a=group"] {
-		words := strings.Fields(strings.ToLower(group.value))
-		names := func(s *section) bool {
-			mid := s.lines["a=mid"]
-			return len(mid) > 0 && slices.Contains(words[1:], strings.ToLower(mid[0].value))
-		}
-		if len(words) > 2 && words[0] == "dup" && names(a) && names(b) {
-			return true
-		}
-	}
-	return false
 }

@@ -60,12 +60,8 @@ int ing_unregister(void *start, size_t length) {
 	return rte_extmem_unregister(start, length) ? failure() : 0;
 }
 
-int ing_dma(uint16_t port, void *start, size_t length, int map) {
-	struct rte_eth_dev_info info;
-	int result = rte_eth_dev_info_get(port, &info);
-	if (result)
-		return result;
+int ing_dma(struct rte_device *device, void *start, size_t length, int map) {
 	rte_errno = errno = 0;
-	result = (map ? rte_dev_dma_map : rte_dev_dma_unmap)(info.device, start, (uintptr_t)start, length);
+	int result = (map ? rte_dev_dma_map : rte_dev_dma_unmap)(device, start, (uintptr_t)start, length);
 	return result ? failure() : 0;
 }

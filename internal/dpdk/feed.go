@@ -26,7 +26,14 @@ type Feed struct {
 var feeds atomic.Uint32
 
 // NewFeed returns a feed that can have depth frames of up to mtu bytes on their way.
-func NewFeed(depth, mtu int) (*Feed, error) {
+func NewFeed(depth, mtu int) (*Feed, error) { return newFeed(depth, PortOptions{MTU: mtu}) }
+
+// NewPlacedFeed returns a feed whose port has a Plan, for SendSplit. One thread must use both its ends.
+func NewPlacedFeed(depth, mtu int) (*Feed, error) {
+	return newFeed(2*depth, PortOptions{MTU: mtu, Placement: true})
+}
+
+func newFeed(depth int, options PortOptions) (*Feed, error) {
 	name := C.CString(fmt.Sprintf("feed%d", feeds.Add(1)))
 	defer C.free(unsafe.Pointer(name))
 	// Beyond depth, mbufs wait in the receiver's last burst and its thread's cache.
@@ -43,7 +50,11 @@ func NewFeed(depth, mtu int) (*Feed, error) {
 	port, err := newPort(C.uint16_t(id))
 	f := &Feed{Port: port, ring: ring, batch: newReceiver()}
 	if err == nil {
-		err = port.makePool(mbufs, PortOptions{MTU: mtu}.FrameRoom())
+		port.placedFeed = options.Placement
+		err = port.makePools(mbufs, options)
+	}
+	if err == nil && port.plan != nil {
+		port.plan.Depth = uint32(depth)
 	}
 	if err != nil {
 		return nil, errors.Join(err, f.Close())
@@ -62,6 +73,11 @@ func (f *Feed) Send(count int, fill func(buffer []byte) int) bool {
 		frames[i].Length = uint32(fill(frames[i].Bytes()))
 	}
 	return C.ing_feed_send(f.ring, f.batch.c, C.uint(count)) == 0
+}
+
+// SendSplit scatters a frame over the next buffers of the port's Plan, and sends it.
+func (f *Feed) SendSplit(frame []byte) bool {
+	return C.ing_feed_split(f.ring, f.Port.placePool, (*C.char)(unsafe.Pointer(&frame[0])), C.uint32_t(len(frame))) == 0
 }
 
 // Close closes the port, if it is still open, and frees the ring.

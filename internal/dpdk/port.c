@@ -11,14 +11,26 @@ static void touch(struct rte_mempool *pool, void *arg, void *object, unsigned in
 }
 
 // A software device needs no I/O addresses, so its mbufs may cross pages and lie close together.
-int ing_pool(const char *name, unsigned count, uint16_t room, int socket, int software, struct rte_mempool **out) {
-	struct rte_pktmbuf_pool_private private = {.mbuf_data_room_size = room + RTE_PKTMBUF_HEADROOM};
-	*out = rte_mempool_create(name, count, sizeof(struct rte_mbuf) + private.mbuf_data_room_size, 4 * ING_BURST,
-		sizeof(private), rte_pktmbuf_pool_init, &private, rte_pktmbuf_init, NULL, socket,
-		software ? RTE_MEMPOOL_F_NO_IOVA_CONTIG : 0);
-	if (!*out)
+int ing_pool(const char *name, unsigned count, uint16_t room, int socket, int software, int placing, struct rte_mempool **out) {
+	struct rte_pktmbuf_pool_private private = {
+		.mbuf_data_room_size = room + RTE_PKTMBUF_HEADROOM,
+		.mbuf_priv_size = placing ? ING_PLACE_PRIVATE : 0,
+	};
+	// A cache would hand out planned buffers out of turn.
+	struct rte_mempool *pool = rte_mempool_create_empty(name, count,
+		sizeof(struct rte_mbuf) + private.mbuf_priv_size + private.mbuf_data_room_size, placing ? 0 : 4 * ING_BURST,
+		sizeof(private), socket, software ? RTE_MEMPOOL_F_NO_IOVA_CONTIG : 0);
+	if (!pool)
 		return -rte_errno;
-	rte_mempool_obj_iter(*out, touch, NULL);
+	rte_pktmbuf_pool_init(pool, &private);
+	int result = rte_mempool_set_ops_byname(pool, placing ? ING_PLACE_OPS : "ring_mp_mc", NULL);
+	if (result < 0 || (result = rte_mempool_populate_default(pool)) < 0) {
+		rte_mempool_free(pool);
+		return result;
+	}
+	rte_mempool_obj_iter(pool, rte_pktmbuf_init, NULL);
+	rte_mempool_obj_iter(pool, touch, NULL);
+	*out = pool;
 	return 0;
 }
 
@@ -117,7 +129,7 @@ unsigned ing_receive(struct ing_receiver *r) {
 	}
 	r->held = count;
 	for (unsigned i = 0; i < count; i++) {
-		const struct rte_mbuf *m = r->mbufs[i];
+		struct rte_mbuf *m = r->mbufs[i];
 		struct ing_frame *frame = &r->frames[i];
 		frame->data = rte_pktmbuf_mtod(m, void *);
 		frame->length = m->data_len;
@@ -125,7 +137,7 @@ unsigned ing_receive(struct ing_receiver *r) {
 		frame->hand_to = 0;
 		frame->time = m->ol_flags & r->time_flag ? *RTE_MBUF_DYNFIELD(m, r->time_offset, int64_t *) : 0;
 		rte_prefetch0(frame->data);
-		if (unlikely(m->nb_segs > 1))
+		if (r->plan ? ing_sort_placed(r->plan, m, frame) : unlikely(m->nb_segs > 1))
 			gather(m, r->scratch + (size_t)i * r->max_frame, r->max_frame, frame);
 	}
 	struct timespec now;
@@ -163,4 +175,26 @@ int ing_feed_send(struct rte_ring *ring, struct ing_receiver *batch, unsigned co
 	for (unsigned i = 0; i < count; i++)
 		batch->mbufs[i]->pkt_len = batch->mbufs[i]->data_len = batch->frames[i].length;
 	return rte_ring_enqueue_bulk(ring, (void **)batch->mbufs, count, NULL) == count ? 0 : -ENOBUFS;
+}
+
+// ing_feed_split plays a NIC that scatters a frame over the pool's next buffers, as net_pcap does.
+int ing_feed_split(struct rte_ring *ring, struct rte_mempool *pool, const char *frame, uint32_t length) {
+	struct rte_mbuf *first = NULL;
+	for (uint32_t done = 0; done < length;) {
+		struct rte_mbuf *m = rte_pktmbuf_alloc(pool);
+		if (!m) {
+			rte_pktmbuf_free(first);
+			return -ENOBUFS;
+		}
+		if (first)
+			m->data_off = 0;
+		m->pkt_len = m->data_len = RTE_MIN(length - done, (uint32_t)rte_pktmbuf_tailroom(m));
+		memcpy(rte_pktmbuf_mtod(m, void *), frame + done, m->data_len);
+		done += m->data_len;
+		if (first)
+			rte_pktmbuf_chain(first, m);
+		else
+			first = m;
+	}
+	return rte_ring_enqueue(ring, first);
 }

@@ -14,11 +14,14 @@ import (
 	"slices"
 	"strings"
 	"unsafe"
+
+	"github.com/ingestd/ingestd/internal/nic"
 )
 
 const (
 	// descriptors is the receive ring that ports ask for.
-	descriptors = 4096
+	descriptors         = 4096
+	transmitDescriptors = 512
 	// frameOverhead is Ethernet's header, two VLAN tags and the checksum.
 	frameOverhead = 14 + 8 + 4
 	standardMTU   = 1500
@@ -33,6 +36,8 @@ type PortOptions struct {
 	Queues int
 	// Cores is how many polling threads take the port's frames. 0 means one.
 	Cores int
+	// Placement gives the port a Plan, if the device can follow one. It takes one core and one queue.
+	Placement bool
 }
 
 // FrameRoom is the data that one mbuf holds: a whole frame, so that chains are rare.
@@ -43,17 +48,26 @@ func (o PortOptions) FrameRoom() int {
 func (o PortOptions) mbufs() int { return (max(o.Queues, 1)+max(o.Cores, 1))*descriptors - 1 }
 
 // MemoryMiB is the most heap that a port takes. Without hugepages, an mbuf may use a page alone.
-func (o PortOptions) MemoryMiB() int { return o.mbufs()*((o.FrameRoom()+512+4095)/4096*4096)>>20 + 4 }
+func (o PortOptions) MemoryMiB() int {
+	return (o.mbufs()+2*transmitDescriptors)*((o.FrameRoom()+512+4095)/4096*4096)>>20 + 4
+}
 
 // Port is an Ethernet device, real or virtual.
 type Port struct {
-	id       C.uint16_t
-	info     C.struct_rte_eth_dev_info
-	pool     *C.struct_rte_mempool
-	maxFrame int
-	queues   int
-	started  bool
-	rings    []*C.struct_rte_ring // for handing mbufs to each core
+	id     C.uint16_t
+	info   C.struct_rte_eth_dev_info
+	driver string
+	node   int
+	pool   *C.struct_rte_mempool
+	// placePool, if there is one, is for receiving, and pool only for sending.
+	placePool  *C.struct_rte_mempool
+	plan       *nic.Plan
+	placedFeed bool
+	halted     bool
+	maxFrame   int
+	queues     int
+	started    bool
+	rings      []*C.struct_rte_ring // for handing mbufs to each core
 }
 
 // Attach returns the port of a device string: a PCI device that Start was given, or a virtual one.
@@ -89,18 +103,17 @@ func portIDs() (ids []C.uint16_t) {
 }
 
 func newPort(id C.uint16_t) (*Port, error) {
-	p := &Port{id: id}
-	return p, check("read the device's properties", C.rte_eth_dev_info_get(id, &p.info))
+	p := &Port{id: id, node: int(C.rte_eth_dev_socket_id(id))}
+	err := check("read the device's properties", C.rte_eth_dev_info_get(id, &p.info))
+	p.driver = C.GoString(p.info.driver_name)
+	return p, err
 }
 
 // Driver is the name of DPDK's driver, such as "net_pcap".
-func (p *Port) Driver() string { return C.GoString(p.info.driver_name) }
-
-// DeviceName is the device's name on its bus, such as "0000:3b:00.0".
-func (p *Port) DeviceName() string { return C.GoString(C.rte_dev_name(p.info.device)) }
+func (p *Port) Driver() string { return p.driver }
 
 // Node is the device's NUMA node, or -1.
-func (p *Port) Node() int { return int(C.rte_eth_dev_socket_id(p.id)) }
+func (p *Port) Node() int { return p.node }
 
 // MaxFrame is the longest frame that the started port delivers.
 func (p *Port) MaxFrame() int { return p.maxFrame }
@@ -119,7 +132,7 @@ func (p *Port) isSoftware() bool {
 // Configure makes the port's mbufs, on its NUMA node, and its queues.
 func (p *Port) Configure(options PortOptions) error {
 	if p.pool == nil {
-		if err := p.makePool(options.mbufs(), options.FrameRoom()); err != nil {
+		if err := p.makePools(options.mbufs(), options); err != nil {
 			return err
 		}
 	}
@@ -141,13 +154,13 @@ func (p *Port) Configure(options PortOptions) error {
 	if err := check("configure the device", C.ing_configure(p.id, queues, C.uint16_t(mtu))); err != nil {
 		return err
 	}
-	rx, tx := C.uint16_t(descriptors), C.uint16_t(512)
+	rx, tx := C.uint16_t(descriptors), C.uint16_t(transmitDescriptors)
 	if err := check("size the device's queues", C.rte_eth_dev_adjust_nb_rx_tx_desc(p.id, &rx, &tx)); err != nil {
 		return err
 	}
 	socket := C.uint(C.rte_eth_dev_socket_id(p.id))
 	for queue := range queues {
-		err := check("make a receive queue", C.rte_eth_rx_queue_setup(p.id, queue, rx, socket, nil, p.pool))
+		err := check("make a receive queue", C.rte_eth_rx_queue_setup(p.id, queue, rx, socket, nil, cmp.Or(p.placePool, p.pool)))
 		if err == nil && queue < p.info.max_tx_queues {
 			err = check("make a transmit queue", C.rte_eth_tx_queue_setup(p.id, queue, tx, socket, nil))
 		}
@@ -158,19 +171,29 @@ func (p *Port) Configure(options PortOptions) error {
 	return nil
 }
 
-func (p *Port) makePool(count, room int) error {
-	name := C.CString(fmt.Sprintf("mbufs%d", p.id))
+func (p *Port) makePools(mbufs int, options PortOptions) (err error) {
+	if options.Placement && p.WhyNoPlacement() == "" {
+		if err := p.makePlacePool(mbufs, options.FrameRoom()); err != nil {
+			return err
+		}
+		mbufs = 2 * transmitDescriptors
+	}
+	p.pool, err = p.newPool("mbufs", mbufs, options.FrameRoom(), false)
+	return err
+}
+
+func (p *Port) newPool(kind string, count, room int, placing bool) (*C.struct_rte_mempool, error) {
+	name := C.CString(fmt.Sprintf("%s%d", kind, p.id))
 	defer C.free(unsafe.Pointer(name))
 	var pool *C.struct_rte_mempool
 	create := func(node int) C.int {
-		return C.ing_pool(name, C.uint(count), C.uint16_t(room), C.int(node), cBool(p.isSoftware()), &pool)
+		return C.ing_pool(name, C.uint(count), C.uint16_t(room), C.int(node), cBool(p.isSoftware()), cBool(placing), &pool)
 	}
 	result := create(p.Node())
 	if result < 0 {
 		result = create(-1) // without hugepages, DPDK's heap is on one node only
 	}
-	p.pool = pool
-	return check("make the port's mbufs", result)
+	return pool, check("make the port's mbufs", result)
 }
 
 func cBool(value bool) C.int {
@@ -187,23 +210,29 @@ func (p *Port) Start() error {
 	return err
 }
 
-// Stop halts reception, after which the device holds no buffer.
-func (p *Port) Stop() error {
-	if !p.started {
+// Halt stops and resets the device, so that it holds no buffer: virtio keeps them
+// through a mere stop. Close the receivers first. Only UnmapDMA and Close may follow.
+func (p *Port) Halt() error {
+	if p.halted {
 		return nil
 	}
-	p.started = false
-	return check("stop the device", C.rte_eth_dev_stop(p.id))
+	if p.started {
+		if err := check("stop the device", C.rte_eth_dev_stop(p.id)); err != nil {
+			return err
+		}
+	}
+	p.started, p.halted = false, true
+	return check("close the device", C.rte_eth_dev_close(p.id))
 }
 
 // LinkUp reports the state of the link.
-func (p *Port) LinkUp() bool { return C.ing_link_up(p.id) != 0 }
+func (p *Port) LinkUp() bool { return p.started && C.ing_link_up(p.id) != 0 }
 
 // Missed is the frames that the device dropped for want of descriptors or mbufs,
 // and Errors those that it found damaged.
 func (p *Port) Missed() (missed, damaged uint64) {
 	var stats C.struct_rte_eth_stats
-	if C.rte_eth_stats_get(p.id, &stats) != 0 {
+	if !p.started || C.rte_eth_stats_get(p.id, &stats) != 0 {
 		return 0, 0
 	}
 	return uint64(stats.imissed + stats.rx_nombuf), uint64(stats.ierrors)
@@ -212,6 +241,9 @@ func (p *Port) Missed() (missed, damaged uint64) {
 // SetMulticast lets in exactly these group addresses, or all multicast where the
 // device has no such filter or too small a one.
 func (p *Port) SetMulticast(addresses []net.HardwareAddr) error {
+	if !p.started {
+		return nil
+	}
 	list := make([]C.struct_rte_ether_addr, len(addresses))
 	for i, address := range addresses {
 		copy(unsafe.Slice((*byte)(unsafe.Pointer(&list[i])), 6), address)
@@ -238,12 +270,12 @@ func (p *Port) Transmit(frame []byte) error {
 
 // MapDMA is rte_dev_dma_map, with the virtual address as the I/O address.
 func (p *Port) MapDMA(memory []byte) error {
-	return check("map the ring for the device", C.ing_dma(p.id, unsafe.Pointer(&memory[0]), C.size_t(len(memory)), 1))
+	return check("map the ring for the device", C.ing_dma(p.info.device, unsafe.Pointer(&memory[0]), C.size_t(len(memory)), 1))
 }
 
 // UnmapDMA is rte_dev_dma_unmap.
 func (p *Port) UnmapDMA(memory []byte) error {
-	return check("unmap the ring from the device", C.ing_dma(p.id, unsafe.Pointer(&memory[0]), C.size_t(len(memory)), 0))
+	return check("unmap the ring from the device", C.ing_dma(p.info.device, unsafe.Pointer(&memory[0]), C.size_t(len(memory)), 0))
 }
 
 // Close stops the port and gives the device back. Close its receivers first.
@@ -251,11 +283,12 @@ func (p *Port) Close() error {
 	if p.info.device == nil {
 		return nil
 	}
-	err := errors.Join(p.Stop(), check("close the device", C.rte_eth_dev_close(p.id)), check("release the device", C.rte_dev_remove(p.info.device)))
+	err := errors.Join(p.Halt(), check("release the device", C.rte_dev_remove(p.info.device)))
 	for _, ring := range p.rings {
 		C.rte_ring_free(ring)
 	}
 	C.rte_mempool_free(p.pool)
-	p.info.device, p.pool = nil, nil
+	C.rte_mempool_free(p.placePool)
+	p.info.device, p.pool, p.placePool, p.plan = nil, nil, nil, nil
 	return err
 }

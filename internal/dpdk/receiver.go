@@ -45,6 +45,7 @@ func (p *Port) Receiver(core, first, queues int) *Receiver {
 	r := newReceiver()
 	r.c.port, r.c.first_queue, r.c.queues, r.c.max_frame = p.id, C.uint16_t(first), C.uint16_t(queues), C.uint32_t(p.maxFrame)
 	r.c.core, r.c.cores = C.uint16_t(core), C.uint16_t(copy(r.c.rings[:], p.rings))
+	r.c.plan = (*C.struct_ing_plan)(unsafe.Pointer(p.plan))
 	r.c.scratch = (*C.char)(touched(nic.BurstSize * p.maxFrame))
 	if p.Driver() == "net_pcap" {
 		C.ing_use_capture_time(r.c)
@@ -59,7 +60,12 @@ func (r *Receiver) Receive() ([]nic.Frame, int64) {
 }
 
 // Overflow counts the frames that another core had no room for. Ask on the receiver's own thread.
-func (r *Receiver) Overflow() uint64 { return uint64(r.c.overflow) }
+func (r *Receiver) Overflow() uint64 {
+	if r.c == nil {
+		return 0
+	}
+	return uint64(r.c.overflow)
+}
 
 // Close frees the last burst.
 func (r *Receiver) Close() {

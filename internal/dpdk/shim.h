@@ -4,11 +4,16 @@
 
 #include <rte_ethdev.h>
 #include <rte_flow.h>
+#include <rte_malloc.h>
 #include <rte_mbuf.h>
 
 #define ING_BURST 64
 #define ING_MAX_CORES 32
 #define ING_BAD_CHECKSUM 1
+#define ING_SPLIT 2
+#define ING_PLAN 8192
+#define ING_PLACE_OPS "ingestd_place"
+#define ING_PLACE_PRIVATE RTE_CACHE_LINE_SIZE
 
 // The same layout as nic.Frame.
 struct ing_frame {
@@ -16,6 +21,19 @@ struct ing_frame {
 	uint32_t length;
 	uint16_t flags, hand_to;
 	int64_t time;
+	uint32_t buffer;
+};
+
+// The same layouts as nic.Buffer and nic.Plan.
+struct ing_buffer {
+	void *place;
+	uint32_t length, done;
+	uint64_t for_engine[2];
+};
+
+struct ing_plan {
+	uint32_t oldest, taken, planned, active, prefix, depth;
+	struct ing_buffer buffers[ING_PLAN];
 };
 
 // A receiver reads the queues [first_queue, first_queue + queues) of one port as one.
@@ -25,6 +43,7 @@ struct ing_receiver {
 	int time_offset;
 	uint64_t time_flag;
 	int64_t now;
+	struct ing_plan *plan; // where the port's mbufs follow one
 	// A chained mbuf is gathered here, max_frame bytes for each frame of a burst.
 	char *scratch;
 	uint32_t max_frame;
@@ -41,9 +60,12 @@ size_t ing_take_log(char *out, size_t size);
 void ing_count_lists(int *all, int *external);
 int ing_register(void *start, size_t length, size_t page_size);
 int ing_unregister(void *start, size_t length);
-int ing_dma(uint16_t port, void *start, size_t length, int map);
+int ing_dma(struct rte_device *device, void *start, size_t length, int map);
 
-int ing_pool(const char *name, unsigned count, uint16_t room, int socket, int software, struct rte_mempool **out);
+int ing_pool(const char *name, unsigned count, uint16_t room, int socket, int software, int placing, struct rte_mempool **out);
+struct ing_plan *ing_plan_of(struct rte_mempool *pool);
+// ing_sort_placed marks a frame as split, or else says whether it has to be gathered.
+int ing_sort_placed(struct ing_plan *plan, struct rte_mbuf *m, struct ing_frame *frame);
 int ing_configure(uint16_t port, uint16_t queues, uint16_t mtu);
 int ing_link_up(uint16_t port);
 int ing_has_rules(uint16_t port);
@@ -55,4 +77,5 @@ void ing_release(struct ing_receiver *r);
 int ing_transmit(uint16_t port, struct rte_mempool *pool, const void *frame, uint16_t length);
 
 int ing_feed_alloc(struct rte_mempool *pool, struct ing_receiver *batch, unsigned count);
+int ing_feed_split(struct rte_ring *ring, struct rte_mempool *pool, const char *frame, uint32_t length);
 int ing_feed_send(struct rte_ring *ring, struct ing_receiver *batch, unsigned count);

@@ -61,10 +61,12 @@ type Assignment struct {
 func (c *Core) Assign(self int, all []Assignment) error {
 	// The tables are built here, and the polling thread only swaps them in.
 	var flows []*Flow
-	entries := make([][]route, len(c.inputs))
+	entries, placing := make([][]route, len(c.inputs)), make([]*Flow, len(c.inputs))
 	for _, a := range all {
 		if a.Core == self {
-			flows = append(flows, a.Flow)
+			if flows = append(flows, a.Flow); a.Flow.placer != nil {
+				placing[a.Inputs[0]] = a.Flow
+			}
 		}
 		for id, input := range a.Inputs {
 			l := &a.Flow.legs[id]
@@ -82,7 +84,9 @@ func (c *Core) Assign(self int, all []Assignment) error {
 	return c.Do(func() {
 		c.flows, c.queued = flows, queued
 		for i, in := range c.inputs {
-			in.routes = tables[i]
+			if in.routes, in.placing = tables[i], placing[i]; in.placing != nil {
+				in.placing.placer.plan.Active = 1
+			}
 		}
 	})
 }
@@ -106,7 +110,15 @@ func (c *Core) Poll() int {
 					c.tick(now, math.MaxInt32)
 				}
 			}
-			c.dispatch(in, &frames[j], now)
+			if in.placing == nil {
+				c.dispatch(in, &frames[j], now)
+			} else {
+				c.dispatchPlaced(in, in.placing, &frames[j], now)
+			}
+		}
+		if in.placing != nil && len(frames) > 0 {
+			in.placing.replan(now)
+			c.queue(in.placing)
 		}
 		in.stats.Received += uint64(len(frames))
 		total, drained = total+len(frames), drained && len(frames) < nic.BurstSize

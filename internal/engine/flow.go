@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ingestd/ingestd/grainpool"
+	"github.com/ingestd/ingestd/internal/nic"
 	"github.com/ingestd/ingestd/internal/pixels"
 	"github.com/ingestd/ingestd/internal/vmem"
 	"github.com/ingestd/ingestd/st2110"
@@ -35,6 +36,9 @@ type FlowConfig struct {
 	MaxSkew    time.Duration
 	// MaxFrame is the longest frame that the flow's ports deliver.
 	MaxFrame int
+	// Plan, if set, has the device write payloads into the slots. The flow must be
+	// raw, progressive or interlaced, not concealed, and alone on its one queue.
+	Plan *nic.Plan
 }
 
 // leg is one network's copy of a flow.
@@ -66,6 +70,7 @@ type Flow struct {
 	mustPublish   bool
 	epoch         uint32 // rises with each new sender
 	largestPacket int32
+	placer        *placer // nil on the direct path
 	numbering     numbering
 	either        tally
 	stats         Stats
@@ -133,6 +138,9 @@ func NewFlow(config FlowConfig) (*Flow, error) {
 	f.spanStore = vmem.Touched[span](window * min(int(f.shape.groups)/2+1, max(spanBudget/window, 64)))
 	f.history.pictures = vmem.Touched[picture](2*window + 32)
 	f.held.init(config.MaxFrame)
+	if config.Plan != nil {
+		f.placer = newPlacer(f, config)
+	}
 	if head := f.writer.Head(); head != 0 {
 		f.oldest, f.next = head+1, head+1
 	}
@@ -150,10 +158,7 @@ func NewFlow(config FlowConfig) (*Flow, error) {
 
 // receive takes the payload of a UDP packet that is addressed to a leg.
 func (f *Flow) receive(l *leg, udp []byte, now int64) {
-	stats := &f.stats.Legs[l.id]
-	stats.Received++
-	stats.LastAt = now
-
+	f.noteArrival(l, now)
 	var packet st2110.Packet
 	if fault := packet.Parse(udp); fault != st2110.OK || packet.PayloadType != l.payloadType {
 		f.reject(l, &packet, fault, now)
@@ -167,13 +172,24 @@ func (f *Flow) receive(l *leg, udp []byte, now int64) {
 		f.rejectRows(l, &packet, misfit, now)
 		return
 	}
+	f.receiveRows(l, &packet, at, udp, now)
+}
+
+func (f *Flow) noteArrival(l *leg, now int64) {
+	stats := &f.stats.Legs[l.id&1]
+	stats.Received++
+	stats.LastAt = now
+}
+
+// receiveRows takes a packet whose row headers fit.
+func (f *Flow) receiveRows(l *leg, packet *st2110.Packet, at extent, udp []byte, now int64) {
 	p := l.picture
-	if p.key != l.keyOf(&packet, at) || packet.SSRC != l.ssrc {
-		if p = f.identify(l, &packet, at, udp, now); p == nil {
+	if p.key != l.keyOf(packet, at) || packet.SSRC != l.ssrc {
+		if p = f.identify(l, packet, at, udp, now); p == nil {
 			return
 		}
 	}
-	f.accept(l, p, &packet, at, now)
+	f.accept(l, p, packet, at, udp, now)
 }
 
 func (f *Flow) reject(l *leg, packet *st2110.Packet, fault st2110.Fault, now int64) {

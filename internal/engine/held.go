@@ -50,7 +50,7 @@ func (h *heldPackets) keep(f *Flow, l *leg, k key, packet *st2110.Packet, udp []
 		f.drop(Stray, now)
 	}
 	if len(udp) <= cap(place.udp) {
-		*place = heldPacket{l, k, packet.SSRC, uint16(packet.Sequence), now, append(place.udp[:0], udp...)}
+		*place = heldPacket{l, k, packet.SSRC, uint16(packet.Sequence), now, f.keepCopy(place.udp, udp, packet)}
 	}
 }
 
@@ -70,7 +70,7 @@ func (h *heldPackets) release(f *Flow, p *picture, ssrc uint32) {
 			f.rejectRows(l, &packet, misfit, held.at)
 		} else {
 			f.turnTo(l, p, &packet, held.at)
-			f.accept(l, p, &packet, at, held.at)
+			f.acceptHeld(l, p, &packet, at, held)
 		}
 	}
 }
@@ -83,4 +83,14 @@ func (h *heldPackets) expire(f *Flow, now int64) {
 			f.drop(Stray, held.at)
 		}
 	}
+}
+
+// acceptHeld accepts a held packet in the midst of another, whose place is not its own.
+func (f *Flow) acceptHeld(l *leg, p *picture, packet *st2110.Packet, at extent, held *heldPacket) {
+	if z := f.placer; z != nil {
+		landed := z.landed
+		z.landed = nil
+		defer func() { z.landed = landed }()
+	}
+	f.accept(l, p, packet, at, held.udp, held.at)
 }

@@ -15,8 +15,9 @@ type Input struct {
 	// runs on the polling thread, so it must neither block nor keep the frame.
 	Tap func(frame []byte) bool
 
-	routes routes
-	stats  InputStats
+	routes  routes
+	placing *Flow // the flow that plans the queue's buffers, if any
+	stats   InputStats
 }
 
 // Stats returns the counters. Call it on the input's core, through Core.Do.
@@ -83,8 +84,7 @@ func (in *Input) discard(frame *nic.Frame, d *st2110.Datagram, fault st2110.Faul
 	for r := first; r != nil && r.flow != nil; r = r.next {
 		if r.leg.acceptsSource(d.Source) {
 			counted = true
-			leg := &r.flow.stats.Legs[r.leg.id]
-			leg.Received, leg.LastAt = leg.Received+1, now
+			r.flow.noteArrival(r.leg, now)
 			r.flow.note(&r.flow.stats.Dropped[reason], now, seen)
 		}
 	}

@@ -45,6 +45,7 @@ type picture struct {
 	index   uint64
 	began   int64
 	reason  Reason // why it was refused
+	bounced int32  // the end of what waits in the bounce queue
 	earlyAt int32  // where a marker stood before the end, or 0
 	senders senders
 	// first is each leg's first packet, which gives the skew.
@@ -58,17 +59,29 @@ type picture struct {
 var nothing picture
 
 // accept takes a packet whose row headers fit and whose picture is known.
-func (f *Flow) accept(l *leg, p *picture, packet *st2110.Packet, at extent, now int64) {
-	fresh, fits := f.count(l, p, packet, at)
-	if p.state != filling {
+func (f *Flow) accept(l *leg, p *picture, packet *st2110.Packet, at extent, udp []byte, now int64) {
+	switch fresh, fits := f.count(l, p, packet, at); {
+	case p.state != filling:
 		f.acceptSettled(l, p, packet, fits, now)
-		return
+	case f.placer != nil:
+		f.acceptPlaced(p, packet, at, udp, fresh, now)
+	default:
+		f.store(p, packet, at, fresh, now)
 	}
+}
+
+// store writes a packet's pixels into an open picture.
+func (f *Flow) store(p *picture, packet *st2110.Packet, at extent, fresh bool, now int64) {
 	if packet.NumRows() == 1 && p.got.extend(at.from, at.to) {
 		f.put(p, at.first.row, at.from, packet.Data)
 	} else if !f.placeRuns(p, packet, fresh, now) {
 		return
 	}
+	f.stored(p, packet, at, now)
+}
+
+// stored counts a packet whose pixels are in the slot.
+func (f *Flow) stored(p *picture, packet *st2110.Packet, at extent, now int64) {
 	f.stats.Placed++
 	f.stats.LastPlacedAt, p.last = now, now
 	f.largestPacket = max(f.largestPacket, at.groups)

@@ -59,8 +59,11 @@ func (s *shape) locate(h st2110.RowHeader) (r run, fits bool) {
 type extent struct {
 	first    run
 	from, to int32 // where its first run starts and its last ends
-	groups   int32
-	field    uint8 // the grain of its frame that it belongs to
+	// lowest and highest bound its runs, which are ordered if each starts where the last ends.
+	lowest, highest int32
+	groups          int32
+	ordered         bool
+	field           uint8 // the grain of its frame that it belongs to
 }
 
 // measure checks every row header of a packet. If one does not fit, it returns its number.
@@ -76,12 +79,13 @@ func (s *shape) measure(packet *st2110.Packet) (at extent, misfit int) {
 			field = uint8(h.Field)
 		}
 		if at.groups == 0 {
-			at.first, at.from, at.field = r, r.from, field
+			at = extent{first: r, from: r.from, to: r.from, lowest: r.from, ordered: true, field: field}
 		}
 		if !fits || field != at.field {
 			return at, i
 		}
-		at.to = r.to
+		at.ordered = at.ordered && r.from == at.to
+		at.to, at.lowest, at.highest = r.to, min(at.lowest, r.from), max(at.highest, r.to)
 		at.groups += r.to - r.from
 	}
 	return at, -1

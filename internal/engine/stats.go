@@ -92,6 +92,11 @@ type Stats struct {
 	// FrameTicks is the sender's step between frames while that contradicts the SDP, and otherwise 0.
 	FrameTicks float64
 
+	// ClaimedAhead is the slots that are posted to the device for pictures that have not begun.
+	ClaimedAhead int
+	// Unpredictable is true while the sender's packing rules out placement.
+	Unpredictable bool
+
 	legPatience int64
 }
 
@@ -127,5 +132,8 @@ func (f *Flow) drop(reason Reason, now int64) { f.note(&f.stats.Dropped[reason],
 // Stats returns the counters. Call it on the flow's core, through Core.Do.
 func (f *Flow) Stats() Stats {
 	f.stats.Head = f.writer.Head()
+	if z := f.placer; z != nil {
+		f.stats.ClaimedAhead, f.stats.Unpredictable = int(max(z.claimed, f.next)-f.next), z.packing.hopeless()
+	}
 	return f.stats
 }

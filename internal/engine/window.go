@@ -47,6 +47,7 @@ func (f *Flow) claimNext() {
 
 // skipTo passes over indexes while none is open. The writer flags them at the next commit.
 func (f *Flow) skipTo(index uint64) {
+	f.giveUpClaims(index)
 	f.stats.Missed += index - f.next
 	f.oldest, f.next, f.previousValid = index, index, false
 }
@@ -250,7 +251,10 @@ func (f *Flow) Drain(now int64) {
 // restartRing starts the ring anew, because its head lies in the future.
 func (f *Flow) restartRing(now int64) {
 	f.settleAll(now)
-	f.writer.Reset()
+	if f.writer.Reset(); f.placer != nil {
+		f.placer.claimed, f.placer.newest = 0, cursor{}
+		f.retract()
+	}
 	f.note(&f.stats.ClockSteps, now, [4]uint32{})
 	f.oldest, f.next, f.started, f.previousValid = 0, 0, false, false
 	f.mustPublish, f.mustWake = true, true

@@ -68,6 +68,9 @@ func (h *Host) Apply(c *config.Config) (Changes, error) {
 	if err := afterwards.Fits(len(coming)); err != nil {
 		return Changes{}, plan.Wrong(err)
 	}
+	if err := checkPlacing(kept, coming); err != nil {
+		return Changes{}, plan.Wrong(err)
+	}
 	if err := checkRoom(domain, coming); err != nil {
 		return Changes{}, err
 	}
@@ -114,9 +117,13 @@ func needRestart(old, next *config.Config) (keys []string) {
 // exchange takes the leaving flows off the air and admits the coming ones. Those
 // that need nothing from a leaving flow go first, so most failures disturb nothing.
 func (h *Host) exchange(domain *grainpool.Domain, kept, leaving []*flow, coming []plan.Flow, freeLists int) (admitted []*flow, err error) {
-	admitAll := func(plans []plan.Flow) error {
+	admitAll := func(plans, beside []plan.Flow) error {
+		wanted := slices.Clone(beside)
+		for _, f := range kept {
+			wanted = append(wanted, f.plan)
+		}
 		for _, p := range plans {
-			f, err := h.admit(domain, p, slices.Concat(kept, admitted))
+			f, err := h.admit(domain, p, slices.Concat(kept, admitted), wanted)
 			if err != nil {
 				for _, f := range slices.Backward(admitted) {
 					err = errors.Join(err, f.abandon())
@@ -130,27 +137,26 @@ func (h *Host) exchange(domain *grainpool.Domain, kept, leaving []*flow, coming 
 	}
 	var early, late, old []plan.Flow
 	for _, p := range coming {
-		if len(early) < freeLists && !slices.ContainsFunc(leaving, func(f *flow) bool { return f.plan.Spec.ID == p.Spec.ID }) {
+		if len(early) < freeLists && !slices.ContainsFunc(leaving, func(f *flow) bool { return f.plan.Spec.ID == p.Spec.ID || f.ownsPortOf(p) }) {
 			early = append(early, p)
 		} else {
 			late = append(late, p)
 		}
 	}
-	if err := admitAll(early); err != nil || len(leaving) == 0 {
+	if err := admitAll(early, coming); err != nil || len(leaving) == 0 {
 		return admitted, err
 	}
-	if err := h.setFlows(kept); errors.Is(err, engine.ErrStalled) {
+	if err := errors.Join(h.mutePlacing(leaving), h.setFlows(kept)); errors.Is(err, engine.ErrStalled) {
 		return nil, err // nothing can safely be given back
 	}
 	for _, f := range leaving {
 		old = append(old, f.plan)
-		f.engine.Drain(grainpool.Now())
-		if err := f.release(false); err != nil {
+		if err := h.retire(f); err != nil {
 			h.log.Error("a ring could not be given back", zap.Error(err))
 		}
 	}
-	if err = admitAll(late); err != nil {
-		restoreErr := admitAll(old)
+	if err = admitAll(late, coming); err != nil {
+		restoreErr := admitAll(old, old)
 		return nil, errors.Join(err, restoreErr, h.setFlows(slices.Concat(kept, admitted)))
 	}
 	return admitted, nil

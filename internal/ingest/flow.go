@@ -13,6 +13,7 @@ import (
 	"github.com/ingestd/ingestd/grainpool"
 	"github.com/ingestd/ingestd/internal/cpus"
 	"github.com/ingestd/ingestd/internal/engine"
+	"github.com/ingestd/ingestd/internal/nic"
 	"github.com/ingestd/ingestd/internal/pixels"
 	"github.com/ingestd/ingestd/internal/plan"
 	"github.com/ingestd/ingestd/memseg"
@@ -23,6 +24,8 @@ type flow struct {
 	plan  plan.Flow
 	ports []*port // one for each leg
 	core  int
+	// whyDirect is why a flow that asks for zero_copy does not get it.
+	whyDirect string
 
 	writer       *grainpool.Writer
 	registration *memseg.Registration
@@ -35,10 +38,13 @@ type flow struct {
 }
 
 // admit claims all that a flow needs. If it fails, nothing new is left.
-func (h *Host) admit(domain *grainpool.Domain, p plan.Flow, others []*flow) (*flow, error) {
+func (h *Host) admit(domain *grainpool.Domain, p plan.Flow, others []*flow, wanted []plan.Flow) (*flow, error) {
 	f := &flow{plan: p, admitted: time.Now()}
 	for _, name := range p.Ports {
 		f.ports = append(f.ports, h.ports[slices.IndexFunc(h.config.Ports, func(p config.Port) bool { return p.Name == name })])
+	}
+	if p.ZeroCopy {
+		f.whyDirect = f.whyNoPlacement(wanted)
 	}
 	var err error
 	if f.core, err = h.chooseCore(f, others); err == nil {
@@ -74,7 +80,12 @@ func (f *flow) build(domain *grainpool.Domain, options Options) (err error) {
 	if err != nil {
 		return err
 	}
+	var placement *nic.Plan
+	if f.places() {
+		placement = f.ports[0].Plan()
+	}
 	f.engine, err = engine.NewFlow(engine.FlowConfig{
+		Plan:   placement,
 		Format: p.Stream.Format, Legs: p.Stream.Legs, Layout: layout, Writer: f.writer, Grains: p.Spec.Grains,
 		SliceRows: p.Spec.CommitSlices, Conceal: p.OnLoss == "conceal", MaxConceal: p.MaxConceal, MaxSkew: p.MaxSkew, MaxFrame: maxFrame,
 	})
@@ -128,6 +139,9 @@ func (f *flow) announce(log *zap.Logger) {
 	}
 	if _, shortfall := f.writer.PageSize(); shortfall != nil {
 		log.Info("using small pages: " + shortfall.Error())
+	}
+	if f.whyDirect != "" {
+		log.Warn("zero_copy is not possible, so the flow takes the direct path: " + f.whyDirect)
 	}
 	for _, note := range f.plan.Notes {
 		log.Warn(note)

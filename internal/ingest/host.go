@@ -169,16 +169,21 @@ func (h *Host) Abandon() error {
 	h.changing.Lock()
 	defer h.changing.Unlock()
 	flows := h.flows
-	errs := []error{h.setFlows(nil)}
+	errs := []error{errors.Join(h.mutePlacing(flows), h.setFlows(nil))}
+	if errors.Is(errs[0], engine.ErrStalled) {
+		return errs[0]
+	}
 	for _, f := range slices.Backward(flows) {
-		if !errors.Is(errs[0], engine.ErrStalled) {
-			errs = append(errs, f.abandon())
+		err := f.takeBuffersBack()
+		if err == nil {
+			err = f.abandon()
 		}
+		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
 }
 
-// Stop ends the polling threads, and settles the pictures that are open.
+// Stop ends reception for good, and settles the pictures that are open.
 func (h *Host) Stop() error {
 	h.changing.Lock()
 	defer h.changing.Unlock()
@@ -188,7 +193,9 @@ func (h *Host) Stop() error {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	for _, f := range h.flows {
-		f.engine.Drain(h.cores[f.core].Stats().Now)
+		if err := f.drain(h.cores[f.core].Stats().Now); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/ingestd/ingestd/internal/host"
 	"github.com/ingestd/ingestd/internal/mcast"
 	"github.com/ingestd/ingestd/internal/netif"
+	"github.com/ingestd/ingestd/internal/nic"
 )
 
 // port is a DPDK port with everything that the host keeps beside it. It is a dma.Device.
@@ -52,7 +53,7 @@ type port struct {
 func newPort(number int, settings config.Port, cores int, log *zap.Logger) (p *port, err error) {
 	p = &port{
 		number: number, settings: settings, log: log.With(zap.String("port", settings.Name)), dmaKind: dma.None,
-		options: dpdk.PortOptions{MTU: settings.MTU, Queues: cores, Cores: cores}, rules: map[netip.AddrPort]rule{},
+		options: dpdk.PortOptions{MTU: settings.MTU, Queues: cores, Cores: cores, Placement: cores == 1}, rules: map[netip.AddrPort]rule{},
 	}
 	switch address := settings.PCIAddress(); {
 	case settings.Interface != "":
@@ -158,21 +159,33 @@ func (p *port) queueOf(core int) int {
 }
 
 func (p *port) newInput(core int, options Options) *engine.Input {
+	input := &engine.Input{VLAN: uint16(p.settings.VLAN)}
+	p.receivers, p.inputs, p.mailboxes = append(p.receivers, nil), append(p.inputs, input), append(p.mailboxes, mcast.NewMailbox())
+	p.openReceiver(core)
+	if input.Source = p.source(core, options); !options.Replay {
+		input.Tap = p.mailboxes[core].Offer
+	}
+	return input
+}
+
+func (p *port) openReceiver(core int) {
 	first, queues := p.queueOf(core), 1
 	if !p.steers {
 		if queues = 0; first == 0 {
 			queues = p.options.Queues
 		}
 	}
-	receiver, mailbox := p.Receiver(core, first, queues), mcast.NewMailbox()
-	input := &engine.Input{Source: receiver, VLAN: uint16(p.settings.VLAN)}
-	if options.Wrap != nil {
-		input.Source = options.Wrap(p.number, core, receiver)
-	} else if input.Tap = mailbox.Offer; p.captureFile() != "" && queues > 0 {
-		input.Source = &paced{source: receiver}
+	p.receivers[core] = p.Receiver(core, first, queues)
+}
+
+func (p *port) source(core int, options Options) nic.Source {
+	switch {
+	case options.Wrap != nil:
+		return options.Wrap(p.number, core, p.receivers[core])
+	case p.captureFile() != "" && p.queueOf(core) == 0:
+		return &paced{source: p.receivers[core]}
 	}
-	p.receivers, p.inputs, p.mailboxes = append(p.receivers, receiver), append(p.inputs, input), append(p.mailboxes, mailbox)
-	return input
+	return p.receivers[core]
 }
 
 func (p *port) start() error {
@@ -200,10 +213,12 @@ func (p *port) stop() error {
 		p.quit = nil
 	}
 	err := p.steer(nil)
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
 	for _, receiver := range p.receivers {
 		receiver.Close()
 	}
-	return errors.Join(err, p.Stop())
+	return errors.Join(err, p.Halt())
 }
 
 func (p *port) close() error {

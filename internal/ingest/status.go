@@ -150,7 +150,7 @@ func (f *flow) describe(facts alarm.Facts, cpu int) status.Flow {
 	report := status.Flow{
 		Name: f.plan.Name, ID: spec.ID.String(), State: facts.State(), Format: f.plan.Stream.Format.String(), Payload: f.plan.Payload,
 		Path: "direct", Registrations: 1, PageSize: f.pageSize, Core: cpu, Alarms: facts.Alarms(),
-		Ring:    status.Ring{Layout: string(spec.Layout), Grains: spec.Grains, Bytes: spec.RingSize(), Head: s.Head, Node: f.node, History: spec.Grains},
+		Ring:    status.Ring{Layout: string(spec.Layout), Grains: spec.Grains, Bytes: spec.RingSize(), Head: s.Head, Node: f.node, History: spec.Grains - s.ClaimedAhead},
 		Grains:  status.Grains{Complete: s.Complete, Damaged: s.Damaged, Missed: s.Missed, Concealed: s.Concealed},
 		Packets: status.Packets{Placed: s.Placed, InPlace: s.InPlace, Duplicate: s.Duplicate, Lost: s.Lost, Dropped: map[string]uint64{}},
 		Clock: status.Clock{
@@ -158,8 +158,10 @@ func (f *flow) describe(facts alarm.Facts, cpu int) status.Flow {
 			SkippedIndexes: s.Skipped, DroppedPictures: s.Surplus, Steps: s.ClockSteps.Count, SenderRestarts: max(s.Locks, 1) - 1,
 		},
 	}
-	if f.plan.ZeroCopy {
-		report.PathReason = "this release has no placement by the NIC"
+	if report.PathReason = f.whyDirect; s.Unpredictable {
+		report.PathReason = "the sender's packing cannot be predicted: it must cut every picture alike, and send it in order"
+	} else if f.places() {
+		report.Path = "dma"
 	}
 	addDrops(report.Packets.Dropped, &s.Dropped)
 	if s.ClockAgrees {

@@ -11,6 +11,9 @@ const BurstSize = 64
 const (
 	// BadChecksum: the device found the IP or UDP checksum wrong.
 	BadChecksum = 1 << iota
+	// Split: only the headers are at Data, though all Length bytes there may be used.
+	// The rest is at the Place of the Plan's buffer with the serial number Buffer.
+	Split
 )
 
 // Frame is a received Ethernet frame. C code fills these, so the layout is fixed.
@@ -22,7 +25,8 @@ type Frame struct {
 	// that gets the frame's buffer at the next Receive.
 	HandTo uint16
 	// Time is when a capture recorded the frame, in nanoseconds. It is otherwise 0.
-	Time int64
+	Time   int64
+	Buffer uint32
 }
 
 // Bytes returns the frame's contents.

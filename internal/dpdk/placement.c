@@ -1,0 +1,118 @@
+// A mempool whose mbufs point where a plan says. Any driver that refills its
+// descriptors from a mempool then has the device write straight into a ring.
+#include "shim.h"
+
+#define UNTRACKED UINT64_MAX
+
+// One thread uses the pool, so its free mbufs are a plain stack.
+struct place_pool {
+	struct ing_plan plan;
+	uint16_t room;
+	unsigned count;
+	struct rte_mbuf *free[];
+};
+
+// An mbuf's private area holds the serial number of its buffer, and its own memory follows.
+static uint64_t *serial_of(struct rte_mbuf *m) { return (uint64_t *)(m + 1); }
+static char *own_memory(struct rte_mbuf *m) { return (char *)(m + 1) + ING_PLACE_PRIVATE; }
+
+static struct ing_buffer *buffer_at(struct ing_plan *plan, uint32_t serial) { return &plan->buffers[serial % ING_PLAN]; }
+
+static void finish(struct ing_plan *plan, struct rte_mbuf *m) {
+	if (*serial_of(m) != UNTRACKED)
+		buffer_at(plan, *serial_of(m))->done = 1;
+	*serial_of(m) = UNTRACKED;
+}
+
+static int place_alloc(struct rte_mempool *mp) {
+	mp->pool_data = rte_zmalloc_socket(NULL, sizeof(struct place_pool) + mp->size * sizeof(void *), RTE_CACHE_LINE_SIZE, mp->socket_id);
+	return mp->pool_data ? 0 : -ENOMEM;
+}
+
+static void place_free(struct rte_mempool *mp) { rte_free(mp->pool_data); }
+
+static unsigned place_count(const struct rte_mempool *mp) { return ((struct place_pool *)mp->pool_data)->count; }
+
+static int place_enqueue(struct rte_mempool *mp, void *const *objects, unsigned n) {
+	struct place_pool *pool = mp->pool_data;
+	for (unsigned i = 0; i < n; i++) {
+		if (!pool->room) // the pool is being populated
+			*serial_of(objects[i]) = UNTRACKED;
+		finish(&pool->plan, objects[i]);
+		pool->free[pool->count++] = objects[i];
+	}
+	return 0;
+}
+
+static int place_dequeue(struct rte_mempool *mp, void **objects, unsigned n) {
+	struct place_pool *pool = mp->pool_data;
+	struct ing_plan *plan = &pool->plan;
+	if (n > pool->count)
+		return -ENOBUFS;
+	while (!plan->active && plan->oldest != plan->taken && buffer_at(plan, plan->oldest)->done)
+		plan->oldest++;
+	for (unsigned i = 0; i < n; i++) {
+		struct rte_mbuf *m = objects[i] = pool->free[--pool->count];
+		char *start = own_memory(m);
+		uint16_t length = RTE_PKTMBUF_HEADROOM + pool->room;
+		if (plan->taken == plan->planned && plan->planned - plan->oldest < ING_PLAN)
+			*buffer_at(plan, plan->planned++) = (struct ing_buffer){0};
+		if (plan->taken != plan->planned) {
+			const struct ing_buffer *b = buffer_at(plan, *serial_of(m) = plan->taken++);
+			if (b->place) {
+				// virtio writes a later segment from just before the end of the headroom, and net_pcap from the start.
+				uint16_t before = plan->prefix ? RTE_PKTMBUF_HEADROOM - plan->prefix : 0;
+				start = (char *)b->place - before;
+				length = before + b->length;
+			} else if (b->length) {
+				length = RTE_PKTMBUF_HEADROOM + b->length;
+			}
+		}
+		m->buf_addr = start;
+		m->buf_len = length;
+		rte_mbuf_iova_set(m, (uintptr_t)start);
+	}
+	return 0;
+}
+
+static const struct rte_mempool_ops place_ops = {
+	.name = ING_PLACE_OPS,
+	.alloc = place_alloc,
+	.free = place_free,
+	.enqueue = place_enqueue,
+	.dequeue = place_dequeue,
+	.get_count = place_count,
+};
+
+RTE_MEMPOOL_REGISTER_OPS(place_ops)
+
+struct ing_plan *ing_plan_of(struct rte_mempool *mp) {
+	struct place_pool *pool = mp->pool_data;
+	pool->room = rte_pktmbuf_data_room_size(mp) - RTE_PKTMBUF_HEADROOM;
+	return &pool->plan;
+}
+
+// is_split is true for a frame that exactly filled a header buffer and the place planned after it.
+static int is_split(struct ing_plan *plan, struct rte_mbuf *m) {
+	uint64_t serial = *serial_of(m);
+	if (m->nb_segs != 2 || serial == UNTRACKED || *serial_of(m->next) != (uint32_t)(serial + 1))
+		return 0;
+	const struct ing_buffer *header = buffer_at(plan, serial), *payload = buffer_at(plan, serial + 1);
+	return !header->place && header->length == m->data_len && payload->length == m->next->data_len &&
+		payload->place == rte_pktmbuf_mtod(m->next, void *) && m->pkt_len <= ((struct place_pool *)m->pool->pool_data)->room;
+}
+
+int ing_sort_placed(struct ing_plan *plan, struct rte_mbuf *m, struct ing_frame *frame) {
+	if (plan->active && is_split(plan, m)) {
+		frame->flags |= ING_SPLIT;
+		frame->length = m->pkt_len;
+		frame->buffer = *serial_of(m->next);
+		*serial_of(m->next) = UNTRACKED; // the engine says when it is done with the place
+		finish(plan, m);
+		return 0;
+	}
+	int gather = m->nb_segs > 1 || m->buf_addr != own_memory(m);
+	for (; m; m = m->next)
+		finish(plan, m);
+	return gather;
+}

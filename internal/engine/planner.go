@@ -1,0 +1,222 @@
+package engine
+
+import (
+	"github.com/ingestd/ingestd/internal/nic"
+	"github.com/ingestd/ingestd/internal/vmem"
+)
+
+// lookahead is how many buffers are planned beyond those that the device has.
+const lookahead = 8 * nic.BurstSize
+
+// hold covers the places in one slot that are planned or with the device. They ascend.
+type hold struct {
+	span
+	count int32
+}
+
+// cursor names a packet: a grain, and a number in the packing.
+type cursor struct {
+	index  uint64
+	number int
+}
+
+// placer has the device write a flow's payloads into their slots.
+//
+// One rule makes that safe whatever arrives: no held place is ever part of what
+// a picture has got. So a place is posted only where its picture has nothing yet,
+// and pixels that belong in a held place wait in the bounce queue. A whole picture
+// therefore has no place left with the device. Holds are kept by slot, not by
+// index, so the rule also stands when a sender jumps to an index that shares one.
+type placer struct {
+	plan    *nic.Plan
+	packing packing
+	holds   []hold // by slot
+	bounce  bounceQueue
+
+	planned uint32 // plan.Planned as we left it
+	ahead   cursor // the next packet to plan
+	newest  cursor // the furthest packet received; its index is 0 if there is none to go by
+	// inStep is false once a frame has come other than as planned.
+	inStep  bool
+	claimed uint64 // the slots of [Flow.next, claimed) are claimed ahead
+
+	// The frame being received: the length of its headers up to the UDP payload, and its place if it was split.
+	lowerHeaders int
+	landed       *nic.Buffer
+}
+
+func newPlacer(f *Flow, config FlowConfig) *placer {
+	z := &placer{plan: config.Plan, packing: newPacking(&f.shape), holds: vmem.Touched[hold](config.Grains)}
+	z.bounce.init(int(config.Plan.Depth)+2*nic.BurstSize, config.MaxFrame)
+	return z
+}
+
+func (z *placer) holdOf(index uint64) *hold { return &z.holds[index%uint64(len(z.holds))] }
+
+func (z *placer) holdsAny(index uint64, from, to int32) bool {
+	h := z.holdOf(index)
+	return h.count > 0 && from < h.to && to > h.from
+}
+
+func (f *Flow) endOf(b *nic.Buffer) int32 { return b.From + int32(b.Length/f.shape.groupBytes) }
+
+// releaseDone ends the holds of the oldest buffers that are done.
+func (f *Flow) releaseDone() {
+	z, plan := f.placer, f.placer.plan
+	for ; plan.Oldest != plan.Taken && plan.At(plan.Oldest).Done != 0; plan.Oldest++ {
+		b := plan.At(plan.Oldest)
+		if b.Place == nil {
+			continue
+		}
+		h := z.holdOf(b.Index)
+		h.count, h.from = h.count-1, f.endOf(b)
+		// A place that was passed over was never posted, so its pixels need not wait.
+		if next := plan.At(plan.Oldest + 2); plan.Planned-plan.Oldest > 2 && next.Place != nil && next.Index == b.Index && plan.At(plan.Oldest+1).Place == nil {
+			h.from = next.From
+		}
+	}
+}
+
+// retract takes back the buffers that the device has not got yet, and counts the holds again.
+func (f *Flow) retract() {
+	z, plan := f.placer, f.placer.plan
+	plan.Planned, z.planned, z.inStep = plan.Taken, plan.Taken, false
+	clear(z.holds)
+	for serial := plan.Oldest; serial != plan.Taken; serial++ {
+		if b := plan.At(serial); b.Place != nil {
+			f.addHold(b)
+		}
+	}
+}
+
+func (f *Flow) addHold(b *nic.Buffer) {
+	h := f.placer.holdOf(b.Index)
+	if h.count == 0 {
+		h.from = b.From
+	}
+	h.count, h.to = h.count+1, f.endOf(b)
+}
+
+func (z *placer) after(c cursor) cursor {
+	if c.number+1 < len(z.packing.cuts) {
+		return cursor{c.index, c.number + 1}
+	}
+	return cursor{c.index + 1, 0}
+}
+
+// getInStep works out which packet will be the first to find no buffer, if the
+// stream goes on cleanly from the newest one through those that the device has.
+func (f *Flow) getInStep() {
+	z, plan := f.placer, f.placer.plan
+	z.ahead = z.after(z.newest)
+	left := 0 // bytes of a packet that has begun
+	for serial := plan.Oldest; serial != plan.Taken; serial++ {
+		b := plan.At(serial)
+		if b.Done != 0 {
+			continue
+		}
+		if left == 0 {
+			c := z.packing.cuts[z.ahead.number]
+			left, z.ahead = int(plan.Prefix)+int(c.headers)+f.shape.bytes(c.to-c.from), z.after(z.ahead)
+		}
+		switch {
+		case b.Length == 0:
+			left = 0
+		case b.Place == nil:
+			left = max(0, left-int(plan.Prefix+b.Length))
+		default:
+			left = max(0, left-int(b.Length))
+		}
+	}
+	if left > 0 {
+		z.post(nic.Buffer{})
+	}
+	z.inStep = true
+}
+
+func (z *placer) post(b nic.Buffer) {
+	*z.plan.At(z.plan.Planned) = b
+	z.plan.Planned++
+	z.planned++
+}
+
+// replan runs after each burst, and plans the buffers for the next ones.
+func (f *Flow) replan(now int64) {
+	z, plan := f.placer, f.placer.plan
+	if plan.Planned != z.planned {
+		z.inStep = false // the plan ran out, and the queue added buffers of its own
+	}
+	f.releaseDone()
+	if !z.inStep && plan.Planned != plan.Taken || plan.Planned != z.planned {
+		f.retract()
+	}
+	f.unbounce(now)
+	if !z.packing.predicts() || z.newest.index == 0 || z.newest.number >= len(z.packing.cuts) {
+		return
+	}
+	if !z.inStep {
+		if plan.Planned-plan.Oldest >= nic.PlanSize {
+			return
+		}
+		f.getInStep()
+	}
+	for plan.Planned-plan.Taken < lookahead && plan.Planned-plan.Oldest < nic.PlanSize-1 && f.claimAhead(z.ahead.index) {
+		c := z.packing.cuts[z.ahead.number]
+		if f.mayPost(z.ahead.index, c.from) {
+			b := nic.Buffer{
+				Place: &f.writer.Payload(z.ahead.index)[f.shape.bytes(c.from)], Length: uint32(f.shape.bytes(c.to - c.from)),
+				Index: z.ahead.index, From: c.from,
+			}
+			z.post(nic.Buffer{Length: uint32(c.headers)})
+			z.post(b)
+			f.addHold(&b)
+		} else {
+			z.post(nic.Buffer{})
+		}
+		z.ahead = z.after(z.ahead)
+	}
+}
+
+// claimAhead claims the slots up to an index before any place in them is posted.
+// It leaves readers the newest settled grain, and half the ring.
+func (f *Flow) claimAhead(index uint64) bool {
+	z := f.placer
+	if index < max(f.next, z.claimed) {
+		return true
+	}
+	if grains := uint64(len(z.holds)); index-f.oldest > grains-2 || index-f.next >= max(1, grains/2) {
+		return false
+	}
+	for z.claimed = max(f.next, z.claimed); z.claimed <= index; z.claimed++ {
+		f.writer.Claim(z.claimed)
+	}
+	return true
+}
+
+// mayPost reports whether a place is free: not held, and beyond all that its picture has got.
+func (f *Flow) mayPost(index uint64, from int32) bool {
+	if h := f.placer.holdOf(index); index < f.oldest || h.count > 0 && from < h.to {
+		return false
+	}
+	if index >= f.next {
+		return true
+	}
+	p := f.opened(index)
+	return p == nil || p.state == filling && from >= p.bounced && (len(p.got) == 0 || from >= p.got[len(p.got)-1].to)
+}
+
+// giveUpClaims flags the slots that were claimed ahead for indexes below limit, which will get no picture.
+func (f *Flow) giveUpClaims(limit uint64) {
+	for index := f.next; f.placer != nil && index < min(limit, f.placer.claimed); index++ {
+		f.writer.Invalidate(index)
+	}
+}
+
+// StopPlacing is for a flow whose device holds no buffer any more. Call it before Drain.
+func (f *Flow) StopPlacing(now int64) {
+	if z := f.placer; z != nil {
+		z.plan.Planned, z.plan.Oldest, z.plan.Active = z.plan.Taken, z.plan.Taken, 0
+		clear(z.holds)
+		f.unbounce(now)
+	}
+}

@@ -1,0 +1,136 @@
+package ingest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ingestd/ingestd/grainpool"
+	"github.com/ingestd/ingestd/internal/nic"
+	"github.com/ingestd/ingestd/internal/plan"
+	"github.com/ingestd/ingestd/st2110"
+)
+
+// places reports whether the device writes the flow's payloads into the ring.
+func (f *flow) places() bool { return f.plan.ZeroCopy && f.whyDirect == "" }
+
+// whyNoPlacement says what rules out zero_copy for a flow among others, or is empty.
+func (f *flow) whyNoPlacement(all []plan.Flow) string {
+	p, port := &f.plan, f.ports[0]
+	shared := slices.IndexFunc(all, func(other plan.Flow) bool {
+		return other.Name != p.Name && slices.Contains(other.Ports, port.settings.Name)
+	})
+	switch {
+	case !p.Raw():
+		return "v210 has to be converted by the CPU; zero_copy needs payload raw"
+	case len(p.Ports) > 1:
+		return "two legs would both write each place"
+	case p.OnLoss == "conceal":
+		return "on_loss conceal writes to places that the NIC may still hold"
+	case p.Stream.Format.Scan == st2110.Segmented:
+		return "the rows of a PsF segment do not lie together in the grain"
+	case port.WhyNoPlacement() != "":
+		return port.WhyNoPlacement()
+	case shared >= 0:
+		return fmt.Sprintf("it shares the queue of port %s with the flow %s", port.settings.Name, all[shared].Name)
+	case port.Plan() == nil:
+		return "several polling cores share the port's queue"
+	}
+	return ""
+}
+
+func (f *flow) ownsPortOf(other plan.Flow) bool {
+	return f.places() && slices.Contains(other.Ports, f.plan.Ports[0])
+}
+
+// checkPlacing refuses a new flow on a queue whose buffers point into a running flow's ring.
+func checkPlacing(kept []*flow, coming []plan.Flow) error {
+	for _, f := range kept {
+		if i := slices.IndexFunc(coming, f.ownsPortOf); i >= 0 {
+			return fmt.Errorf("flow %q would disturb the zero_copy flow %q: port %q must stop to take its buffers back; use another port, or turn that flow's zero_copy off in the same change",
+				coming[i].Name, f.plan.Name, f.plan.Ports[0])
+		}
+	}
+	return nil
+}
+
+// silence stands in for a queue that must not be read.
+type silence struct{}
+
+func (silence) Receive() ([]nic.Frame, int64) { return nil, grainpool.Now() }
+
+// mutePlacing stops the polling of queues whose buffers point into these flows' rings.
+func (h *Host) mutePlacing(flows []*flow) error {
+	var errs []error
+	for _, f := range flows {
+		if input := f.ports[0].inputs[0]; f.places() {
+			errs = append(errs, h.cores[0].Do(func() { input.Source = silence{} }))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// takeBuffersBack halts the port of a flow that places, if its device holds buffers between bursts.
+func (f *flow) takeBuffersBack() error {
+	if !f.places() || f.engine == nil || f.ports[0].Plan().Depth == 0 {
+		return nil
+	}
+	return f.ports[0].stop()
+}
+
+// drain settles the pictures of a flow that no core is receiving.
+func (f *flow) drain(now int64) error {
+	if err := f.takeBuffersBack(); err != nil {
+		return fmt.Errorf("flow %q: %w", f.plan.Name, err)
+	}
+	f.engine.StopPlacing(now)
+	f.engine.Drain(now)
+	return nil
+}
+
+// retire gives back all that a flow holds, but for its files, and puts its port back in service.
+func (h *Host) retire(f *flow) error {
+	if err := f.drain(grainpool.Now()); err != nil {
+		return err // the device may still write, so the ring must stay
+	}
+	err := f.release(false)
+	if f.places() {
+		err = errors.Join(err, h.revive(f.ports[0]))
+	}
+	return err
+}
+
+// revive has a muted port polled again.
+func (h *Host) revive(p *port) error {
+	if p.Plan().Depth > 0 {
+		if err := h.reopen(p); err != nil {
+			return fmt.Errorf("port %q did not come back, so restart ingestd: %w", p.settings.Name, err)
+		}
+	}
+	// A new source, because the old one may keep frames whose payloads were in the ring.
+	source := p.source(0, h.options)
+	return h.cores[0].Do(func() { p.inputs[0].Source = source })
+}
+
+// reopen takes a halted port's device anew.
+func (h *Host) reopen(p *port) error {
+	h.mutex.Lock() // Status reads the port
+	defer h.mutex.Unlock()
+	halted := p.Port
+	err := p.Close()
+	if err == nil {
+		err = p.attach(h.options.Attach)
+	}
+	if err == nil && h.running {
+		err = p.start()
+	}
+	if err != nil {
+		p.Port = cmp.Or(p.Port, halted) // its link reads as down
+		return err
+	}
+	if p.openReceiver(0); h.cores[0].done != nil {
+		p.startDuties()
+	}
+	return nil
+}

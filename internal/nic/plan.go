@@ -1,0 +1,38 @@
+package nic
+
+// PlanSize is the most buffers that a Plan tracks.
+const PlanSize = 8192
+
+// Buffer is one receive buffer that a device holds, or is going to get.
+type Buffer struct {
+	// Place is where in a ring the device writes. It is nil for an mbuf's own memory.
+	Place *byte
+	// Length is the bytes of a frame that the buffer takes, or 0 for a whole frame.
+	Length uint32
+	// Done is set once neither the device nor a waiting frame uses the buffer.
+	Done uint32
+	// Index and From are for the engine: the grain of a Place, and its position there.
+	Index uint64
+	From  int32
+	_     int32
+}
+
+// Plan tells a queue which buffers to give its device. The device fills them in
+// order, before anyone has seen what comes, so each Place is a prediction.
+//
+// Buffers have serial numbers. [Oldest, Taken) are with the device or on their way
+// back, and [Taken, Planned) are next. If it needs more, the queue adds whole-frame
+// buffers itself. C code shares a Plan, on the polling thread, so the layout is fixed.
+type Plan struct {
+	Oldest, Taken, Planned uint32
+	// Active is set while a flow plans. The queue then leaves Oldest to the flow.
+	Active uint32
+	// Prefix is the bytes that the device writes before each frame.
+	Prefix uint32
+	// Depth is the most buffers that the device holds between bursts.
+	Depth   uint32
+	Buffers [PlanSize]Buffer
+}
+
+// At returns the buffer with a serial number.
+func (p *Plan) At(serial uint32) *Buffer { return &p.Buffers[serial%PlanSize] }

@@ -37,6 +37,7 @@ func (d *Domain) Create(spec Spec) (*Writer, error) {
 	if err := spec.check(); err != nil {
 		return nil, err
 	}
+	d.Sweep()
 	origin := Created
 	if _, err := os.Lstat(d.flowDir(spec.ID)); err == nil {
 		w, err := d.takeOver(spec)
@@ -211,7 +212,9 @@ func (d *Domain) takeOver(spec Spec) (*Writer, error) {
 		return nil, err
 	}
 	dir := d.flowDir(spec.ID)
-	if old.Video != spec.Video || !d.hasShape(spec) {
+	// The spec is compared as it would be read back, with the defaults for what it leaves out.
+	wanted, _ := parseDescription(spec.definition())
+	if old.Video != wanted.Video || !d.hasShape(spec) {
 		defer header.Close()
 		return nil, d.discard(dir)
 	}
@@ -221,7 +224,7 @@ func (d *Domain) takeOver(spec Spec) (*Writer, error) {
 	if err == nil {
 		err = w.writeHeaders()
 	}
-	if err == nil && (old.Label != spec.Label || old.Owner != spec.Owner) {
+	if err == nil && old != wanted {
 		err = d.withScratch(func(path string) error {
 			if err := os.WriteFile(path, spec.definition(), 0o666); err != nil {
 				return err

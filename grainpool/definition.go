@@ -219,7 +219,7 @@ func readDescription(flowDir string) (Description, error) {
 
 func parseDescription(text []byte) (Description, error) {
 	d := definition{GrainRate: fraction{Den: 1}, Sampling: "YCbCr-4:2:2", Depth: 10}
-	if err := json.Unmarshal([]byte(textfile.Decode(text)), &d); err != nil {
+	if err := decodeJSON(textfile.Decode(text), &d); err != nil {
 		return Description{}, fmt.Errorf("not an NMOS flow definition: %w", err)
 	}
 	id, err := uuid.Parse(d.ID)

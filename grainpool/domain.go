@@ -57,7 +57,7 @@ func (d *Domain) applyOptions(text string) error {
 		History   *float64 `json:"urn:x-mxl:option:history_duration/v1.0"`
 		GrainPool bool     `json:"grainPool"`
 	}
-	if err := json.Unmarshal([]byte(text), &options); err != nil {
+	if err := decodeJSON(text, &options); err != nil {
 		return err
 	}
 	if options.History != nil {
@@ -70,6 +70,18 @@ func (d *Domain) applyOptions(text string) error {
 		d.layout = Pool
 	}
 	return nil
+}
+
+// decodeJSON says what is wrong in the terms of the file, not of Go.
+func decodeJSON(text string, target any) error {
+	err := json.Unmarshal([]byte(text), target)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Errorf("line %d: not JSON: %w", 1+strings.Count(text[:max(syntax.Offset-1, 0)], "\n"), err)
+	}
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("%s cannot be a JSON %.40s", textfile.Excerpt(cmp.Or(mismatch.Field, "the whole file")), mismatch.Value)
+	}
+	return err
 }
 
 // Dir is the domain's directory.

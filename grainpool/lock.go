@@ -68,23 +68,33 @@ func lockAsWriter(header *os.File) error {
 	return nil
 }
 
-// withScratch calls use with an unused path in the domain, and deletes whatever
-// is there afterwards. Each user holds a shared lock on the domain, so one who
-// can lock it exclusively knows that any scratch folder was left by a killed process.
+// Sweep frees what a killed process left of flows that it was making or deleting.
+// Create does so too; call Sweep before measuring the domain's free space.
+func (d *Domain) Sweep() {
+	dir, err := os.Open(d.dir)
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	// Each user of a scratch folder holds a shared lock, so with this one every such folder is a leftover.
+	if unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
+		return
+	}
+	names, _ := dir.Readdirnames(-1) // what cannot be swept only costs space
+	for _, name := range names {
+		if strings.HasPrefix(name, scratchPrefix) {
+			_ = removeFolder(filepath.Join(d.dir, name))
+		}
+	}
+}
+
+// withScratch calls use with an unused path in the domain, and deletes whatever is there afterwards.
 func (d *Domain) withScratch(use func(path string) error) error {
 	dir, err := os.Open(d.dir)
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
-	if unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil {
-		names, _ := dir.Readdirnames(-1) // sweeping is a courtesy
-		for _, name := range names {
-			if strings.HasPrefix(name, scratchPrefix) {
-				_ = removeFolder(filepath.Join(d.dir, name))
-			}
-		}
-	}
 	if err := unix.Flock(int(dir.Fd()), unix.LOCK_SH); err != nil {
 		return os.NewSyscallError("flock", err)
 	}

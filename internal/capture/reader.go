@@ -5,11 +5,13 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -22,6 +24,8 @@ import (
 
 // MaxFrame is the longest frame that is passed on whole.
 const MaxFrame = 1<<16 - 1
+
+const namedLinks = 4
 
 // countingReader lets another goroutine see how far a file has been read.
 type countingReader struct {
@@ -43,6 +47,9 @@ type Reader struct {
 	link    layers.LinkType
 	blocks  *blockGuard // for pcapng
 	frame   []byte
+
+	skipped      int
+	skippedLinks []layers.LinkType
 }
 
 // Open checks that a file is a capture, and returns a reader at its first packet.
@@ -76,6 +83,8 @@ func (r *Reader) readHeader() (err error) {
 	switch {
 	case len(magic) == 0 && errors.Is(err, io.EOF):
 		return errors.New("the file is empty; capture again, or make a test capture with \"ingestd gen\"")
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("it is cut short before its first packet; capture again")
 	case err != nil && !errors.Is(err, io.EOF):
 		return textfile.Cause(err)
 	case string(magic) == sectionMagic:
@@ -90,7 +99,7 @@ func (r *Reader) readHeader() (err error) {
 		}
 	}
 	if err != nil {
-		return errors.New("it is not a pcap or pcapng file; save it in one of those formats")
+		return errors.New("it is not a pcap or pcapng file, or ends inside its header; save it in one of those formats, plain or gzipped")
 	}
 	return nil
 }
@@ -104,8 +113,40 @@ func survive(err *error) {
 
 // Next returns a frame, valid until the next call. The error is io.EOF at a clean
 // end, and io.ErrUnexpectedEOF if the file stops inside a packet.
+// Packets of a link type that cannot carry the video are passed over, and Unusable names them.
 func (r *Reader) Next() (frame []byte, at time.Time, err error) {
 	defer survive(&err)
+	for {
+		data, link, at, err := r.nextRecord()
+		if err != nil {
+			return nil, at, err
+		}
+		if frame, usable := r.asEthernet(link, data); usable {
+			return frame[:min(len(frame), MaxFrame)], at, nil
+		}
+		if r.skipped++; !slices.Contains(r.skippedLinks, link) && len(r.skippedLinks) < namedLinks {
+			r.skippedLinks = append(r.skippedLinks, link)
+		}
+	}
+}
+
+// Unusable describes the packets that Next has passed over, or is empty.
+func (r *Reader) Unusable() string {
+	if r.skipped == 0 {
+		return ""
+	}
+	var names []string
+	for _, link := range r.skippedLinks {
+		name := strconv.Itoa(int(link))
+		if known := link.String(); !strings.HasPrefix(known, "Unknown") {
+			name += " (" + known + ")"
+		}
+		names = append(names, name)
+	}
+	return fmt.Sprintf("%d packets of link type %s, which is not Ethernet", r.skipped, strings.Join(names, " or "))
+}
+
+func (r *Reader) nextRecord() (data []byte, link layers.LinkType, at time.Time, err error) {
 	data, info, err := r.packets.ZeroCopyReadPacketData()
 	if errors.Is(err, io.EOF) && info.CaptureLength > 0 && r.blocks == nil {
 		err = io.ErrUnexpectedEOF
@@ -113,23 +154,18 @@ func (r *Reader) Next() (frame []byte, at time.Time, err error) {
 	if err != nil && r.blocks != nil && r.blocks.err != nil {
 		err = r.blocks.err
 	}
-	if err != nil {
-		return nil, at, err
-	}
-	link := r.link
-	if len(info.AncillaryData) > 0 {
+	if link = r.link; len(info.AncillaryData) > 0 {
 		link, _ = info.AncillaryData[0].(layers.LinkType)
 	}
-	frame, err = r.asEthernet(link, data)
-	return frame[:min(len(frame), MaxFrame)], info.Timestamp, err
+	return data, link, info.Timestamp, err
 }
 
 // asEthernet rewrites the headers of "tcpdump -i any", tunnels and BSD loopback.
-func (r *Reader) asEthernet(link layers.LinkType, data []byte) ([]byte, error) {
+func (r *Reader) asEthernet(link layers.LinkType, data []byte) (frame []byte, usable bool) {
 	header, etherType := 0, []byte{8, 0}
 	switch link {
 	case layers.LinkTypeEthernet:
-		return data, nil
+		return data, true
 	case layers.LinkTypeLinuxSLL:
 		header, etherType = 16, data[min(len(data), 14):]
 	case layers.LinkTypeLinuxSLL2:
@@ -138,13 +174,13 @@ func (r *Reader) asEthernet(link layers.LinkType, data []byte) ([]byte, error) {
 		header = 4
 	case layers.LinkTypeRaw, layers.LinkTypeIPv4:
 	default:
-		return nil, fmt.Errorf("its link type is %d, not Ethernet; capture on the wired interface", link)
+		return nil, false
 	}
 	if len(data) < header {
-		return nil, nil
+		return nil, true
 	}
 	r.frame = append(append(append(r.frame[:0], make([]byte, 12)...), etherType[:2]...), data[header:]...)
-	return r.frame, nil
+	return r.frame, true
 }
 
 // Progress is the share of the file that has been read. Any goroutine may ask.
@@ -154,72 +190,3 @@ func (r *Reader) Progress() float64 {
 
 // Close closes the file.
 func (r *Reader) Close() error { return r.input.file.Close() }
-
-const (
-	sectionMagic = "\x0a\x0d\x0d\x0a"
-	// maxRecord bounds what a length in the file can make us allocate.
-	maxRecord = 256 << 10
-)
-
-// blockGuard passes on whole pcapng blocks with sane lengths. pcapgo would allocate
-// whatever a length says, and takes a file that stops inside a block for a clean end.
-type blockGuard struct {
-	input *bufio.Reader
-	order binary.ByteOrder
-	block []byte
-	left  []byte
-	err   error
-}
-
-func (g *blockGuard) Read(buffer []byte) (int, error) {
-	for len(g.left) == 0 {
-		if g.err == nil {
-			g.err = g.nextBlock()
-		}
-		if g.err != nil {
-			return 0, g.err
-		}
-	}
-	n := copy(buffer, g.left)
-	g.left = g.left[n:]
-	return n, nil
-}
-
-func (g *blockGuard) nextBlock() error {
-	const interfaceBlock, oldPacketBlock, simplePacketBlock, packetBlock = 1, 2, 3, 6
-	head, err := g.input.Peek(12)
-	if err != nil {
-		if len(head) > 0 {
-			return io.ErrUnexpectedEOF
-		}
-		return err
-	}
-	isSection := string(head[:4]) == sectionMagic
-	if isSection {
-		if g.order = binary.ByteOrder(binary.LittleEndian); head[8] == 0x1a {
-			g.order = binary.BigEndian
-		}
-	}
-	kind, length := g.order.Uint32(head), int(g.order.Uint32(head[4:]))
-	if !isSection && kind != interfaceBlock && kind != oldPacketBlock && kind != simplePacketBlock && kind != packetBlock && length >= 12 {
-		if _, err := g.input.Discard(length); err != nil {
-			return io.ErrUnexpectedEOF
-		}
-		return nil
-	}
-	if length < 16 || length > maxRecord {
-		return fmt.Errorf("damaged record: a block of %d bytes", length)
-	}
-	g.block = append(g.block[:0], make([]byte, length)...)
-	if _, err := io.ReadFull(g.input, g.block); err != nil {
-		return io.ErrUnexpectedEOF
-	}
-	switch {
-	case kind == interfaceBlock:
-		g.order.PutUint32(g.block[12:], maxRecord)
-	case (kind == packetBlock || kind == oldPacketBlock) && (length < 32 || int(g.order.Uint32(g.block[20:])) > length-32):
-		return errors.New("damaged record: a packet longer than its block")
-	}
-	g.left = g.block
-	return nil
-}

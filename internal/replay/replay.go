@@ -95,9 +95,7 @@ func play(ctx context.Context, host *ingest.Host, c *config.Config, feed *feed, 
 	case <-time.After(5 * time.Second):
 		return nil, fmt.Errorf("net_pcap stopped before the end of %s: %s", options.Capture, strings.Join(dpdk.Messages(), "; "))
 	}
-	if feed.warning != "" {
-		document.Warnings = []string{feed.warning}
-	}
+	document.Warnings = append(document.Warnings, feed.warnings...)
 	var wanted []string
 	for _, flow := range document.Flows {
 		for _, leg := range flow.Legs {
@@ -138,8 +136,8 @@ type feed struct {
 	pipe   *os.File
 	done   chan struct{}
 	// These may be read once done is closed.
-	survey  capture.Survey
-	warning string
+	survey   capture.Survey
+	warnings []string
 }
 
 func startFeed(path string) (*feed, error) {
@@ -150,6 +148,8 @@ func startFeed(path string) (*feed, error) {
 	frame, at, err := reader.Next()
 	var ends [2]int
 	switch {
+	case errors.Is(err, io.EOF) && reader.Unusable() != "":
+		err = fmt.Errorf("the capture %s holds only %s; capture on the wired interface", path, reader.Unusable())
 	case errors.Is(err, io.EOF):
 		err = fmt.Errorf("the capture %s is empty: it holds no packets; capture again", path)
 	case errors.Is(err, io.ErrUnexpectedEOF):
@@ -183,9 +183,12 @@ func (f *feed) copy(pipe *os.File, frame []byte, at time.Time) {
 	_ = out.Flush() // a write fails only when the replay has been given up
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		f.warning = fmt.Sprintf("the capture is cut short (truncated) after %d packets; its whole pictures were kept", f.survey.Frames)
+		f.warnings = []string{fmt.Sprintf("the capture is cut short (truncated) after %d packets; its whole pictures were kept", f.survey.Frames)}
 	case err != nil && !errors.Is(err, io.EOF):
-		f.warning = fmt.Sprintf("the capture cannot be read past packet %d: %v; the whole pictures before that were kept", f.survey.Frames, err)
+		f.warnings = []string{fmt.Sprintf("the capture cannot be read past packet %d: %v; the whole pictures before that were kept", f.survey.Frames, err)}
+	}
+	if unusable := f.reader.Unusable(); unusable != "" {
+		f.warnings = append(f.warnings, "skipped "+unusable)
 	}
 }
 

@@ -19,11 +19,11 @@ func Find(domain *grainpool.Domain, nameOrID string) (uuid.UUID, error) {
 	if err != nil {
 		return uuid.Nil, err
 	}
-	wanted, _ := uuid.Parse(nameOrID) // a name parses as the nil id, which no flow has
+	wanted, notAnID := uuid.Parse(nameOrID)
 	var names []string
 	var matches []uuid.UUID
 	for _, flow := range flows {
-		if flow.ID == wanted {
+		if notAnID == nil && flow.ID == wanted {
 			return flow.ID, nil
 		}
 		if names = append(names, flow.Label); flow.Label == nameOrID {

@@ -11,7 +11,7 @@ func (p port) isPCI() bool { return p.pci.Address != "" }
 func (p port) needsVFIO() bool { return p.pci.Exists && !p.pci.Mellanox }
 
 func (f *facts) iommu() []Finding {
-	needed := slices.ContainsFunc(f.ports, port.needsVFIO)
+	needed := f.configured && slices.ContainsFunc(f.ports, port.needsVFIO)
 	switch {
 	case f.groups > 0:
 		return ok("the IOMMU is on, with %d groups", f.groups)

@@ -100,8 +100,8 @@ type Flow struct {
 	pictures   uint64 // opened so far
 	held       heldPackets
 
-	rowsProven bool
-	rowDoubts  int
+	rowsProven  bool
+	rowsDoubted bool
 
 	writeOffLimit, writeOffAt int64
 }

@@ -111,11 +111,11 @@ func (f *Flow) begin(l *leg, k key, ssrc uint32, s step, now int64) *picture {
 	switch {
 	case (!s.continues || wentBack) && f.yieldsTo(k, ssrc, now):
 		f.follow(l, ssrc, now)
-		index, serial, ours = f.advance(k, 1, true, now), f.clock.serial, true
+		index, serial, ours = f.advance(l, k, 1, true, now), f.clock.serial, true
 	case !s.continues:
 		reason = OtherSender
 	case s.grains > 0:
-		index = f.advance(k, s.grains, false, now)
+		index = f.advance(l, k, s.grains, false, now)
 		fallthrough
 	case s.ticks >= 0:
 		if !f.vacant(index) && (!f.clock.agrees || index <= f.lastArrived || index >= f.oldest) {

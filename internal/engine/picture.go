@@ -185,7 +185,7 @@ func (f *Flow) publish(now int64) {
 		// Only finish may offer the last row.
 		rows := min(f.shape.readyRows(p.got.prefix()), f.shape.rows-1) / f.sliceRows * f.sliceRows
 		p.sliceEnd = min(f.shape.positionAfter(rows+f.sliceRows), f.shape.groups)
-		if rows > 0 && (f.previousValid || !f.doubts(p)) {
+		if rows > 0 && f.trustsRows() && (f.previousValid || !f.doubts(p)) {
 			p.canvas.FlushRows(rows)
 			pixels.Fence()
 			f.writer.Commit(index, rows)

@@ -86,7 +86,7 @@ func (t *timeline) atLeast(floor int64, field uint8) int64 {
 
 // advance gives an index to the sender's newest picture, which is grains after the
 // one before, or the first of a new sender. It may restart the ring.
-func (f *Flow) advance(k key, grains int64, newSender bool, now int64) uint64 {
+func (f *Flow) advance(l *leg, k key, grains int64, newSender bool, now int64) uint64 {
 	t := &f.clock
 	rtpTime := st2110.Time(k.stamp, now)
 	limit := agreement
@@ -99,7 +99,7 @@ func (f *Flow) advance(k key, grains int64, newSender bool, now int64) uint64 {
 	index := held
 	switch {
 	case !agrees:
-		index = f.anchor(k.field, held, anew, now)
+		index = f.anchor(l, k.field, held, anew, now)
 	case anew:
 		if index = t.nearest(rtpTime, k.field); index+maxDrift < int64(f.next) {
 			f.restartRing(now)
@@ -117,7 +117,7 @@ func (f *Flow) advance(k key, grains int64, newSender bool, now int64) uint64 {
 }
 
 // anchor keeps the indexes of a sender with a clock of its own consecutive and near the host's.
-func (f *Flow) anchor(field uint8, held int64, anew bool, now int64) int64 {
+func (f *Flow) anchor(l *leg, field uint8, held int64, anew bool, now int64) int64 {
 	t := &f.clock
 	host, slack := int64(t.grainRate.Index(now)), maxDrift+f.skewGrains()
 	if int64(f.next) > host+slack+t.fields+1 {
@@ -125,16 +125,19 @@ func (f *Flow) anchor(field uint8, held int64, anew bool, now int64) int64 {
 		anew = true
 	}
 	switch {
-	case anew, field == 0 && held > host+slack && held > int64(t.index)+t.fields:
+	case anew, held > host+slack && held > int64(t.index)+t.fields:
 		// A start, or a jump ahead in the timestamps.
 		return t.atLeast(max(t.nearest(now, field), int64(f.next), 1), field)
-	case field != 0:
-		return held
+	case field != 0 && held == int64(t.index)+1:
+		return held // it stays with its first field
 	case held > host+slack:
 		return held - t.fields // the index is taken, so this picture is dropped
-	default:
-		return t.atLeast(max(held, host-slack, int64(f.oldest)), field)
 	}
+	// Only the later leg has a reason to be behind.
+	if leads := f.stats.SkewKnown && (f.stats.Skew > 0) == (l.id == 0); leads || held < host-slack {
+		held = max(held, host-maxDrift)
+	}
+	return t.atLeast(max(held, int64(f.oldest)), field)
 }
 
 // skewGrains is how far a picture's arrival moves when the other leg takes over.

@@ -74,7 +74,7 @@ func (f *Flow) finish(p *picture, now int64) {
 	f.stats.Complete++
 	f.stats.LastCompleteAt = now
 	f.numbering.packetsPerGrain = int(p.packets)
-	f.rowsProven, f.rowDoubts = true, 0
+	f.rowsProven, f.rowsDoubted = true, false
 	f.commitWhole(p, complete)
 }
 

@@ -71,6 +71,7 @@ func (h *Host) Apply(c *config.Config) (Changes, error) {
 	if err := checkPlacing(kept, coming); err != nil {
 		return Changes{}, plan.Wrong(err)
 	}
+	domain.Sweep()
 	if err := checkRoom(domain, coming); err != nil {
 		return Changes{}, err
 	}

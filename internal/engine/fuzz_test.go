@@ -1,0 +1,61 @@
+package engine
+
+import (
+	"bytes"
+	"encoding/binary"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/ingestd/ingestd/internal/testkit"
+	"github.com/ingestd/ingestd/st2110"
+)
+
+var fuzzSetups = []setup{
+	{format: video(26, 4, st2110.Progressive)},
+	{format: video(26, 4, st2110.Progressive), legs: 2, conceal: true},
+	{format: video(26, 4, st2110.Interlaced), legs: 2},
+	{format: video(26, 5, st2110.Segmented), raw: true, conceal: true},
+	{format: video(26, 4, st2110.Progressive), raw: true, device: &modelNIC{}},
+}
+
+// FuzzFrames feeds whole sequences of frames: each is a delay in milliseconds, a length and the bytes.
+func FuzzFrames(f *testing.F) {
+	for i, s := range fuzzSetups {
+		for _, q := range []quirks{{}, {2, 1, 1, 1, 3, 4}} {
+			c := newCamera(s.format, 1)
+			c.quirks = q
+			var input []byte
+			for _, p := range c.shoot(4) {
+				input = append(binary.BigEndian.AppendUint16(append(input, 5), uint16(len(p.frame()))), p.frame()...)
+			}
+			f.Add(uint8(i), input)
+		}
+	}
+	domain := testkit.Domain(f)
+	f.Fuzz(func(t *testing.T, choice uint8, input []byte) {
+		s := fuzzSetups[int(choice)%len(fuzzSetups)]
+		if s.grains, s.domain = 4, domain; s.device != nil {
+			s.device = newModelNIC(4, 12)
+		}
+		r := newRig(t, s)
+		defer os.RemoveAll(domain) //nolint:errcheck // the next input fails if it stays
+		before := slices.Clone(r.writer.Memory())
+		for r.now = startTime; len(input) > 3; {
+			length := min(max(int(binary.BigEndian.Uint16(input[1:])), 1), len(input)-3, modelRoom)
+			r.now += int64(input[0]) * int64(input[0]) * ms / 5
+			r.poll(slices.Clone(input[3 : 3+length]))
+			input = input[3+length:]
+		}
+		r.finish()
+		// Only a slot's payload, and the index, flags and slice count of its header, may change.
+		stride, payload := len(before)/s.grains, len(r.writer.Payload(0))
+		for slot := range s.grains {
+			for _, part := range [][2]int{{0, 8}, {20, 26}, {28, 8192}, {8192 + payload, stride}} {
+				if from, to := slot*stride+part[0], slot*stride+part[1]; !bytes.Equal(before[from:to], r.writer.Memory()[from:to]) {
+					t.Fatalf("slot %d changed in bytes %v", slot, part)
+				}
+			}
+		}
+	})
+}

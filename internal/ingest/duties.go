@@ -18,25 +18,31 @@ const (
 
 // startDuties runs the port's IGMP, ARP and ping, off the polling threads.
 func (p *port) startDuties() {
+	failing := false // so that a port that cannot send is logged once
 	settings := mcast.Config{
 		MAC: p.MAC(), Address: p.settings.Address.Addr(), Answer: true, VLAN: p.settings.VLAN, MTU: min(p.options.MTU, 1500),
 		Send: func(frame []byte) {
-			if err := p.Transmit(frame); err != nil && p.link {
-				p.log.Warn("a control frame was not sent", zap.Error(err))
+			err := p.Transmit(frame)
+			if err != nil && p.link && !failing {
+				p.log.Warn("the port cannot send IGMP, ARP or ping", zap.Error(err))
 			}
+			failing = err != nil && p.link
 		},
 	}
 	if p.kernel != nil {
 		if !settings.Address.IsValid() && len(p.kernel.Addresses) > 0 {
 			settings.Address = p.kernel.Addresses[0]
 		}
-		// AF_PACKET only copies frames, so the kernel still answers for its own addresses.
-		settings.Answer = p.Driver() != "net_af_packet" || !slices.Contains(p.kernel.Addresses, settings.Address)
+		if p.Driver() == "net_af_packet" {
+			// AF_PACKET only copies frames, so the kernel still answers for its own addresses.
+			settings.Answer = !slices.Contains(p.kernel.Addresses, settings.Address)
+		} else if len(p.kernel.Addresses) > 0 {
+			p.log.Warn("AF_XDP takes every frame of this interface, so PTP and other programs get none at its address; to share it, set driver: af_packet")
+		}
 	}
 	p.mutex.Lock()
 	p.agent = mcast.New(settings)
 	p.agent.SetGroups(p.groups, time.Now())
-	p.agent.Announce()
 	p.mutex.Unlock()
 
 	ctx, cancel := context.WithCancel(context.Background())
@@ -64,8 +70,12 @@ func (p *port) doDuties(now time.Time, readLink bool) {
 			p.agent.LinkUp(now)
 		}
 	}
+	before := p.agent.Version(now)
 	for _, mailbox := range p.mailboxes {
 		mailbox.Drain(func(frame []byte) { p.agent.Handle(frame, now) })
+	}
+	if version := p.agent.Version(now); version < before {
+		p.log.Warn("the querier speaks an older IGMP, so joins name no source, and groups in 232/8 may not arrive; set the switch to IGMPv3", zap.Int("version", version))
 	}
 	p.agent.Tick(now)
 }

@@ -26,7 +26,7 @@ type Agent struct {
 	igmp
 }
 
-// New returns an agent that is a member of no group.
+// New returns an agent that is a member of no group. Its first tick announces its address.
 func New(config Config) *Agent {
 	if !config.Address.IsValid() {
 		config.Address, config.Answer = netip.IPv4Unspecified(), false
@@ -34,11 +34,11 @@ func New(config Config) *Agent {
 	if config.MTU == 0 {
 		config.MTU = 1500
 	}
-	return &Agent{config: config, igmp: igmp{changes: map[netip.Addr]*change{}, answers: map[netip.Addr]*answer{}}}
+	return &Agent{config: config, igmp: igmp{changes: map[netip.Addr]change{}, answers: map[netip.Addr]*answer{}}}
 }
 
-// Announce tells the network where the port's address is.
-func (a *Agent) Announce() {
+// announce tells the network where the port's address is.
+func (a *Agent) announce() {
 	if a.config.Answer {
 		a.sendARP(1, broadcast, make(net.HardwareAddr, 6), a.config.Address)
 	}
@@ -46,9 +46,8 @@ func (a *Agent) Announce() {
 
 // LinkUp announces the port's address and all its groups again.
 func (a *Agent) LinkUp(now time.Time) {
-	a.Announce()
 	wanted := a.groups
-	a.groups = nil
+	a.groups, a.refreshAfter = nil, 0
 	a.SetGroups(wanted, now)
 }
 
@@ -75,6 +74,9 @@ func (a *Agent) Handle(frame []byte, now time.Time) {
 	case payload[9] == protocolIGMP && message[0] == typeQuery:
 		a.handleQuery(message, now)
 	case payload[9] == protocolICMP && message[0] == echoRequest && a.config.Answer && addressAt(payload, 16) == a.config.Address:
+		if from := addressAt(payload, 12); !isUnicast(frame[6:12]) || !from.IsGlobalUnicast() && !from.IsLinkLocalUnicast() {
+			return // a reply would go to many hosts, or to none
+		}
 		reply := slices.Clone(message)
 		reply[0] = echoReply
 		a.sendIP(frame[6:12], addressAt(payload, 12), protocolICMP, reply)
@@ -87,7 +89,7 @@ func (a *Agent) handleARP(arp []byte) {
 	if !a.config.Answer || len(arp) < 28 || !slices.Equal(arp[:6], arpOverEthernet) || binary.BigEndian.Uint16(arp[6:]) != 1 {
 		return
 	}
-	if asker := arp[8:14]; addressAt(arp, 24) == a.config.Address && !slices.Equal(asker, a.config.MAC) {
+	if asker := arp[8:14]; addressAt(arp, 24) == a.config.Address && isUnicast(asker) && !slices.Equal(asker, a.config.MAC) {
 		a.sendARP(2, asker, asker, addressAt(arp, 14))
 	}
 }

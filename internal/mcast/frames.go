@@ -33,6 +33,8 @@ func GroupMAC(group netip.Addr) net.HardwareAddr {
 	return net.HardwareAddr{1, 0, 0x5e, a[1] & 0x7f, a[2], a[3]}
 }
 
+func isUnicast(mac net.HardwareAddr) bool { return mac[0]&1 == 0 }
+
 // Checksum is the Internet checksum. It is 0 over data that includes a right one.
 func Checksum(data []byte) uint16 {
 	sum := 0

@@ -22,10 +22,11 @@ const (
 	// repeats is how often a change is sent, and repeatAfter how far apart.
 	repeats     = 3
 	repeatAfter = 300 * time.Millisecond
-	// querierTimeout is how long a querier, and its IGMP version, are remembered.
+	// querierTimeout is how long an older querier's IGMP version is kept to.
 	querierTimeout = 260 * time.Second
-	// refreshEvery keeps a snooping switch from forgetting us where nobody asks.
-	refreshEvery = 10 * time.Second
+	// Reports also go out unasked, in case the querier is gone or its query was lost. They are
+	// closer together after link-up, when the switch's port may not be forwarding yet.
+	firstRefresh, refreshEvery = time.Second, 10 * time.Second
 )
 
 // Groups maps each multicast group to its sources. A group with none takes any source.
@@ -80,10 +81,11 @@ type answer struct {
 
 type igmp struct {
 	groups  Groups
-	changes map[netip.Addr]*change
+	changes map[netip.Addr]change
 	answers map[netip.Addr]*answer
 
-	queriedAt, v1At, v2At, refreshedAt time.Time
+	v1At, v2At, refreshedAt time.Time
+	refreshAfter            time.Duration
 }
 
 // Version is the IGMP version in use: 3 unless an older querier has been heard lately.
@@ -108,21 +110,20 @@ func (a *Agent) SetGroups(wanted Groups, now time.Time) {
 		if was == is && slices.Equal(old, sources) {
 			continue
 		}
+		// An earlier change that is still being repeated goes on, where it still holds.
+		tookAny := was && len(old) == 0
+		for _, r := range a.changes[group].records {
+			if tookAny = tookAny || r.kind == toInclude; r.kind == blockSources {
+				old = slices.Concat(old, r.sources)
+			}
+		}
 		var records []record
 		switch {
 		case is && len(sources) == 0:
 			records = []record{{toExclude, group, nil}}
-		case was && len(old) == 0:
+		case tookAny:
 			records = []record{{toInclude, group, sources}}
 		default:
-			// Earlier changes that are still being repeated go on, where they still hold.
-			if earlier := a.changes[group]; earlier != nil {
-				for _, r := range earlier.records {
-					if r.kind == blockSources {
-						old = slices.Concat(old, r.sources)
-					}
-				}
-			}
 			if len(sources) > 0 {
 				records = append(records, record{allowSources, group, sources})
 			}
@@ -130,9 +131,9 @@ func (a *Agent) SetGroups(wanted Groups, now time.Time) {
 				records = append(records, record{blockSources, group, gone})
 			}
 		}
-		a.changes[group] = &change{records, repeats, now}
+		a.changes[group] = change{records, repeats, now}
 	}
-	a.groups, a.refreshedAt = wanted, now
+	a.groups = wanted
 	a.Tick(now)
 }
 
@@ -164,7 +165,6 @@ func (a *Agent) handleQuery(query []byte, now time.Time) {
 			sources = append(sources, addressAt(query, 12+4*i))
 		}
 	}
-	a.queriedAt = now
 	// The first half of the allowed time leaves room for our own tick.
 	due := now.Add(rand.N(time.Duration(tenths)*50*time.Millisecond + 1))
 	asked := addressAt(query, 4)
@@ -185,17 +185,12 @@ func (a *Agent) handleQuery(query []byte, now time.Time) {
 
 // Tick sends what is due. Call it every few tens of milliseconds.
 func (a *Agent) Tick(now time.Time) {
-	if now.Sub(a.queriedAt) > querierTimeout && now.Sub(a.refreshedAt) >= refreshEvery {
-		a.refreshedAt = now
-		for group := range a.groups {
-			a.answers[group] = &answer{due: now}
-		}
-	}
+	a.refresh(now)
 	var records []record
 	for _, group := range sorted(a.changes) {
 		if c := a.changes[group]; !now.Before(c.due) {
 			records = append(records, c.records...)
-			if c.left, c.due = c.left-1, now.Add(repeatAfter); c.left == 0 {
+			if a.changes[group] = (change{c.records, c.left - 1, now.Add(repeatAfter)}); c.left == 1 {
 				delete(a.changes, group)
 			}
 		}
@@ -210,6 +205,23 @@ func (a *Agent) Tick(now time.Time) {
 		a.sendV3(records)
 	} else {
 		a.sendOlder(version, records)
+	}
+}
+
+func (a *Agent) refresh(now time.Time) {
+	if a.refreshAfter == 0 {
+		a.refreshedAt, a.refreshAfter = now, firstRefresh
+		a.announce()
+	}
+	if now.Sub(a.refreshedAt) < a.refreshAfter {
+		return
+	}
+	if a.refreshAfter < refreshEvery {
+		a.announce()
+	}
+	a.refreshedAt, a.refreshAfter = now, min(2*a.refreshAfter, refreshEvery)
+	for group := range a.groups {
+		a.answers[group] = &answer{due: now}
 	}
 }
 
@@ -263,9 +275,13 @@ func (a *Agent) sendV3(records []record) {
 
 // sendOlder speaks IGMP 1 or 2, which know groups but no sources.
 func (a *Agent) sendOlder(version int, records []record) {
-	for _, r := range slices.CompactFunc(records, func(a, b record) bool { return a.group == b.group }) {
-		kind, to := byte(typeV2Report), r.group
-		switch _, member := a.groups[r.group]; {
+	groups := Groups{}
+	for _, r := range records {
+		groups[r.group] = nil
+	}
+	for _, group := range sorted(groups) {
+		kind, to := byte(typeV2Report), group
+		switch _, member := a.groups[group]; {
 		case !member && version == 1:
 			continue
 		case !member:
@@ -273,6 +289,6 @@ func (a *Agent) sendOlder(version int, records []record) {
 		case version == 1:
 			kind = typeV1Report
 		}
-		a.sendIP(GroupMAC(to), to, protocolIGMP, append([]byte{kind, 0, 0, 0}, r.group.AsSlice()...))
+		a.sendIP(GroupMAC(to), to, protocolIGMP, append([]byte{kind, 0, 0, 0}, group.AsSlice()...))
 	}
 }

@@ -1,5 +1,5 @@
 // Package netif does what DPDK's AF_XDP and AF_PACKET drivers leave undone for a
-// kernel NIC: link state, multicast filters and drop counters.
+// kernel NIC: link state, multicast filters, drop counters, and care for its other users.
 package netif
 
 import (
@@ -10,7 +10,6 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -22,12 +21,14 @@ type Interface struct {
 	// Addresses are the kernel's own IPv4 addresses on it.
 	Addresses []netip.Addr
 
-	// socket receives nothing. It holds the multicast filters, which so end with the process.
+	// socket is never read. It holds the multicast filters and the claim, which so end with the process.
 	socket  int
 	filters []net.HardwareAddr
 	// driverSockets are DPDK's, by address family.
 	driverSockets map[int][]int
 	packetDrops   uint64
+	// link is what LinkUp last saw.
+	link link
 }
 
 // Open finds an interface by name.
@@ -36,9 +37,15 @@ func Open(name string) (*Interface, error) {
 	if err != nil {
 		return nil, fmt.Errorf("this host has no interface %q: see \"ip link\" for its names", name)
 	}
+	if !capable(unix.CAP_NET_RAW) || !capable(unix.CAP_NET_ADMIN) {
+		return nil, fmt.Errorf("no permission to read the interface %s: that takes root, or CAP_NET_RAW and CAP_NET_ADMIN", name)
+	}
 	i := &Interface{Interface: *found}
 	if i.socket, err = unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_CLOEXEC, 0); err != nil {
-		return nil, fmt.Errorf("cannot read the interface %s: %w; that takes root, or CAP_NET_RAW", name, err)
+		return nil, fmt.Errorf("cannot read the interface %s: %w", name, err)
+	}
+	if err := i.claim(shared); err != nil {
+		return nil, errors.Join(err, i.Close())
 	}
 	addresses, _ := found.Addrs() // with none, IGMP comes from 0.0.0.0
 	for _, address := range addresses {
@@ -49,16 +56,10 @@ func Open(name string) (*Interface, error) {
 	return i, nil
 }
 
-// CarriesHostTraffic is true for loopback and for the interface of the default
-// route. AF_XDP takes every frame from the kernel, and would cut the host off.
-func (i *Interface) CarriesHostTraffic() bool {
-	routes, _ := os.ReadFile("/proc/net/route")
-	for line := range strings.Lines(string(routes)) {
-		if words := strings.Fields(line); len(words) > 7 && words[0] == i.Name && words[7] == "00000000" {
-			return true
-		}
-	}
-	return i.Flags&net.FlagLoopback != 0
+func capable(capability int) bool {
+	var sets [2]unix.CapUserData
+	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
+	return err == nil && sets[capability/32].Effective&(1<<(capability%32)) != 0
 }
 
 // Queues is the number of receive queues, over which the NIC may spread flows.
@@ -72,12 +73,6 @@ func (i *Interface) Queues() int {
 	copy(request.name[:], i.Name)
 	_, _, _ = unix.Syscall(unix.SYS_IOCTL, uintptr(i.socket), unix.SIOCETHTOOL, uintptr(unsafe.Pointer(&request))) // a NIC that cannot say has one
 	return max(1, int(channels.rx+channels.combined))
-}
-
-// LinkUp reports whether the interface is up and has a carrier.
-func (i *Interface) LinkUp() bool {
-	request, err := unix.NewIfreq(i.Name)
-	return err == nil && unix.IoctlIfreq(i.socket, unix.SIOCGIFFLAGS, request) == nil && request.Uint16()&unix.IFF_RUNNING != 0
 }
 
 // SetMulticast makes the NIC let in these addresses, beside the kernel's own.
@@ -114,6 +109,10 @@ func rawSockets() map[int][]int {
 func (i *Interface) Watch(attach func() error) error {
 	before := rawSockets()
 	err := attach()
+	var locked unix.Rlimit
+	if err != nil && !capable(unix.CAP_IPC_LOCK) && unix.Getrlimit(unix.RLIMIT_MEMLOCK, &locked) == nil && locked.Cur != unix.RLIM_INFINITY {
+		err = fmt.Errorf("%w; the socket's buffers are locked memory, and the limit (RLIMIT_MEMLOCK) is %d MiB: raise it with LimitMEMLOCK=infinity or ulimit -l", err, locked.Cur>>20)
+	}
 	i.driverSockets = rawSockets()
 	for family, sockets := range i.driverSockets {
 		i.driverSockets[family] = slices.DeleteFunc(sockets, func(fd int) bool { return slices.Contains(before[family], fd) })
@@ -138,5 +137,5 @@ func (i *Interface) Missed() uint64 {
 	return missed
 }
 
-// Close drops the multicast filters.
+// Close drops the multicast filters and the claim.
 func (i *Interface) Close() error { return unix.Close(i.socket) }

@@ -33,6 +33,7 @@ func errorAt(node *yaml.Node, format string, args ...any) error {
 }
 
 func parseDocument(text string) (*yaml.Node, error) {
+	text = strings.ReplaceAll(text, "\u00a0", " ") // as pasted from a web page
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	var root *yaml.Node
 	for {
@@ -53,11 +54,21 @@ func parseDocument(text string) (*yaml.Node, error) {
 	}
 }
 
-var oddIndent = regexp.MustCompile(`(?m)^ *[\t\x{a0}]+ *[^\s#]`)
+// commonSlips are mistakes for which the YAML library names no line or no cause.
+var commonSlips = []struct {
+	pattern *regexp.Regexp
+	advice  string
+}{
+	{regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]`), "a control character: a config is plain text"},
+	{regexp.MustCompile("(?m)^```"), "remove the Markdown fences"},
+	{regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`), "indent with plain spaces, not tabs"},
+}
 
 func explainSyntax(err error, text string) error {
-	if at := oddIndent.FindStringIndex(text); at != nil {
-		return fmt.Errorf("line %d: indent with plain spaces, not tabs or no-break spaces", 1+strings.Count(text[:at[0]], "\n"))
+	for _, slip := range commonSlips {
+		if at := slip.pattern.FindStringIndex(text); at != nil {
+			return fmt.Errorf("line %d: %s", 1+strings.Count(text[:at[0]], "\n"), slip.advice)
+		}
 	}
 	return fmt.Errorf("%s; check the YAML's indentation, colons and quotes", strings.TrimPrefix(err.Error(), "yaml: "))
 }

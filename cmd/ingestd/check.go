@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 
@@ -23,8 +24,11 @@ No device is opened. The flow options apply to an SDP; a config has its own.`,
 		Args: needs(1, "one config or SDP file"),
 	}
 	options, asJSON := addFlowOptions(command), addJSON(command)
-	command.RunE = func(_ *cobra.Command, args []string) error {
+	command.RunE = func(command *cobra.Command, args []string) error {
 		if !check.IsSDP(args[0]) {
+			if flags := command.Flags(); flags.NFlag() > 1 || flags.NFlag() == 1 && !flags.Changed("json") {
+				return plan.Wrong(errors.New("the flow options apply only to an SDP: set them in the config's flows"))
+			}
 			result, err := check.File(args[0])
 			if err != nil {
 				return err

@@ -17,6 +17,7 @@ import (
 	"github.com/ingestd/ingestd/internal/capture"
 	"github.com/ingestd/ingestd/internal/plan"
 	"github.com/ingestd/ingestd/internal/sender"
+	"github.com/ingestd/ingestd/internal/textfile"
 	"github.com/ingestd/ingestd/st2110"
 )
 
@@ -56,17 +57,20 @@ func newGenCommand() *cobra.Command {
 		}
 		recipe.Stream = sender.Describe(format, 0, legs)
 		description := cmp.Or(*sdpPath, filepath.Join(filepath.Dir(*output), stem(*output)+".sdp"))
+		if filepath.Clean(*output) == filepath.Clean(description) {
+			return plan.Wrong(fmt.Errorf("the capture and its SDP would both be %s: name the capture like test.pcap", description))
+		}
 		for _, path := range []string{*output, description} {
-			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() > 0 && !*force || *output == description {
+			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() > 0 && !*force {
 				return fmt.Errorf("%s would be overwritten: choose another name, or pass --force", path)
 			}
 		}
 		tally, err := writeCapture(command.Context(), *output, recipe)
-		if err == nil {
-			err = os.WriteFile(description, sender.SDP(recipe.Stream), 0o666)
-		}
 		if err != nil {
-			return err
+			return cannotWrite(*output, err)
+		}
+		if err := os.WriteFile(description, sender.SDP(recipe.Stream), 0o666); err != nil {
+			return cannotWrite(description, err)
 		}
 		result := struct {
 			Capture string `json:"capture"`
@@ -92,6 +96,10 @@ func addChance(command *cobra.Command, target *float64, name, usage string) {
 		}
 		return nil
 	})
+}
+
+func cannotWrite(path string, err error) error {
+	return fmt.Errorf("cannot write %s: %w", path, textfile.Cause(err))
 }
 
 func writeCapture(ctx context.Context, path string, recipe capture.Recipe) (capture.Tally, error) {

@@ -39,7 +39,7 @@ func main() {
 	}
 	message, code := strings.ReplaceAll(err.Error(), "\n", "; "), exitFailed
 	if !ran {
-		message = fmt.Sprintf("%s; see \"%s --help\"", strings.Join(strings.Fields(err.Error()), " "), command.CommandPath())
+		message = fmt.Sprintf("%s; see \"%s --help\"", err, command.CommandPath())
 	}
 	if !ran || errors.As(err, new(*plan.ConfigError)) {
 		code = exitUsage
@@ -76,5 +76,28 @@ Start with "ingestd demo", which needs no NIC, hugepages or root.`,
 	for _, newCommand := range commands {
 		root.AddCommand(newCommand())
 	}
+	root.InitDefaultCompletionCmd()
+	refuseUnknownCommands(root)
 	return root
+}
+
+// refuseUnknownCommands covers each group of commands. Below the root, cobra would print help and succeed.
+func refuseUnknownCommands(group *cobra.Command) {
+	if !group.HasSubCommands() {
+		return
+	}
+	group.SuggestionsMinimumDistance = 2
+	group.RunE = func(*cobra.Command, []string) error { return group.Help() }
+	group.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		if similar := group.SuggestionsFor(args[0]); len(similar) > 0 {
+			return fmt.Errorf("unknown command %q (did you mean %q?)", args[0], similar[0])
+		}
+		return fmt.Errorf("unknown command %q", args[0])
+	}
+	for _, child := range group.Commands() {
+		refuseUnknownCommands(child)
+	}
 }

@@ -26,7 +26,10 @@ func newReplayCommand() *cobra.Command {
 		Long: `Run the daemon's engine over a capture, through DPDK's net_pcap. Each SDP file is a
 flow, named after the file. The clock is the capture's own, so a replay is repeatable.`,
 		Example: "  ingestd replay cam1.pcap --sdp cam1.sdp --domain /dev/shm/mxl",
-		Args:    needs(1, "one capture file, and --sdp before each SDP file"),
+		Args: func(command *cobra.Command, args []string) error {
+			captures, _ := splitSDPs(args)
+			return needs(1, "one capture file, and --sdp before each SDP file")(command, captures)
+		},
 	}
 	var options replay.Options
 	sdpPaths := command.Flags().StringArray("sdp", nil, "a flow's SDP `FILE`; repeat it for more flows")
@@ -36,14 +39,15 @@ flow, named after the file. The clock is the capture's own, so a replay is repea
 	addKernel(command, &options.Kernel)
 	flowOptions, asJSON := addFlowOptions(command), addJSON(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		for _, path := range *sdpPaths {
+		captures, moreSDPs := splitSDPs(args)
+		for _, path := range append(*sdpPaths, moreSDPs...) {
 			flow, err := config.LoadFlow(stem(path), path, *flowOptions)
 			if err != nil {
 				return plan.Wrong(err)
 			}
 			options.Flows = append(options.Flows, flow)
 		}
-		options.Capture, options.Log = args[0], newLogger(zapcore.WarnLevel, false, false)
+		options.Capture, options.Log = captures[0], newLogger(zapcore.WarnLevel, false, false)
 		if term.IsTerminal(int(os.Stderr.Fd())) {
 			options.Progress = func(done float64) { fmt.Fprintf(os.Stderr, "\rreplaying %s %3.0f%%", bar(done, 30), 100*done) }
 		}
@@ -67,6 +71,18 @@ flow, named after the file. The clock is the capture's own, so a replay is repea
 		}))
 	}
 	return command
+}
+
+// splitSDPs sets apart the files that a shell makes of "--sdp *.sdp".
+func splitSDPs(args []string) (others, sdps []string) {
+	for _, arg := range args {
+		if strings.EqualFold(filepath.Ext(arg), ".sdp") {
+			sdps = append(sdps, arg)
+		} else {
+			others = append(others, arg)
+		}
+	}
+	return others, sdps
 }
 
 // needs asks for so many arguments, and says which.

@@ -50,7 +50,7 @@ func newSnapshotCommand() *cobra.Command {
 			return err
 		}
 		if err := os.WriteFile(*output, encoded.Bytes(), 0o666); err != nil {
-			return err
+			return cannotWrite(*output, err)
 		}
 		size := picture.Bounds().Size()
 		result := map[string]any{"file": *output, "id": id, "index": index, "width": size.X, "height": size.Y}

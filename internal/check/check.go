@@ -2,6 +2,7 @@
 package check
 
 import (
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -82,6 +83,9 @@ func IsSDP(path string) bool {
 	case ".yaml", ".yml":
 		return false
 	}
+	if info, err := os.Stat(path); err == nil && info.Mode()&os.ModeNamedPipe != 0 {
+		return true // it can be read only once, and a config needs a directory for its paths
+	}
 	data, _ := textfile.Read(path) // whoever reads it next reports the error
 	return sdpLine.MatchString(textfile.Decode(data))
 }
@@ -138,6 +142,9 @@ func describe(p *plan.Flow) Flow {
 		Interlace: f.Scan == st2110.Interlaced, Segmented: f.Scan == st2110.Segmented, Sampling: f.Sampling, Depth: f.Depth,
 		Colorimetry: f.Colorimetry, Transfer: f.Transfer, Range: f.Range, Payload: p.Payload, Layout: string(p.Spec.Layout),
 		Grains: p.Spec.Grains, RingBytes: p.Spec.RingSize(), Gbps: p.BitRate() / 1e9, Warnings: append([]string{}, p.Notes...),
+	}
+	if p.ZeroCopy && (!p.Raw() || len(p.Stream.Legs) > 1 || p.OnLoss != "flag" || flow.Segmented) {
+		flow.Warnings = append(flow.Warnings, "zero_copy needs payload raw, one leg, on_loss flag and no PsF, so the flow will take the direct path")
 	}
 	for i, l := range p.Stream.Legs {
 		flow.Legs = append(flow.Legs, Leg{l.Destination.Addr().String(), l.Destination.Port(), alarm.Sources(p, i), l.PayloadType, l.ClockOffset, p.Ports[i]})

@@ -85,7 +85,7 @@ func fromUTF16(data []byte, order binary.ByteOrder) string {
 func Printable(text string) string {
 	var out strings.Builder
 	for _, r := range text {
-		if unicode.IsGraphic(r) {
+		if unicode.IsGraphic(r) || unicode.Is(unicode.Join_Control, r) { // Persian words and emoji have joiners
 			out.WriteRune(r)
 		} else {
 			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))

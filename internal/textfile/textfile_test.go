@@ -46,7 +46,7 @@ func TestReadStopsAtTheLimit(t *testing.T) {
 }
 
 func TestTextCannotActOnATerminal(t *testing.T) {
-	if got := Printable("Régie 1 \x1b[2J\n\u009b\u202e'"); got != `Régie 1 \x1b[2J\n\u009b\u202e'` {
+	if got := Printable("Régie\u200d 1 \x1b[2J\n\u009b\u202e'"); got != "Régie\u200d"+` 1 \x1b[2J\n\u009b\u202e'` {
 		t.Errorf("Printable gives %q", got)
 	}
 	if got := Excerpt("\a" + strings.Repeat("é", 100)); got != `"\a`+strings.Repeat("é", 59)+`…"` {

@@ -32,7 +32,8 @@ func TestAFlowIsLiveWhileItHasAWriter(t *testing.T) {
 	if flock(t, flowPath(d, "data"), unix.LOCK_EX) != nil {
 		t.Fatal("MXL would collect the flow as dead")
 	}
-	if err := mustRefuse(t, d, spec, "another writer"); !errors.Is(err, ErrInUse) || !errors.Is(d.Remove(spec.ID), ErrInUse) {
+	mustRefuse(t, d, spec, "another writer", ErrInUse)
+	if err := d.Remove(spec.ID); !errors.Is(err, ErrInUse) {
 		t.Errorf("got %v", err)
 	}
 	testkit.Must(t, w.Close())
@@ -158,9 +159,7 @@ func TestAFullDomainIsAnErrorAtAdmission(t *testing.T) {
 		d, spec := domainIn(t, privateMount(t, "tmpfs", "size=400k")), small(layout)
 		w := mustCreate(t, d, spec, Created)
 		spec.ID = uuid.New()
-		if err := mustRefuse(t, d, spec, "is full: the ring needs 0.2 MiB"); !errors.Is(err, unix.ENOSPC) {
-			t.Errorf("got %v", err)
-		}
+		mustRefuse(t, d, spec, "is full: the ring needs 0.2 MiB", unix.ENOSPC)
 		expectEntries(t, d.Dir(), testID+".mxl-flow")
 
 		// A page that the first ring had not claimed would now end the test with SIGBUS.

@@ -3,6 +3,7 @@ package grainpool
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -55,13 +56,17 @@ func mustCreate(t *testing.T, d *Domain, spec Spec, want Origin) *Writer {
 	return w
 }
 
-func mustRefuse(t *testing.T, d *Domain, spec Spec, want string) error {
+func mustRefuse(t *testing.T, d *Domain, spec Spec, want string, kinds ...error) {
 	t.Helper()
 	_, err := d.Create(spec)
 	if err == nil || !strings.Contains(err.Error(), want) {
 		t.Fatalf("got %v, want an error with %q", err, want)
 	}
-	return err
+	for _, kind := range kinds {
+		if !errors.Is(err, kind) {
+			t.Fatalf("%v is not %v", err, kind)
+		}
+	}
 }
 
 func mustOpen(t *testing.T, d *Domain) *Reader {

@@ -25,8 +25,10 @@ type Info struct {
 	Description
 	GrainRate         Rate
 	Slices, SliceSize int
-	Grains            int
-	Layout            Layout
+	// GrainSize is the length of a Payload. It is more than its slices where the flow has a second plane.
+	GrainSize int
+	Grains    int
+	Layout    Layout
 }
 
 // Grain is a picture in the ring. It is not copied or locked, and the writer
@@ -43,8 +45,8 @@ type Reader struct {
 	info       Info
 	headerPath string
 	header     *flowHeader
+	ring       []byte
 	slots      [][]byte
-	grainSize  int
 	mappings   [][]byte
 }
 
@@ -65,33 +67,12 @@ func (d *Domain) Open(id uuid.UUID) (*Reader, error) {
 	return r, nil
 }
 
-func (r *Reader) mapFile(path string, least int) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	if info.Size() < int64(least) {
-		return nil, fmt.Errorf("%s has %d bytes, and needs at least %d", filepath.Base(path), info.Size(), least)
-	}
-	memory, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_SHARED)
-	if err != nil {
-		return nil, os.NewSyscallError("mmap", err)
-	}
-	r.mappings = append(r.mappings, memory)
-	return memory, nil
-}
-
 func (r *Reader) mapHeader() error {
-	memory, err := r.mapFile(r.headerPath, flowHeaderSize)
+	_, files, err := r.mapSideBySide([]string{r.headerPath}, flowHeaderSize)
 	if err != nil {
 		return err
 	}
-	h := asFlowHeader(memory)
+	h := asFlowHeader(files[0])
 	switch {
 	case h.version != headerVersion:
 		return fmt.Errorf("its header has version %d, and only %d is known", h.version, headerVersion)
@@ -112,11 +93,12 @@ func (r *Reader) mapSlots(dir string) error {
 	}
 	paths := ringFiles(dir, r.info.Layout, r.info.Grains)
 	slotsPerFile := r.info.Grains / len(paths)
-	for _, path := range paths {
-		memory, err := r.mapFile(path, slotsPerFile*payloadOffset)
-		if err != nil {
-			return err
-		}
+	ring, files, err := r.mapSideBySide(paths, slotsPerFile*payloadOffset)
+	if err != nil {
+		return err
+	}
+	r.ring = ring
+	for _, memory := range files {
 		stride := len(memory) / slotsPerFile
 		if slotsPerFile > 1 && stride%4 != 0 {
 			return fmt.Errorf("%s does not divide into %d slots", poolFile, slotsPerFile)
@@ -126,10 +108,10 @@ func (r *Reader) mapSlots(dir string) error {
 		}
 	}
 	first := asGrainHeader(r.slots[0])
-	r.grainSize, r.info.Slices = int(first.grainSize), int(first.slices.Load()&0xffff)
+	r.info.GrainSize, r.info.Slices = int(first.grainSize), int(first.slices.Load()&0xffff)
 	for i, slot := range r.slots {
-		if asGrainHeader(slot).version != headerVersion || len(slot) < payloadOffset+r.grainSize ||
-			r.info.Slices == 0 || r.grainSize < r.info.Slices*r.info.SliceSize {
+		if asGrainHeader(slot).version != headerVersion || len(slot) < payloadOffset+r.info.GrainSize ||
+			r.info.Slices == 0 || r.info.GrainSize < r.info.Slices*r.info.SliceSize {
 			return fmt.Errorf("slot %d is damaged or too short", i)
 		}
 	}
@@ -138,6 +120,18 @@ func (r *Reader) mapSlots(dir string) error {
 
 // Info returns the flow's shape.
 func (r *Reader) Info() Info { return r.info }
+
+// Memory is the whole ring as one read-only range, for registering with a device. Every Payload lies in it.
+func (r *Reader) Memory() []byte { return r.ring }
+
+// Wait returns a number that changes with each commit. If it is still seen, Wait
+// first sleeps until the next commit, for at most timeout.
+func (r *Reader) Wait(seen uint32, timeout time.Duration) uint32 {
+	if timeout > 0 && r.header.syncCounter.Load() == seen {
+		r.header.wait(seen, timeout)
+	}
+	return r.header.syncCounter.Load()
+}
 
 // Head is the newest index that the writer has begun, or 0 before the first.
 func (r *Reader) Head() uint64 { return r.header.head.Load() }
@@ -194,7 +188,7 @@ func (r *Reader) peek(index uint64, wanted int) (Grain, error) {
 	case valid < wanted:
 		return Grain{}, ErrTooEarly
 	}
-	return Grain{index, min(valid, r.info.Slices), slot[payloadOffset:][:r.grainSize:r.grainSize]}, nil
+	return Grain{index, min(valid, r.info.Slices), slot[payloadOffset:][:r.info.GrainSize:r.info.GrainSize]}, nil
 }
 
 // Close unmaps the flow. No Payload may be used after it.
@@ -203,6 +197,6 @@ func (r *Reader) Close() error {
 	for _, memory := range r.mappings {
 		errs = append(errs, unix.Munmap(memory))
 	}
-	r.mappings, r.slots, r.header = nil, nil, nil
+	r.mappings, r.ring, r.slots, r.header = nil, nil, nil, nil
 	return errors.Join(errs...)
 }

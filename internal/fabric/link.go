@@ -70,7 +70,7 @@ func (l *Link) open(info *C.struct_fi_info) (err error) {
 		return err
 	}
 	l.ep = ep
-	if err := l.bindCompletions(); err != nil {
+	if err := l.bindCompletions(info); err != nil {
 		return err
 	}
 	if info.ep_attr._type == C.FI_EP_MSG {
@@ -97,9 +97,12 @@ func (l *Link) open(info *C.struct_fi_info) (err error) {
 	return l.postReceives(int(min(info.rx_attr.size, queueDepth)))
 }
 
-func (l *Link) bindCompletions() error {
+func (l *Link) bindCompletions(info *C.struct_fi_info) error {
 	var cq *C.struct_fid_cq
 	attr := C.struct_fi_cq_attr{size: queueDepth, format: C.FI_CQ_FORMAT_DATA, wait_obj: C.FI_WAIT_UNSPEC}
+	if info.ep_attr._type == C.FI_EP_RDM {
+		attr.wait_obj = C.FI_WAIT_FD // left to choose, shm spins and ignores the timeout
+	}
 	if l.canWait = C.fi_cq_open(l.ring.domain, &attr, &cq, nil) == 0; !l.canWait {
 		attr.wait_obj = C.FI_WAIT_NONE
 		if err := check("fi_cq_open", C.fi_cq_open(l.ring.domain, &attr, &cq, nil)); err != nil {

@@ -65,6 +65,14 @@ func (a Address) String() string {
 	return fmt.Sprintf("%x", a.Bytes)
 }
 
+// Host is the address without its port, which changes with each connection.
+func (a Address) Host() string {
+	if socket, ok := a.socket(); ok && a.isSocket() {
+		return socket.Addr().String()
+	}
+	return a.String()
+}
+
 // Route is what a provider offers for reaching one peer, or for listening at one address.
 type Route struct {
 	list, info *C.struct_fi_info
@@ -90,14 +98,16 @@ func newHints(provider string, kind C.enum_fi_ep_type, direction C.uint64_t) *C.
 func find(provider string, direction C.uint64_t, query func(hints *C.struct_fi_info, list **C.struct_fi_info) C.int) *Route {
 	for _, kind := range []C.enum_fi_ep_type{C.FI_EP_MSG, C.FI_EP_RDM} {
 		for _, order := range []C.uint64_t{C.FI_ORDER_RMA_WAW, 0} {
-			hints, route := newHints(provider, kind, direction), &Route{provider: provider}
+			hints := newHints(provider, kind, direction)
 			hints.tx_attr.msg_order, hints.rx_attr.msg_order = order, order
-			result := query(hints, &route.list)
+			var list *C.struct_fi_info
+			result := query(hints, &list)
 			C.shim_freeinfo(hints)
 			if result != 0 {
 				continue
 			}
-			for route.info = route.list; route.info != nil; route.info = route.info.next {
+			route := &Route{list: list, provider: provider}
+			for route.info = list; route.info != nil; route.info = route.info.next {
 				if strings.EqualFold(C.GoString(route.info.fabric_attr.prov_name), provider) {
 					return route
 				}

@@ -1,0 +1,65 @@
+package grainpool
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ingestd/ingestd/internal/vmem"
+)
+
+// mapSideBySide maps files of at least least bytes each, read-only, into one range.
+func (r *Reader) mapSideBySide(paths []string, least int) (whole []byte, files [][]byte, err error) {
+	page := os.Getpagesize()
+	infos, offsets := make([]os.FileInfo, len(paths)), make([]int, len(paths))
+	total, alignment := 0, page
+	for i, path := range paths {
+		if infos[i], err = os.Stat(path); err != nil {
+			return nil, nil, err
+		}
+		size := int(infos[i].Size())
+		switch {
+		case !infos[i].Mode().IsRegular() || size > 1<<46-total:
+			return nil, nil, fmt.Errorf("%s is not a file that can be mapped", filepath.Base(path))
+		case size < least:
+			return nil, nil, fmt.Errorf("%s has %d bytes, and needs at least %d", filepath.Base(path), size, least)
+		}
+		// A file on hugetlbfs must start on one of its pages.
+		if block := int(infos[i].Sys().(*syscall.Stat_t).Blksize); block > page && block%page == 0 && size%block == 0 {
+			total, alignment = vmem.RoundUp(total, block), max(alignment, block)
+		}
+		offsets[i], total = total, total+vmem.RoundUp(size, page)
+	}
+	reserved, err := unix.Mmap(-1, 0, total+alignment-page, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
+	if err != nil {
+		return nil, nil, os.NewSyscallError("mmap", err)
+	}
+	r.mappings = append(r.mappings, reserved)
+	start := int(vmem.Address(reserved))
+	whole = reserved[vmem.RoundUp(start, alignment)-start:][:total:total]
+	for i, path := range paths {
+		part := whole[offsets[i]:][:infos[i].Size()]
+		if err := placeReadOnly(part, path, infos[i]); err != nil {
+			return nil, nil, err
+		}
+		files = append(files, part)
+	}
+	return whole, files, nil
+}
+
+func placeReadOnly(part []byte, path string, measured os.FileInfo) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !os.SameFile(info, measured) {
+		return ErrGone
+	}
+	_, err = unix.MmapPtr(int(file.Fd()), 0, unsafe.Pointer(&part[0]), uintptr(len(part)), unix.PROT_READ, unix.MAP_SHARED|unix.MAP_FIXED)
+	return os.NewSyscallError("mmap", err)
+}

@@ -1,0 +1,58 @@
+package replicate
+
+import (
+	"errors"
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ingestd/ingestd/grainpool"
+	"github.com/ingestd/ingestd/internal/fabric"
+)
+
+// source is one set of a flow's files, mapped and registered once for all targets. If the
+// flow is replaced, its users let go of this one, and the last of them closes it.
+type source struct {
+	*grainpool.Reader
+	grainSize     int
+	format        string
+	users         atomic.Int32
+	registrations *atomic.Int64
+
+	registering sync.Mutex
+	rings       map[string]*fabric.Ring
+}
+
+func newSource(reader *grainpool.Reader, registrations *atomic.Int64) *source {
+	s := &source{Reader: reader, format: formatName(reader.Info().Video), registrations: registrations, rings: map[string]*fabric.Ring{}}
+	s.grainSize = reader.Info().GrainSize
+	s.users.Store(1)
+	return s
+}
+
+func (s *source) gone() bool {
+	_, err := s.Read(math.MaxUint64, 0)
+	return errors.Is(err, grainpool.ErrGone)
+}
+
+// ring returns the flow's registration in a route's domain. It outlasts connections.
+func (s *source) ring(route *fabric.Route) (ring *fabric.Ring, err error) {
+	s.registering.Lock()
+	defer s.registering.Unlock()
+	if ring = s.rings[route.Domain()]; ring == nil {
+		if ring, err = fabric.OpenRing(route, s.Memory(), s.registrations); err == nil {
+			s.rings[route.Domain()] = ring
+		}
+	}
+	return ring, err
+}
+
+func (s *source) release() (err error) {
+	if s.users.Add(-1) > 0 {
+		return nil
+	}
+	for _, ring := range s.rings {
+		err = errors.Join(err, ring.Close())
+	}
+	return errors.Join(err, s.Close())
+}

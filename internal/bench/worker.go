@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"errors"
 	"runtime"
 	"slices"
 
@@ -79,11 +78,6 @@ func (w *worker) run(v variant) (spent int64, err error) {
 	runtime.LockOSThread() // never unlocked, so the pinned thread ends with the round
 	// Whatever fails, the other workers must not be left at the barrier.
 	err = cpus.Pin(0, w.cpu)
-	unregister, registerErr := dpdk.RegisterThread()
-	if registerErr == nil {
-		defer unregister()
-	}
-	err = errors.Join(err, registerErr)
 	switch v {
 	case limit:
 		spent = w.fillRings()

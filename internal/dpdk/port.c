@@ -1,3 +1,4 @@
+#include <sys/mman.h>
 #include <time.h>
 
 #include <rte_mbuf_dyn.h>
@@ -8,6 +9,24 @@ static void touch(struct rte_mempool *pool, void *arg, void *object, unsigned in
 	struct rte_mbuf *m = object;
 	(void)pool, (void)arg, (void)index;
 	memset(m->buf_addr, 0, m->buf_len);
+}
+
+static void unmap_chunk(struct rte_mempool_memhdr *chunk, void *unused) {
+	(void)unused;
+	munmap(chunk->addr, chunk->len);
+}
+
+// populate_huge gives a pool transparent hugepages, which DPDK's own heap lacks without hugetlbfs.
+static int populate_huge(struct rte_mempool *pool) {
+	size_t length = RTE_ALIGN_CEIL((size_t)pool->size * (pool->header_size + pool->elt_size + pool->trailer_size) + 4096, RTE_PGSIZE_2M);
+	char *memory = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (memory == MAP_FAILED)
+		return -errno;
+	madvise(memory, length, MADV_HUGEPAGE);
+	int result = rte_mempool_populate_iova(pool, memory, RTE_BAD_IOVA, length, unmap_chunk, NULL);
+	if (result <= 0)
+		munmap(memory, length);
+	return result ? result : -ENOMEM;
 }
 
 // A software device needs no I/O addresses, so its mbufs may cross pages and lie close together.
@@ -24,7 +43,7 @@ int ing_pool(const char *name, unsigned count, uint16_t room, int socket, int so
 		return -rte_errno;
 	rte_pktmbuf_pool_init(pool, &private);
 	int result = rte_mempool_set_ops_byname(pool, placing ? ING_PLACE_OPS : "ring_mp_mc", NULL);
-	if (result < 0 || (result = rte_mempool_populate_default(pool)) < 0) {
+	if (result < 0 || (result = software ? populate_huge(pool) : rte_mempool_populate_default(pool)) < 0) {
 		rte_mempool_free(pool);
 		return result;
 	}
@@ -96,7 +115,15 @@ static void hand_on(struct ing_receiver *r) {
 
 void ing_release(struct ing_receiver *r) {
 	hand_on(r);
-	rte_pktmbuf_free_bulk(r->mbufs, r->held);
+	// Mostly every mbuf is alone and of one pool, and can go back as it is.
+	unsigned plain = 0;
+	while (plain < r->held && r->mbufs[plain] && r->mbufs[plain]->nb_segs == 1 && r->mbufs[plain]->pool == r->mbufs[0]->pool &&
+		RTE_MBUF_DIRECT(r->mbufs[plain]) && rte_mbuf_refcnt_read(r->mbufs[plain]) == 1)
+		plain++;
+	if (plain)
+		rte_mempool_put_bulk(r->mbufs[0]->pool, (void **)r->mbufs, plain);
+	if (plain < r->held)
+		rte_pktmbuf_free_bulk(r->mbufs + plain, r->held - plain);
 	r->held = 0;
 }
 
@@ -116,6 +143,8 @@ static void gather(const struct rte_mbuf *m, char *scratch, uint32_t room, struc
 
 // One call frees the last burst, takes the next and reads the clock.
 unsigned ing_receive(struct ing_receiver *r) {
+	// The lcore id selects a mempool's cache. It belongs to the receiver, since Go may change the thread.
+	RTE_PER_LCORE(_lcore_id) = 1 + r->core;
 	ing_release(r);
 	unsigned count = r->cores ? rte_ring_sc_dequeue_burst(r->rings[r->core], (void **)r->mbufs, ING_BURST, NULL) : 0;
 	for (unsigned i = 0; i < r->queues && count < ING_BURST; i++) {
@@ -127,7 +156,10 @@ unsigned ing_receive(struct ing_receiver *r) {
 			count += got = rte_eth_rx_burst(r->port, r->first_queue + r->turn, r->mbufs + count, ING_BURST - count);
 		while (got == 32 && count < ING_BURST);
 	}
+	RTE_PER_LCORE(_lcore_id) = LCORE_ID_ANY;
 	r->held = count;
+	for (unsigned i = 0; i < count; i++)
+		rte_mbuf_prefetch_part1(r->mbufs[i]);
 	for (unsigned i = 0; i < count; i++) {
 		struct rte_mbuf *m = r->mbufs[i];
 		struct ing_frame *frame = &r->frames[i];

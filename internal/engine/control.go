@@ -14,6 +14,8 @@ const (
 	idleAfter = int64(200 * time.Millisecond)
 	// nap is short enough for a receive ring to hold the start of a stream.
 	nap = 200 * time.Microsecond
+	// yieldAfter is well under the 10 ms after which Go preempts a goroutine.
+	yieldAfter = int64(4 * time.Millisecond)
 	// stallLimit is how long Do waits for a polling thread.
 	stallLimit = 2 * time.Second
 )
@@ -57,19 +59,24 @@ func (c *Core) serve() {
 	}
 }
 
-// Run polls until Stop. Unless told to spin, it naps while no frames come.
-func (c *Core) Run(spin bool) {
+// Run polls until Stop. Unless told to spin, it naps while no frames come. It calls
+// yield every few milliseconds, if it can when the queues are empty.
+func (c *Core) Run(spin bool, yield func()) {
 	c.callers.Lock()
 	c.running.Store(true)
 	c.callers.Unlock()
 	defer c.running.Store(false)
 	pause := unix.NsecToTimespec(int64(nap))
-	for lastFrameAt := int64(0); !c.stop.Load(); {
+	for lastFrameAt, yieldedAt := int64(0), int64(0); !c.stop.Load(); {
 		if c.Poll() > 0 || c.mending {
 			lastFrameAt = c.stats.Now
 		} else if !spin && abs(c.stats.Now-lastFrameAt) > idleAfter {
 			_ = unix.Nanosleep(&pause, nil) // a signal only shortens it
 			c.napped = true
+		}
+		if since := abs(c.stats.Now - yieldedAt); since > 2*yieldAfter || since > yieldAfter && c.drainedAt == c.stats.Now {
+			yieldedAt = c.stats.Now
+			yield()
 		}
 		if c.request.Load() != nil {
 			c.serve()

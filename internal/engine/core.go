@@ -12,11 +12,14 @@ import (
 	"time"
 
 	"github.com/ingestd/ingestd/internal/nic"
+	"github.com/ingestd/ingestd/internal/vmem"
 )
 
 const (
 	// tickInterval is how often deadlines are checked.
 	tickInterval = int64(500 * time.Microsecond)
+	// prefetchDistance is how many frames ahead payloads are fetched.
+	prefetchDistance = 2
 	// maxBacklog bounds how long full queues can hold deadlines back.
 	maxBacklog = int64(100 * time.Millisecond)
 )
@@ -110,10 +113,11 @@ func (c *Core) Poll() int {
 					c.tick(now, math.MaxInt32)
 				}
 			}
-			if in.placing == nil {
-				c.dispatch(in, &frames[j], now)
-			} else {
-				c.dispatchPlaced(in, in.placing, &frames[j], now)
+			switch frame := &frames[j]; {
+			case in.placing != nil:
+				c.dispatchPlaced(in, in.placing, frame, now)
+			case !c.takeExpected(in, frame, vmem.Address(frames[min(j+prefetchDistance, len(frames)-1)].Bytes()), now):
+				c.dispatch(in, frame, now)
 			}
 		}
 		if in.placing != nil && len(frames) > 0 {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -19,15 +20,28 @@ var fuzzSetups = []setup{
 	{format: video(26, 4, st2110.Progressive), raw: true, device: &modelNIC{}},
 }
 
-// FuzzFrames feeds whole sequences of frames: each is a delay in milliseconds, a length and the bytes.
+// playBytes delivers frames, each of which is a delay, a length and its bytes.
+func (r *rig) playBytes(input []byte) Stats {
+	for r.now = startTime; len(input) > 3; {
+		length := min(max(int(binary.BigEndian.Uint16(input[1:])), 1), len(input)-3, modelRoom)
+		r.now += int64(input[0]) * int64(input[0]) * ms / 5
+		r.poll(slices.Clone(input[3 : 3+length]))
+		input = input[3+length:]
+	}
+	return r.finish()
+}
+
 func FuzzFrames(f *testing.F) {
 	for i, s := range fuzzSetups {
-		for _, q := range []quirks{{}, {2, 1, 1, 1, 3, 4}} {
+		for _, q := range []quirks{{}, {vlans: 1}, {2, 1, 1, 1, 3, 4}} {
 			c := newCamera(s.format, 1)
-			c.quirks = q
+			c.quirks, c.groups = q, func() int { return 9 }
+			packets := c.shoot(3)
 			var input []byte
-			for _, p := range c.shoot(4) {
-				input = append(binary.BigEndian.AppendUint16(append(input, 5), uint16(len(p.frame()))), p.frame()...)
+			for i := range len(packets) * max(s.legs, 1) {
+				p := packets[i/max(s.legs, 1)]
+				p.leg = i % max(s.legs, 1)
+				input = append(binary.BigEndian.AppendUint16(append(input, 3), uint16(len(p.frame()))), p.frame()...)
 			}
 			f.Add(uint8(i), input)
 		}
@@ -41,13 +55,14 @@ func FuzzFrames(f *testing.F) {
 		r := newRig(t, s)
 		defer os.RemoveAll(domain) //nolint:errcheck // the next input fails if it stays
 		before := slices.Clone(r.writer.Memory())
-		for r.now = startTime; len(input) > 3; {
-			length := min(max(int(binary.BigEndian.Uint16(input[1:])), 1), len(input)-3, modelRoom)
-			r.now += int64(input[0]) * int64(input[0]) * ms / 5
-			r.poll(slices.Clone(input[3 : 3+length]))
-			input = input[3+length:]
+		stats := r.playBytes(input)
+		if s.format.Scan == st2110.Progressive && s.device == nil {
+			s.domain = filepath.Join(domain, "general")
+			general := newRig(t, s)
+			general.flags = 1 << 15 // any flag keeps a frame off the short path
+			want(t, "the general path's counters", general.playBytes(input), stats)
+			want(t, "the general path makes the same ring", bytes.Equal(general.writer.Memory(), r.writer.Memory()), true)
 		}
-		r.finish()
 		// Only a slot's payload, and the index, flags and slice count of its header, may change.
 		stride, payload := len(before)/s.grains, len(r.writer.Payload(0))
 		for slot := range s.grains {

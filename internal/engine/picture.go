@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/ingestd/ingestd/internal/pixels"
+	"github.com/ingestd/ingestd/internal/vmem"
 	"github.com/ingestd/ingestd/st2110"
 )
 
@@ -77,19 +78,19 @@ func (f *Flow) store(p *picture, packet *st2110.Packet, at extent, fresh bool, n
 	} else if !f.placeRuns(p, packet, fresh, now) {
 		return
 	}
-	f.stored(p, packet, at, now)
+	f.stored(p, packet.Marker, at.groups, at.to, now)
 }
 
 // stored counts a packet whose pixels are in the slot.
-func (f *Flow) stored(p *picture, packet *st2110.Packet, at extent, now int64) {
+func (f *Flow) stored(p *picture, marker bool, groups, end int32, now int64) {
 	f.stats.Placed++
 	f.stats.LastPlacedAt, p.last = now, now
-	f.largestPacket = max(f.largestPacket, at.groups)
+	f.largestPacket = max(f.largestPacket, groups)
 	p.packets++
-	if packet.Marker {
-		p.marked, p.endMarked = true, p.endMarked || at.to == f.shape.groups
-		if !f.shape.endsField(at.to) {
-			p.earlyAt = at.to
+	if marker {
+		p.marked, p.endMarked = true, p.endMarked || end == f.shape.groups
+		if !f.shape.endsField(end) {
+			p.earlyAt = end
 		}
 	}
 	if p.got.prefix() >= p.sliceEnd {
@@ -98,7 +99,7 @@ func (f *Flow) stored(p *picture, packet *st2110.Packet, at extent, now int64) {
 }
 
 func (f *Flow) put(p *picture, row int, position int32, data []byte) {
-	p.canvas.Put(f.shape.grainRow(row), f.shape.offset(row, position), data)
+	p.canvas.Put(f.shape.grainRow(row), f.shape.offset(row, position), data, vmem.Address(data))
 }
 
 // placeRuns writes whatever parts of a packet have not arrived yet, and reports

@@ -92,7 +92,7 @@ func (f *Flow) acceptPlaced(p *picture, packet *st2110.Packet, at extent, udp []
 		f.bounceLater(p, packet, at, udp, fresh, now)
 	case b != nil && z.holdOf(b.Index) == z.holdOf(p.index) && (p.got.extend(at.from, at.to) || f.addInPlace(p, at)):
 		f.stats.InPlace++
-		f.stored(p, packet, at, now)
+		f.stored(p, packet.Marker, at.groups, at.to, now)
 	default:
 		z.inStep = false
 		f.store(p, packet, at, fresh, now)

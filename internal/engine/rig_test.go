@@ -57,6 +57,7 @@ type rig struct {
 
 	now      int64
 	burst    []nic.Frame
+	flags    uint16
 	head     uint64
 	steps    uint64
 	outcomes map[uint64]outcome
@@ -124,7 +125,7 @@ func (r *rig) poll(frames ...[]byte) {
 		r.observe() // the device has written, and the engine has not yet looked
 	} else {
 		for _, frame := range frames {
-			r.burst = append(r.burst, nic.Frame{Data: &frame[0], Length: uint32(len(frame))})
+			r.burst = append(r.burst, nic.Frame{Data: &frame[0], Length: uint32(len(frame)), Flags: r.flags})
 		}
 	}
 	for r.core.Poll(); r.core.mending; {

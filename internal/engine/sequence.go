@@ -23,25 +23,33 @@ type numbering struct {
 // count records a packet's number on its leg. It reports whether the number is
 // new to the flow, and whether it fits the stream at all.
 func (f *Flow) count(l *leg, p *picture, packet *st2110.Packet, at extent) (fresh, fits bool) {
-	place := p.serial*int64(f.shape.groups) + int64(at.from)
 	n := l.nextNumber
 	if !l.inSequence(packet) {
 		if p.epoch != f.epoch {
 			return false, true
 		}
-		if n, fits = f.renumber(packet, place, int(at.groups)); !fits {
+		if n, fits = f.renumber(packet, f.place(p, at.from), int(at.groups)); !fits {
 			return true, false
 		}
 	}
-	l.nextNumber, l.nextWire, l.synced = n+1, uint16(packet.Sequence)+1, true
+	return f.record(l, p, packet.Sequence, n, at.from), true
+}
+
+func (f *Flow) place(p *picture, position int32) int64 {
+	return p.serial*int64(f.shape.groups) + int64(position)
+}
+
+// record notes that packet n has come on a leg, and reports whether it is new to the flow.
+func (f *Flow) record(l *leg, p *picture, wire uint32, n int64, position int32) (fresh bool) {
+	l.nextNumber, l.nextWire, l.synced = n+1, uint16(wire)+1, true
+	if newest := &f.numbering; n > newest.number && p.epoch == f.epoch {
+		newest.number, newest.wire, newest.place = n, wire, f.place(p, position)
+	}
 	fresh = l.tally.add(n)
 	if f.twoLegs {
 		fresh = f.either.add(n)
 	}
-	if newest := &f.numbering; n > newest.number && p.epoch == f.epoch {
-		newest.number, newest.wire, newest.place = n, packet.Sequence, place
-	}
-	return fresh, true
+	return fresh
 }
 
 // countUnplaced records a packet that has no place in a picture, so that it is not also counted as lost.

@@ -8,9 +8,11 @@ type shape struct {
 	scan       st2110.Scan
 	groupBytes uint32
 	groupWidth uint32
-	rowGroups  int32
-	rows       int // in a grain
-	groups     int32
+	// These are 2^32 over the two above, rounded up: to multiply is quicker than to divide.
+	perBytes, perWidth uint64
+	rowGroups          int32
+	rows               int // in a grain
+	groups             int32
 	// fieldRows is how many rows each value of the field bit has on the wire.
 	fieldRows [2]int
 	// rowShift is 1 where row numbers step by two: in 4:2:0, and where a sender
@@ -24,6 +26,7 @@ func newShape(scan st2110.Scan, raster st2110.Raster) shape {
 		rowGroups: int32(raster.RowGroups), rows: raster.Rows,
 		fieldRows: [2]int{raster.Rows, 0}, rowShift: raster.GroupLines - 1,
 	}
+	s.perBytes, s.perWidth = (1<<32-1)/uint64(s.groupBytes)+1, (1<<32-1)/uint64(s.groupWidth)+1
 	if scan != st2110.Progressive {
 		s.fieldRows = [2]int{(raster.Rows + 1) / 2, raster.Rows / 2}
 	}
@@ -43,7 +46,7 @@ type run struct {
 // locate is the bounds check: every write into a grain goes where it says.
 func (s *shape) locate(h st2110.RowHeader) (r run, fits bool) {
 	row := h.Row >> s.rowShift
-	first, count := uint32(h.Offset)/s.groupWidth, uint32(h.Length)/s.groupBytes
+	first, count := uint32(uint64(h.Offset)*s.perWidth>>32), uint32(uint64(h.Length)*s.perBytes>>32)
 	if row >= s.fieldRows[h.Field&1] || h.Row&s.rowShift != h.Field&s.rowShift ||
 		first*s.groupWidth != uint32(h.Offset) || count*s.groupBytes != uint32(h.Length) || int32(first+count) > s.rowGroups {
 		return run{}, false

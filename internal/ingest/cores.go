@@ -6,10 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/ingestd/ingestd/internal/cpus"
-	"github.com/ingestd/ingestd/internal/dpdk"
 	"github.com/ingestd/ingestd/internal/engine"
 	"github.com/ingestd/ingestd/internal/plan"
 )
@@ -54,36 +51,30 @@ func (h *Host) makeCores() error {
 func (h *Host) startCores() error {
 	// Each polling thread keeps one of the runtime's processors for itself.
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), len(h.cores)+2))
-	var taken, threads []int
+	var taken []int
 	for _, c := range h.cores {
-		thread, err := c.start(h.config.Spin)
-		if err != nil {
+		taken = append(taken, c.cpu)
+	}
+	others, err := cpus.Vacate(taken)
+	if err != nil {
+		return err
+	}
+	for _, c := range h.cores {
+		started := make(chan error)
+		c.done = make(chan struct{})
+		go func() {
+			defer close(c.done)
+			seat, err := cpus.Take(c.cpu, others)
+			if started <- err; err == nil {
+				defer seat.Leave()
+				c.Run(h.config.Spin, seat.Yield)
+			}
+		}()
+		if err := <-started; err != nil {
 			return err
 		}
-		taken, threads = append(taken, c.cpu), append(threads, thread)
 	}
-	return cpus.Vacate(taken, threads)
-}
-
-func (c *core) start(spin bool) (thread int, err error) {
-	started := make(chan error)
-	c.done = make(chan struct{})
-	go func() {
-		defer close(c.done)
-		runtime.LockOSThread() // never unlocked, so the pinned thread ends with the loop
-		thread = unix.Gettid()
-		if err := cpus.Pin(0, c.cpu); err != nil {
-			started <- err
-			return
-		}
-		unregister, err := dpdk.RegisterThread()
-		if started <- err; err == nil {
-			defer unregister()
-			c.Run(spin)
-		}
-	}()
-	err = <-started
-	return thread, err
+	return nil
 }
 
 func (h *Host) stopCores() error {
@@ -101,7 +92,8 @@ func (h *Host) stopCores() error {
 			return fmt.Errorf("core %d: %w", c.cpu, engine.ErrStalled)
 		}
 	}
-	return cpus.Vacate(nil, nil)
+	_, err := cpus.Vacate(nil)
+	return err
 }
 
 // chooseCore returns the least loaded core on the node of a flow's first port.

@@ -2,7 +2,8 @@ package pixels
 
 import (
 	"bytes"
-	"unsafe"
+
+	"github.com/ingestd/ingestd/internal/vmem"
 )
 
 // Canvas writes one picture into its grain. Positions are a row, and a count of
@@ -23,14 +24,25 @@ type Canvas struct {
 
 // Begin starts a picture in grain, which must start on a 64-byte boundary.
 func (c *Canvas) Begin(layout *Layout, grain []byte) {
-	if uintptr(unsafe.Pointer(unsafe.SliceData(grain)))%lineBytes != 0 {
+	if vmem.Address(grain)%lineBytes != 0 {
 		panic("pixels: the grain is not aligned for streaming stores")
 	}
 	c.layout, c.grain, c.carryTo = layout, grain, 0
 }
 
 // Put writes a run of pixel groups that lies within one row.
-func (c *Canvas) Put(row, offset int, src []byte) {
+// next is where the caller will read soon. It is only prefetched, so it may point anywhere.
+func (c *Canvas) Put(row, offset int, src []byte, next uintptr) {
+	l := c.layout
+	first, lines := l.lines(offset), l.lines(len(src))
+	if first*l.wireLine == offset && lines*l.wireLine == len(src) && lines > 0 && l.Stride%lineBytes == 0 {
+		l.write(&c.grain[row*l.Stride+first*lineBytes:][:lines*lineBytes][0], &src[0], lines, next)
+	} else {
+		c.putUnaligned(row, offset, src, next)
+	}
+}
+
+func (c *Canvas) putUnaligned(row, offset int, src []byte, next uintptr) {
 	l := c.layout
 	at := row * l.Stride
 	endsRow := offset+len(src) == l.rowBytes
@@ -38,15 +50,15 @@ func (c *Canvas) Put(row, offset int, src []byte) {
 		// Raw rows lie back to back, so lines run on across them.
 		at, offset, endsRow = 0, at+offset, false
 	}
-	unit := uint32(l.wireLine)
-	at += int(uint32(offset)/unit) * lineBytes
-	if skip := int(uint32(offset) % unit); skip != 0 {
+	first := l.lines(offset)
+	at += first * lineBytes
+	if skip := offset - first*l.wireLine; skip != 0 {
 		head := min(l.wireLine-skip, len(src))
 		c.hold(at, skip, src[:head], endsRow && head == len(src))
 		at, src = at+lineBytes, src[head:]
 	}
-	if lines := int(uint32(len(src)) / unit); lines > 0 {
-		l.write(&c.grain[at : at+lines*lineBytes][0], &src[0], lines)
+	if lines := l.lines(len(src)); lines > 0 {
+		l.write(&c.grain[at : at+lines*lineBytes][0], &src[0], lines, next)
 		at, src = at+lines*lineBytes, src[lines*l.wireLine:]
 	}
 	if len(src) > 0 {
@@ -69,7 +81,7 @@ func (c *Canvas) hold(at, from int, src []byte, endsRow bool) {
 		return
 	}
 	clear(c.carry[c.carryTo:]) // v210 pads a row with zeros
-	c.layout.write(&c.grain[at : at+lineBytes][0], &c.carry[0], 1)
+	c.layout.write(&c.grain[at : at+lineBytes][0], &c.carry[0], 1, vmem.Address(c.carry[:]))
 	c.carryTo = 0
 }
 

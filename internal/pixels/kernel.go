@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"strings"
 	"unsafe"
+
+	"github.com/ingestd/ingestd/internal/vmem"
 )
 
 //go:generate go run -C gen . -out ../kernels_amd64.s -stubs ../kernels_amd64.go -pkg pixels
@@ -16,8 +18,8 @@ import (
 const lineBytes = 64
 
 // lineFunc writes one or more lines to dst, which is aligned to lineBytes. It
-// reads exactly the wire bytes of those lines.
-type lineFunc func(dst, src *byte, lines int)
+// reads exactly the wire bytes of those lines, and prefetches as many lines from next.
+type lineFunc func(dst, src *byte, lines int, next uintptr)
 
 // Kernel is the set of line functions for one instruction set.
 type Kernel struct {
@@ -47,7 +49,7 @@ func Select(name string) (*Kernel, error) {
 // Fill streams one line over all of dst. It is the speed limit of any kernel.
 func (k *Kernel) Fill(dst []byte, line *[lineBytes]byte) {
 	if lines := len(dst) / lineBytes; lines > 0 {
-		k.fill(&dst[0], &line[0], lines)
+		k.fill(&dst[0], &line[0], lines, 0)
 	}
 }
 
@@ -57,7 +59,7 @@ func (k *Kernel) ConvertRow(dst, src []byte) {
 	lines := len(src) / 60
 	if lines > 0 {
 		_ = dst[lines*lineBytes-1]
-		k.cached(&dst[0], &src[0], lines)
+		k.cached(&dst[0], &src[0], lines, vmem.Address(src)+uintptr(len(src)))
 	}
 	if rest := src[lines*60:]; len(rest) > 0 {
 		var last [60]byte
@@ -66,7 +68,7 @@ func (k *Kernel) ConvertRow(dst, src []byte) {
 	}
 }
 
-func plainFrom10(dst, src *byte, lines int) {
+func plainFrom10(dst, src *byte, lines int, _ uintptr) {
 	convert10(unsafe.Slice(dst, lines*lineBytes), unsafe.Slice(src, lines*60))
 }
 
@@ -82,18 +84,18 @@ func convert10(dst, src []byte) {
 	}
 }
 
-func plainFrom8(dst, src *byte, lines int) {
+func plainFrom8(dst, src *byte, lines int, _ uintptr) {
 	out, in := unsafe.Slice(dst, lines*lineBytes), unsafe.Slice(src, lines*48)
 	for ; len(in) >= 3 && len(out) >= 4; out, in = out[4:], in[3:] {
 		binary.LittleEndian.PutUint32(out, uint32(in[0])<<2|uint32(in[1])<<12|uint32(in[2])<<22)
 	}
 }
 
-func plainCopy(dst, src *byte, lines int) {
+func plainCopy(dst, src *byte, lines int, _ uintptr) {
 	copy(unsafe.Slice(dst, lines*lineBytes), unsafe.Slice(src, lines*lineBytes))
 }
 
-func plainFill(dst, src *byte, lines int) {
+func plainFill(dst, src *byte, lines int, _ uintptr) {
 	for out := unsafe.Slice(dst, lines*lineBytes); len(out) > 0; out = out[lineBytes:] {
 		copy(out, unsafe.Slice(src, lineBytes))
 	}

@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func v210From10StreamAVX512(dst *byte, src *byte, lines int)
-// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI
-TEXT ·v210From10StreamAVX512(SB), NOSPLIT, $0-24
+// func v210From10StreamAVX512(dst *byte, src *byte, lines int, next uintptr)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI, MMX+
+TEXT ·v210From10StreamAVX512(SB), NOSPLIT, $0-32
 	VMOVDQU64    v210From10StreamAVX512Outer<>+0(SB), Z0
 	VMOVDQU64    v210From10StreamAVX512Middle<>+0(SB), Z1
 	VMOVDQU64    v210From10StreamAVX512Left<>+0(SB), Z2
@@ -18,8 +18,11 @@ TEXT ·v210From10StreamAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	MOVQ         lines+16(FP), DX
+	MOVQ         next+24(FP), BX
 
 line:
+	PREFETCHT0  (BX)
+	ADDQ        $0x40, BX
 	VMOVDQU32.Z (CX), K1, Z6
 	VPERMB      Z6, Z0, Z7
 	VPERMB      Z6, Z1, Z6
@@ -128,9 +131,9 @@ GLOBL v210From10StreamAVX512MiddleLeft<>(SB), RODATA|NOPTR, $64
 DATA v210From10StreamAVX512Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From10StreamAVX512Mask<>(SB), RODATA|NOPTR, $4
 
-// func v210From10StreamAVX2(dst *byte, src *byte, lines int)
-// Requires: AVX, AVX2
-TEXT ·v210From10StreamAVX2(SB), NOSPLIT, $0-24
+// func v210From10StreamAVX2(dst *byte, src *byte, lines int, next uintptr)
+// Requires: AVX, AVX2, MMX+
+TEXT ·v210From10StreamAVX2(SB), NOSPLIT, $0-32
 	VMOVDQU      v210From10StreamAVX2Outer0<>+0(SB), Y0
 	VMOVDQU      v210From10StreamAVX2Outer1<>+0(SB), Y1
 	VMOVDQU      v210From10StreamAVX2Middle0<>+0(SB), Y2
@@ -142,8 +145,11 @@ TEXT ·v210From10StreamAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	MOVQ         lines+16(FP), DX
+	MOVQ         next+24(FP), BX
 
 line:
+	PREFETCHT0  (BX)
+	ADDQ        $0x40, BX
 	VMOVDQU     (CX), X8
 	VINSERTI128 $0x01, 15(CX), Y8, Y8
 	VPSHUFB     Y0, Y8, Y9
@@ -246,9 +252,9 @@ GLOBL v210From10StreamAVX2MiddleLeft<>(SB), RODATA|NOPTR, $32
 DATA v210From10StreamAVX2Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From10StreamAVX2Mask<>(SB), RODATA|NOPTR, $4
 
-// func v210From8StreamAVX512(dst *byte, src *byte, lines int)
-// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI
-TEXT ·v210From8StreamAVX512(SB), NOSPLIT, $0-24
+// func v210From8StreamAVX512(dst *byte, src *byte, lines int, next uintptr)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI, MMX+
+TEXT ·v210From8StreamAVX512(SB), NOSPLIT, $0-32
 	VMOVDQU64    v210From8StreamAVX512Outer<>+0(SB), Z0
 	VMOVDQU64    v210From8StreamAVX512Middle<>+0(SB), Z1
 	VMOVDQU64    v210From8StreamAVX512Left<>+0(SB), Z2
@@ -260,8 +266,11 @@ TEXT ·v210From8StreamAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	MOVQ         lines+16(FP), DX
+	MOVQ         next+24(FP), BX
 
 line:
+	PREFETCHT0  (BX)
+	ADDQ        $0x40, BX
 	VMOVDQU32.Z (CX), K1, Z6
 	VPERMB      Z6, Z0, Z7
 	VPERMB      Z6, Z1, Z6
@@ -370,9 +379,9 @@ GLOBL v210From8StreamAVX512MiddleLeft<>(SB), RODATA|NOPTR, $64
 DATA v210From8StreamAVX512Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From8StreamAVX512Mask<>(SB), RODATA|NOPTR, $4
 
-// func v210From8StreamAVX2(dst *byte, src *byte, lines int)
-// Requires: AVX, AVX2
-TEXT ·v210From8StreamAVX2(SB), NOSPLIT, $0-24
+// func v210From8StreamAVX2(dst *byte, src *byte, lines int, next uintptr)
+// Requires: AVX, AVX2, MMX+
+TEXT ·v210From8StreamAVX2(SB), NOSPLIT, $0-32
 	VMOVDQU      v210From8StreamAVX2Outer0<>+0(SB), Y0
 	VMOVDQU      v210From8StreamAVX2Outer1<>+0(SB), Y1
 	VMOVDQU      v210From8StreamAVX2Middle0<>+0(SB), Y2
@@ -384,8 +393,11 @@ TEXT ·v210From8StreamAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	MOVQ         lines+16(FP), DX
+	MOVQ         next+24(FP), BX
 
 line:
+	PREFETCHT0  (BX)
+	ADDQ        $0x40, BX
 	VMOVDQU     (CX), X8
 	VINSERTI128 $0x01, 12(CX), Y8, Y8
 	VPSHUFB     Y0, Y8, Y9
@@ -488,9 +500,9 @@ GLOBL v210From8StreamAVX2MiddleLeft<>(SB), RODATA|NOPTR, $32
 DATA v210From8StreamAVX2Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From8StreamAVX2Mask<>(SB), RODATA|NOPTR, $4
 
-// func v210From10CachedAVX512(dst *byte, src *byte, lines int)
-// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI
-TEXT ·v210From10CachedAVX512(SB), NOSPLIT, $0-24
+// func v210From10CachedAVX512(dst *byte, src *byte, lines int, next uintptr)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI, MMX+
+TEXT ·v210From10CachedAVX512(SB), NOSPLIT, $0-32
 	VMOVDQU64    v210From10CachedAVX512Outer<>+0(SB), Z0
 	VMOVDQU64    v210From10CachedAVX512Middle<>+0(SB), Z1
 	VMOVDQU64    v210From10CachedAVX512Left<>+0(SB), Z2
@@ -502,8 +514,11 @@ TEXT ·v210From10CachedAVX512(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	MOVQ         lines+16(FP), DX
+	MOVQ         next+24(FP), BX
 
 line:
+	PREFETCHT0  (BX)
+	ADDQ        $0x40, BX
 	VMOVDQU32.Z (CX), K1, Z6
 	VPERMB      Z6, Z0, Z7
 	VPERMB      Z6, Z1, Z6
@@ -612,9 +627,9 @@ GLOBL v210From10CachedAVX512MiddleLeft<>(SB), RODATA|NOPTR, $64
 DATA v210From10CachedAVX512Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From10CachedAVX512Mask<>(SB), RODATA|NOPTR, $4
 
-// func v210From10CachedAVX2(dst *byte, src *byte, lines int)
-// Requires: AVX, AVX2
-TEXT ·v210From10CachedAVX2(SB), NOSPLIT, $0-24
+// func v210From10CachedAVX2(dst *byte, src *byte, lines int, next uintptr)
+// Requires: AVX, AVX2, MMX+
+TEXT ·v210From10CachedAVX2(SB), NOSPLIT, $0-32
 	VMOVDQU      v210From10CachedAVX2Outer0<>+0(SB), Y0
 	VMOVDQU      v210From10CachedAVX2Outer1<>+0(SB), Y1
 	VMOVDQU      v210From10CachedAVX2Middle0<>+0(SB), Y2
@@ -626,8 +641,11 @@ TEXT ·v210From10CachedAVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	MOVQ         lines+16(FP), DX
+	MOVQ         next+24(FP), BX
 
 line:
+	PREFETCHT0  (BX)
+	ADDQ        $0x40, BX
 	VMOVDQU     (CX), X8
 	VINSERTI128 $0x01, 15(CX), Y8, Y8
 	VPSHUFB     Y0, Y8, Y9
@@ -730,50 +748,57 @@ GLOBL v210From10CachedAVX2MiddleLeft<>(SB), RODATA|NOPTR, $32
 DATA v210From10CachedAVX2Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From10CachedAVX2Mask<>(SB), RODATA|NOPTR, $4
 
-// func copyAVX512(dst *byte, src *byte, lines int)
-// Requires: AVX, AVX512F
-TEXT ·copyAVX512(SB), NOSPLIT, $0-24
+// func copyAVX512(dst *byte, src *byte, lines int, next uintptr)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·copyAVX512(SB), NOSPLIT, $0-32
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ lines+16(FP), DX
+	MOVQ next+24(FP), BX
 
 line:
-	VMOVDQU64 (CX), Z0
-	VMOVNTDQ  Z0, (AX)
-	ADDQ      $0x40, CX
-	ADDQ      $0x40, AX
-	DECQ      DX
-	JNZ       line
+	PREFETCHT0 (BX)
+	ADDQ       $0x40, BX
+	VMOVDQU64  (CX), Z0
+	VMOVNTDQ   Z0, (AX)
+	ADDQ       $0x40, CX
+	ADDQ       $0x40, AX
+	DECQ       DX
+	JNZ        line
 	VZEROUPPER
 	RET
 
-// func copyAVX2(dst *byte, src *byte, lines int)
-// Requires: AVX
-TEXT ·copyAVX2(SB), NOSPLIT, $0-24
+// func copyAVX2(dst *byte, src *byte, lines int, next uintptr)
+// Requires: AVX, MMX+
+TEXT ·copyAVX2(SB), NOSPLIT, $0-32
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ lines+16(FP), DX
+	MOVQ next+24(FP), BX
 
 line:
-	VMOVDQU  (CX), Y0
-	VMOVNTDQ Y0, (AX)
-	VMOVDQU  32(CX), Y0
-	VMOVNTDQ Y0, 32(AX)
-	ADDQ     $0x40, CX
-	ADDQ     $0x40, AX
-	DECQ     DX
-	JNZ      line
+	PREFETCHT0 (BX)
+	ADDQ       $0x40, BX
+	VMOVDQU    (CX), Y0
+	VMOVNTDQ   Y0, (AX)
+	VMOVDQU    32(CX), Y0
+	VMOVNTDQ   Y0, 32(AX)
+	ADDQ       $0x40, CX
+	ADDQ       $0x40, AX
+	DECQ       DX
+	JNZ        line
 	VZEROUPPER
 	RET
 
-// func fillAVX512(dst *byte, src *byte, lines int)
+// func fillAVX512(dst *byte, src *byte, lines int, next uintptr)
 // Requires: AVX, AVX512F
-TEXT ·fillAVX512(SB), NOSPLIT, $0-24
+TEXT ·fillAVX512(SB), NOSPLIT, $0-32
 	MOVQ      src+8(FP), AX
 	VMOVDQU64 (AX), Z0
 	MOVQ      dst+0(FP), AX
 	MOVQ      src+8(FP), CX
 	MOVQ      lines+16(FP), DX
+	MOVQ      next+24(FP), BX
 
 line:
 	VMOVNTDQ Z0, (AX)
@@ -784,14 +809,15 @@ line:
 	VZEROUPPER
 	RET
 
-// func fillAVX2(dst *byte, src *byte, lines int)
+// func fillAVX2(dst *byte, src *byte, lines int, next uintptr)
 // Requires: AVX
-TEXT ·fillAVX2(SB), NOSPLIT, $0-24
+TEXT ·fillAVX2(SB), NOSPLIT, $0-32
 	MOVQ    src+8(FP), AX
 	VMOVDQU (AX), Y0
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	MOVQ    lines+16(FP), DX
+	MOVQ    next+24(FP), BX
 
 line:
 	VMOVNTDQ Y0, (AX)

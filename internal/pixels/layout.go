@@ -15,6 +15,7 @@ type Layout struct {
 
 	rowBytes int      // a row on the wire
 	wireLine int      // wire bytes that make one line in the grain
+	perLine  uint64   // 2^38 / wireLine, rounded up
 	depth    int      // bits a sample on the wire; 0 when bytes are stored as they come
 	write    lineFunc // the kernel for whole lines
 }
@@ -36,19 +37,22 @@ func NewLayout(kernel *Kernel, format st2110.Format, raw bool) (*Layout, error) 
 	if err != nil {
 		return nil, err
 	}
-	rowBytes := raster.RowBytes()
-	if raw {
-		return &Layout{Stride: rowBytes, rowBytes: rowBytes, wireLine: lineBytes, write: kernel.copy}, nil
+	l := &Layout{Stride: raster.RowBytes(), rowBytes: raster.RowBytes(), wireLine: lineBytes, write: kernel.copy}
+	if !raw {
+		if err := CheckV210(format); err != nil {
+			return nil, err
+		}
+		l.Stride, l.wireLine, l.depth, l.write = V210Stride(format.Width), 6*format.Depth, format.Depth, kernel.from10
+		if format.Depth == 8 {
+			l.write = kernel.from8
+		}
 	}
-	if err := CheckV210(format); err != nil {
-		return nil, err
-	}
-	layout := &Layout{Stride: V210Stride(format.Width), rowBytes: rowBytes, wireLine: 6 * format.Depth, depth: format.Depth, write: kernel.from10}
-	if format.Depth == 8 {
-		layout.write = kernel.from8
-	}
-	return layout, nil
+	l.perLine = (1<<38-1)/uint64(l.wireLine) + 1
+	return l, nil
 }
+
+// lines is the whole lines in a count of wire bytes below 2^30. A division would be slower.
+func (l *Layout) lines(wireBytes int) int { return int(uint64(wireBytes) * l.perLine >> 38) }
 
 // samples converts a count of wire bytes, which is whole pixel groups, to samples.
 func (l *Layout) samples(wireBytes int) int { return wireBytes * 8 / l.depth }

@@ -11,7 +11,7 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-const signature = "func(dst, src *byte, lines int)"
+const signature = "func(dst, src *byte, lines int, next uintptr)"
 
 // store is one way to write a vector: streaming, or through the cache.
 type store struct {
@@ -88,12 +88,18 @@ func constant(name string, values any) Mem {
 	return symbol
 }
 
-// eachLine emits the loop of every kernel. There is at least one line.
+// eachLine emits the loop of every kernel. There is at least one line. For each,
+// it prefetches a line of the packet that comes next.
 func eachLine(wireBytes int, body func(dst, src Mem)) {
 	dst := Load(Param("dst"), GP64())
 	src := Load(Param("src"), GP64())
 	lines := Load(Param("lines"), GP64())
+	next := Load(Param("next"), GP64())
 	Label("line")
+	if wireBytes > 0 {
+		PREFETCHT0(Mem{Base: next})
+		ADDQ(U8(64), next)
+	}
 	body(Mem{Base: dst}, Mem{Base: src})
 	ADDQ(U8(wireBytes), src)
 	ADDQ(U8(64), dst)

@@ -1,4 +1,5 @@
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 
@@ -10,7 +11,17 @@ static char log_text[16384];
 static size_t log_length;
 static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
 
+// When its heap grows by a hugepage that VFIO refuses to map, DPDK only logs that,
+// and hands out memory which the NIC cannot reach.
+static int refused_map;
+
+int ing_take_refused_map(void) { return -__atomic_exchange_n(&refused_map, 0, __ATOMIC_RELAXED); }
+
 static ssize_t log_write(void *cookie, const char *text, size_t length) {
+	static const char refusal[] = "Cannot set up DMA remapping, error ";
+	const char *found = memmem(text, length, refusal, sizeof(refusal) - 1);
+	if (found)
+		__atomic_store_n(&refused_map, atoi(found + sizeof(refusal) - 1), __ATOMIC_RELAXED);
 	(void)cookie;
 	pthread_mutex_lock(&log_lock);
 	size_t kept = RTE_MIN(length, sizeof(log_text) - log_length);
@@ -32,9 +43,21 @@ size_t ing_take_log(char *out, size_t size) {
 // failure prefers rte_errno, but a VFIO map that fails sets only errno.
 static int failure(void) { return -(rte_errno ? rte_errno : errno ? errno : EIO); }
 
+// The AF_XDP driver brings libraries that print on standard error even when all is well.
+static void silence(const char *library, const char *setter) {
+	void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+	void *(*set_print)(void *) = handle ? dlsym(handle, setter) : NULL;
+	if (set_print)
+		set_print(NULL);
+}
+
 int ing_init(int argc, char **argv) {
 	rte_openlog_stream(fopencookie(NULL, "w", (cookie_io_functions_t){.write = log_write}));
-	return rte_eal_init(argc, argv) < 0 ? failure() : 0;
+	if (rte_eal_init(argc, argv) < 0)
+		return failure();
+	silence("libbpf.so.1", "libbpf_set_print");
+	silence("libxdp.so.1", "libxdp_set_print");
+	return 0;
 }
 
 static int count_list(const struct rte_memseg_list *list, void *counts) {

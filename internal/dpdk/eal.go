@@ -99,6 +99,9 @@ func Messages() []string {
 
 // check turns a negative errno into an error, with DPDK's own account of it.
 func check(doing string, result C.int) error {
+	if refused := C.ing_take_refused_map(); refused < 0 {
+		result = refused
+	}
 	if result >= 0 {
 		return nil
 	}

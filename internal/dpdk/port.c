@@ -29,8 +29,7 @@ static int populate_huge(struct rte_mempool *pool) {
 	return result ? result : -ENOMEM;
 }
 
-// A software device needs no I/O addresses, so its mbufs may cross pages and lie close together.
-int ing_pool(const char *name, unsigned count, uint16_t room, int socket, int software, int placing, struct rte_mempool **out) {
+int ing_pool(const char *name, unsigned count, uint16_t room, int socket, unsigned flags, int placing, struct rte_mempool **out) {
 	struct rte_pktmbuf_pool_private private = {
 		.mbuf_data_room_size = room + RTE_PKTMBUF_HEADROOM,
 		.mbuf_priv_size = placing ? ING_PLACE_PRIVATE : 0,
@@ -38,12 +37,12 @@ int ing_pool(const char *name, unsigned count, uint16_t room, int socket, int so
 	// A cache would hand out planned buffers out of turn.
 	struct rte_mempool *pool = rte_mempool_create_empty(name, count,
 		sizeof(struct rte_mbuf) + private.mbuf_priv_size + private.mbuf_data_room_size, placing ? 0 : 4 * ING_BURST,
-		sizeof(private), socket, software ? RTE_MEMPOOL_F_NO_IOVA_CONTIG : 0);
+		sizeof(private), socket, flags);
 	if (!pool)
 		return -rte_errno;
 	rte_pktmbuf_pool_init(pool, &private);
 	int result = rte_mempool_set_ops_byname(pool, placing ? ING_PLACE_OPS : "ring_mp_mc", NULL);
-	if (result < 0 || (result = software ? populate_huge(pool) : rte_mempool_populate_default(pool)) < 0) {
+	if (result < 0 || (result = flags & RTE_MEMPOOL_F_NO_IOVA_CONTIG ? populate_huge(pool) : rte_mempool_populate_default(pool)) < 0) {
 		rte_mempool_free(pool);
 		return result;
 	}

@@ -13,6 +13,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"syscall"
 	"unsafe"
 
 	"github.com/ingestd/ingestd/internal/nic"
@@ -26,6 +27,9 @@ const (
 	frameOverhead = 14 + 8 + 4
 	standardMTU   = 1500
 	standardRoom  = 2048
+	// xdpRoom makes an mbuf fill a page. The AF_XDP driver takes its pool to have no
+	// gaps, and the kernel silently drops a frame in an mbuf beyond that size.
+	xdpRoom = 4096 - C.RTE_CACHE_LINE_SIZE - C.sizeof_struct_rte_mbuf - C.RTE_PKTMBUF_HEADROOM
 )
 
 // PortOptions say how a port receives.
@@ -149,6 +153,8 @@ func (p *Port) Configure(options PortOptions) error {
 	}
 	if p.Driver() == "net_pcap" {
 		p.maxFrame = 1<<16 + frameOverhead
+	} else if p.Driver() == "net_af_xdp" {
+		p.maxFrame = xdpRoom
 	}
 	queues := C.uint16_t(p.queues)
 	if err := check("configure the device", C.ing_configure(p.id, queues, C.uint16_t(mtu))); err != nil {
@@ -186,8 +192,15 @@ func (p *Port) newPool(kind string, count, room int, placing bool) (*C.struct_rt
 	name := C.CString(fmt.Sprintf("%s%d", kind, p.id))
 	defer C.free(unsafe.Pointer(name))
 	var pool *C.struct_rte_mempool
+	var flags C.uint
+	if p.isSoftware() {
+		// It needs no I/O addresses, so its mbufs may cross pages and lie close together.
+		flags = C.RTE_MEMPOOL_F_NO_IOVA_CONTIG
+	} else if p.Driver() == "net_af_xdp" {
+		flags, room = C.RTE_MEMPOOL_F_NO_SPREAD, xdpRoom
+	}
 	create := func(node int) C.int {
-		return C.ing_pool(name, C.uint(count), C.uint16_t(room), C.int(node), cBool(p.isSoftware()), cBool(placing), &pool)
+		return C.ing_pool(name, C.uint(count), C.uint16_t(room), C.int(node), flags, cBool(placing), &pool)
 	}
 	result := create(p.Node())
 	if result < 0 {
@@ -265,7 +278,11 @@ func (p *Port) Transmit(frame []byte) error {
 	if p.info.max_tx_queues == 0 || !p.started {
 		return nil
 	}
-	return check("send a frame", C.ing_transmit(p.id, p.pool, unsafe.Pointer(&frame[0]), C.uint16_t(len(frame))))
+	// Not through check, which would take the log and the refused map of another goroutine's call.
+	if result := C.ing_transmit(p.id, p.pool, unsafe.Pointer(&frame[0]), C.uint16_t(len(frame))); result < 0 {
+		return fmt.Errorf("cannot send a frame: %w", syscall.Errno(-result))
+	}
+	return nil
 }
 
 // MapDMA is rte_dev_dma_map, with the virtual address as the I/O address.

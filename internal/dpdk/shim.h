@@ -55,6 +55,7 @@ struct ing_receiver {
 	struct ing_frame frames[ING_BURST];
 };
 
+int ing_take_refused_map(void);
 int ing_init(int argc, char **argv);
 size_t ing_take_log(char *out, size_t size);
 void ing_count_lists(int *all, int *external);
@@ -62,7 +63,7 @@ int ing_register(void *start, size_t length, size_t page_size);
 int ing_unregister(void *start, size_t length);
 int ing_dma(struct rte_device *device, void *start, size_t length, int map);
 
-int ing_pool(const char *name, unsigned count, uint16_t room, int socket, int software, int placing, struct rte_mempool **out);
+int ing_pool(const char *name, unsigned count, uint16_t room, int socket, unsigned flags, int placing, struct rte_mempool **out);
 struct ing_plan *ing_plan_of(struct rte_mempool *pool);
 // ing_sort_placed marks a frame as split, or else says whether it has to be gathered.
 int ing_sort_placed(struct ing_plan *plan, struct rte_mbuf *m, struct ing_frame *frame);

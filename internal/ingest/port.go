@@ -130,7 +130,7 @@ func (p *port) attachInterface() error {
 				return err
 			}
 			if err = p.Configure(p.options); err != nil {
-				_ = p.Close() // the first error is the one that explains
+				_, _ = p.Close(), dpdk.Messages() // the first error is the one that explains
 				p.Port = nil
 			}
 			return err
@@ -140,7 +140,9 @@ func (p *port) attachInterface() error {
 	if driver == "auto" && p.kernel.CarriesHostTraffic() {
 		p.log.Info("using AF_PACKET, because AF_XDP would take the host's own traffic on this interface")
 	} else if driver != "af_packet" {
-		err := try(fmt.Sprintf("net_af_xdp%d,iface=%s,queue_count=%d", p.number, name, p.options.Queues))
+		err := p.kernel.TakeForXDP(func() error {
+			return try(fmt.Sprintf("net_af_xdp%d,iface=%s,queue_count=%d", p.number, name, p.options.Queues))
+		})
 		if err == nil || driver == "af_xdp" {
 			return err
 		}

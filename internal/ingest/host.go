@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"go.uber.org/zap"
@@ -117,6 +118,9 @@ func (h *Host) open() error {
 
 // explainStart adds the usual reason why a PCI device cannot be taken.
 func explainStart(err error, start dpdk.Options) error {
+	if limit := host.DMAEntryLimit(); len(start.PCI) > 0 && limit > 0 && errors.Is(err, syscall.ENOSPC) {
+		return fmt.Errorf("%w; DPDK maps each of its hugepages, and the kernel allows %d mappings in a container: raise the dma_entry_limit parameter of vfio_iommu_type1", err, limit)
+	}
 	if locked := host.LockedMemory(); len(start.PCI) > 0 && !locked.Unlimited && locked.Limit < uint64(start.MemoryMiB)<<20 {
 		return fmt.Errorf("%w; the mbufs pin up to %d MiB, and the locked memory limit (RLIMIT_MEMLOCK) is %d MiB: raise it with LimitMEMLOCK=infinity or ulimit -l", err, start.MemoryMiB, locked.Limit>>20)
 	}

@@ -21,6 +21,7 @@ func newBenchCommand() *cobra.Command {
   engine     the real receive loop, from mbufs to published v210 grains
   two_pass   copy into a staging picture, then convert it
   limit      only stream bytes into the rings
+  zero_copy  the loop for raw flows whose payloads the NIC has placed
 
 The NIC and its driver are left out. The pictures that the engine made are checked.`,
 		Args: cobra.NoArgs,

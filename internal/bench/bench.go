@@ -43,10 +43,26 @@ func Run(ctx context.Context, workload Workload, rounds int) (result Result, err
 		return result, err
 	}
 	defer func() { err = errors.Join(err, r.close()) }()
-	samples := map[variant][]float64{}
+	placed, err := newPlacedRig(r)
+	if err != nil {
+		return result, err
+	}
+	variants, samples := []variant{engine, twoPass, limit}, map[variant][]float64{}
+	if placed != nil {
+		defer func() { err = errors.Join(err, placed.close()) }()
+		variants = append(variants, zeroCopy)
+	}
 	for round := range rounds + 1 {
-		for _, v := range []variant{engine, twoPass, limit} {
-			ns, err := r.measure(ctx, v)
+		for _, v := range variants {
+			var ns float64
+			switch {
+			case ctx.Err() != nil:
+				err = errors.New("interrupted")
+			case v == zeroCopy:
+				ns, err = placed.measure()
+			default:
+				ns, err = r.measure(v)
+			}
 			if err != nil {
 				return result, err
 			}
@@ -62,6 +78,9 @@ func Run(ctx context.Context, workload Workload, rounds int) (result Result, err
 	result.NsPerPacket.Engine, result.Spread.Engine = summarise(samples[engine])
 	result.NsPerPacket.TwoPass, result.Spread.TwoPass = summarise(samples[twoPass])
 	result.NsPerPacket.Limit, result.Spread.Limit = summarise(samples[limit])
+	if placed != nil {
+		result.NsPerPacket.ZeroCopy, result.Spread.ZeroCopy = summarise(samples[zeroCopy])
+	}
 	result.FlowsPerCore = int(float64(r.period) / (result.NsPerPacket.Engine * float64(workload.Cores*r.packets)))
 	return result, nil
 }

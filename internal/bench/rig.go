@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"runtime"
@@ -43,6 +42,7 @@ const (
 	engine variant = iota
 	twoPass
 	limit
+	zeroCopy
 )
 
 // rig is a host whose ports are fed from memory, with a worker for each core.
@@ -50,6 +50,7 @@ type rig struct {
 	Workload
 	config  *config.Config
 	host    *ingest.Host
+	feeds   []*dpdk.Feed
 	workers []*worker
 	pattern *sender.Pattern
 	rows    int
@@ -101,52 +102,52 @@ func newRig(workload Workload) (r *rig, err error) {
 }
 
 func (r *rig) open() (err error) {
-	attached := 0
-	r.host, err = ingest.Open(r.config, ingest.Options{
+	r.host, err = start(r.config, ingest.Options{
 		Kernel: r.Kernel,
 		Attach: func(port config.Port) (_ *dpdk.Port, err error) {
-			w := r.workers[attached]
+			w := r.workers[len(r.feeds)]
 			if w.feed, err = dpdk.NewFeed(buffers, port.MTU); err != nil {
 				return nil, err
 			}
-			attached++
+			r.feeds = append(r.feeds, w.feed)
 			return w.feed.Port, nil
 		},
 		Wrap: func(port, core int, source nic.Source) nic.Source {
-			clock := &streamClock{source: source, worker: r.workers[core]}
 			if port == core {
 				r.workers[core].source = source
 			}
-			return clock
+			return &streamClock{source, &r.workers[core].clock}
 		},
 	})
-	if err != nil {
-		return err
-	}
-	if _, err := r.host.Apply(r.config); err != nil {
-		return err
-	}
-	return r.host.StartPorts()
+	return err
 }
 
-func (r *rig) close() error {
-	var errs []error
-	if r.host != nil {
-		errs = append(errs, r.host.Abandon(), r.host.Close())
+// start returns a host that is ready to be polled. Even with an error, it may need stop.
+func start(c *config.Config, options ingest.Options) (*ingest.Host, error) {
+	host, err := ingest.Open(c, options)
+	if err == nil {
+		_, err = host.Apply(c)
 	}
-	for _, w := range r.workers {
-		if w.feed != nil {
-			errs = append(errs, w.feed.Close())
-		}
+	if err == nil {
+		err = host.StartPorts()
 	}
-	return errors.Join(errs...)
+	return host, err
 }
+
+func stop(host *ingest.Host, feeds []*dpdk.Feed) (err error) {
+	if host != nil {
+		err = errors.Join(host.Abandon(), host.Close())
+	}
+	for _, feed := range feeds {
+		err = errors.Join(err, feed.Close())
+	}
+	return err
+}
+
+func (r *rig) close() error { return stop(r.host, r.feeds) }
 
 // measure sends every flow once round its ring, and returns the nanoseconds for a packet.
-func (r *rig) measure(ctx context.Context, v variant) (float64, error) {
-	if ctx.Err() != nil {
-		return 0, errors.New("interrupted")
-	}
+func (r *rig) measure(v variant) (float64, error) {
 	times, errs := make([]int64, r.Cores), make([]error, r.Cores)
 	var group sync.WaitGroup
 	for i, w := range r.workers {

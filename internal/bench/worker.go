@@ -24,11 +24,7 @@ type worker struct {
 	// senders feed the engine, a leg's worth of flows after another. The baseline has its own, of one leg.
 	senders, baselineSenders []*sender.Sender
 	staging                  *staging
-
-	// The time that the packets would have arrived: start, and step for each since.
-	start    int64
-	step     float64
-	received int
+	clock                    streamTime
 }
 
 func (w *worker) addFlow(number int, flow config.Flow) error {
@@ -48,17 +44,32 @@ func (w *worker) addFlow(number int, flow config.Flow) error {
 	return nil
 }
 
+// streamTime is when packets would have arrived: start, and step for each since.
+type streamTime struct {
+	start    int64
+	step     float64
+	received int
+}
+
 // streamClock gives the engine the stream's own time, since the benchmark does not run at the real rate.
 type streamClock struct {
 	source nic.Source
-	worker *worker
+	*streamTime
 }
 
 func (c *streamClock) Receive() ([]nic.Frame, int64) {
 	frames, _ := c.source.Receive()
-	w := c.worker
-	w.received += len(frames)
-	return frames, w.start + int64(float64(w.received)*w.step)
+	c.received += len(frames)
+	return frames, c.start + int64(float64(c.received)*c.step)
+}
+
+// timed polls until nothing is left, and returns the thread's CPU time for that.
+func timed(poll func() int) int64 {
+	start := threadTime()
+	for more := true; more; {
+		more = poll() > 0
+	}
+	return threadTime() - start
 }
 
 func threadTime() int64 {
@@ -86,9 +97,8 @@ func (w *worker) run(v variant) (spent int64, err error) {
 			w.staging = newStaging(w)
 		}
 		spent = w.stream(w.baselineSenders, w.staging.poll)
-	case engine:
-		w.start, w.received = w.senders[0].Rate.Time(w.next), 0
-		w.step = float64(w.period) / float64(w.packets*len(w.senders))
+	default:
+		w.clock = streamTime{start: w.senders[0].Rate.Time(w.next), step: float64(w.period) / float64(w.packets*len(w.senders))}
 		poll := func() int { return w.host.Poll(w.core) }
 		w.barrier.wait()
 		before := mallocs()
@@ -123,11 +133,7 @@ func (w *worker) stream(senders []*sender.Sender, poll func() int) (spent int64)
 			left -= min(nic.BurstSize, left)
 		}
 		w.barrier.wait()
-		spent -= threadTime()
-		for more := true; more; {
-			more = poll() > 0
-		}
-		spent += threadTime()
+		spent += timed(poll)
 		w.barrier.wait()
 	}
 	return spent

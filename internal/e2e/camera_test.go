@@ -40,10 +40,10 @@ func liveStream(t *testing.T, n, legs int) *sdp.Stream {
 
 // shot is what a camera sends.
 type shot struct {
-	stream     *sdp.Stream
-	leg        int
-	packetSize int
-	vlan       int
+	stream *sdp.Stream
+	// frameSize is the length that a trailer brings each frame to.
+	frameSize int
+	vlan      int
 	// stampShift is added to the timestamps, which are otherwise the host's TAI.
 	stampShift uint32
 }
@@ -56,12 +56,14 @@ type camera struct {
 
 func startCamera(t *testing.T, n testkit.Namespace, link string, s shot) *camera {
 	t.Helper()
-	if s.packetSize == 0 {
-		s.packetSize = 1200
-	}
-	packets, err := sender.New(s.stream, s.leg, livePattern, s.packetSize)
+	return startCameraOn(t, rawSocket(t, n, link, 0), s)
+}
+
+func startCameraOn(t *testing.T, fd int, s shot) *camera {
+	t.Helper()
+	packets, err := sender.New(s.stream, 0, livePattern, 1200)
 	testkit.Must(t, err)
-	c, fd, buffer := &camera{inTime: map[uint64]bool{}}, rawSocket(t, n, link, 0), make([]byte, sender.Overhead+s.packetSize)
+	c, buffer := &camera{inTime: map[uint64]bool{}}, make([]byte, max(1500, s.frameSize))
 	index := present()
 	repeat(t, func() {
 		index = max(index+1, present())
@@ -70,7 +72,10 @@ func startCamera(t *testing.T, n testkit.Namespace, link string, s shot) *camera
 		// A picture takes half its period, so that a kill can fall inside it.
 		for count := 0; !packets.Done(); count++ {
 			time.Sleep(time.Duration(due-grainpool.Now()) + time.Duration(count/5)*5*time.Millisecond)
-			frame := buffer[:packets.Next(buffer)]
+			if time.Duration(grainpool.Now()-due) > 5*punctual {
+				return // so late that it would pass for a sender with another clock
+			}
+			frame := buffer[:max(packets.Next(buffer), s.frameSize)]
 			const stampAt = 46
 			binary.BigEndian.PutUint32(frame[stampAt:], binary.BigEndian.Uint32(frame[stampAt:])+s.stampShift)
 			_, err := unix.Write(fd, tagged(frame, s.vlan))

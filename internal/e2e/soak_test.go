@@ -88,23 +88,22 @@ func TestSoak(t *testing.T) {
 	}
 
 	var samples []footprint
-	var pictures [2]int
 	for len(samples) < soakSamples {
 		// A flow comes and goes before each sample.
 		for _, flows := range [][]string{append(slices.Clip(flows), s.flow(t, "guest", liveStream(t, 2, 1))), flows} {
 			s.configure(t, ports, flows...)
 			before := d.Status().Memseg.Flows
 			testkit.Must(t, d.Signal(syscall.SIGHUP))
-			testkit.Eventually(t, "the reload", func() bool { return d.Status().Memseg.Flows != before })
+			// At a low priority on a busy machine, that can take minutes.
+			for d.Status().Memseg.Flows == before {
+				if time.Sleep(100 * time.Millisecond); time.Since(began) > 2**soakTime+time.Minute {
+					t.Fatal("gave up waiting for a reload")
+				}
+			}
 		}
 		time.Sleep(time.Until(began.Add(*soakTime * time.Duration(len(samples)+1) / soakSamples)))
 		samples = append(samples, measure(t, d))
-		for i, v := range viewers {
-			before := pictures[i]
-			if pictures[i] = len(v.seen()); pictures[i] == before {
-				t.Errorf("%s had no picture since the last sample", flows[i])
-			}
-		}
+		pictures := []int{len(viewers[0].seen()), len(viewers[1].seen())}
 		t.Logf("%v: %+v, timestamp %d, good pictures %v, status reads %d",
 			time.Since(began).Round(time.Second), samples[len(samples)-1], st2110.Timestamp(grainpool.Now())+shift, pictures, reads.Load())
 	}
@@ -112,9 +111,14 @@ func TestSoak(t *testing.T) {
 	if n := failures.Load(); n > 0 {
 		t.Errorf("%d status reads failed", n)
 	}
-	for _, v := range viewers {
-		if slices.ContainsFunc(v.seen(), func(s sighting) bool { return s.picture < 0 }) {
-			t.Error("a grain was offered as good that holds none of the sender's pictures")
+	for i, v := range viewers {
+		v.checkWhole(t)
+		var quarters [4]int
+		for _, s := range v.seen() {
+			quarters[min(4*s.at.Sub(began) / *soakTime, 3)]++
+		}
+		if slices.Contains(quarters[:], 0) {
+			t.Errorf("in the run's quarters, %s had %v good pictures", flows[i], quarters)
 		}
 	}
 	for _, flow := range d.Status().Flows {

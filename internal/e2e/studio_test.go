@@ -23,10 +23,16 @@ type studio struct {
 
 func newStudio(t *testing.T) *studio {
 	t.Helper()
-	s := &studio{host: testkit.NewNamespace(t), outside: testkit.NewNamespace(t), dir: t.TempDir(), domain: testkit.Domain(t)}
-	s.runtime, s.config = filepath.Join(s.dir, "run"), filepath.Join(s.dir, "ingestd.yaml")
+	s := &studio{host: testkit.NewNamespace(t), outside: testkit.NewNamespace(t)}
 	cable(t, s.host, "red", s.outside, "red")
-	return s
+	return s.withOwnFiles(t)
+}
+
+// withOwnFiles is the same network, for another daemon.
+func (s *studio) withOwnFiles(t *testing.T) *studio {
+	t.Helper()
+	dir := t.TempDir()
+	return &studio{s.host, s.outside, dir, testkit.Domain(t), filepath.Join(dir, "run"), filepath.Join(dir, "ingestd.yaml")}
 }
 
 // flow writes a stream's SDP file and returns its keys in the config. The ring is long, for a reader that falls behind.

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"errors"
+	"math/bits"
 	"net"
 	"os"
 	"path/filepath"
@@ -25,31 +26,37 @@ func cable(t *testing.T, a testkit.Namespace, aName string, b testkit.Namespace,
 	b.IP(t, "link", "set", bName, "up")
 }
 
-// rawSocket opens a packet socket on an interface of a namespace. With protocol 0 it only sends.
-func rawSocket(t *testing.T, n testkit.Namespace, name string, protocol uint16) (fd int) {
+// openInside opens a descriptor in a namespace, and closes it after the test.
+func openInside(t *testing.T, n testkit.Namespace, open func() (int, error)) (fd int) {
 	t.Helper()
 	namespace, err := os.Open(filepath.Join("/run/netns", string(n)))
 	testkit.Must(t, err)
 	defer namespace.Close()
-	open := func() error {
-		runtime.LockOSThread() // never unlocked, so the thread that moved ends with the goroutine
-		if err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err != nil {
-			return err
-		}
-		link, err := net.InterfaceByName(name)
-		if err != nil {
-			return err
-		}
-		if fd, err = unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_CLOEXEC, 0); err != nil {
-			return err
-		}
-		return unix.Bind(fd, &unix.SockaddrLinklayer{Ifindex: link.Index, Protocol: protocol<<8 | protocol>>8})
-	}
 	done := make(chan error)
-	go func() { done <- open() }()
+	go func() {
+		runtime.LockOSThread() // never unlocked, so the thread that moved ends with the goroutine
+		err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET)
+		if err == nil {
+			fd, err = open()
+		}
+		done <- err
+	}()
 	testkit.Must(t, <-done)
 	t.Cleanup(func() { testkit.Must(t, unix.Close(fd)) })
 	return fd
+}
+
+// rawSocket opens a packet socket on an interface. With protocol 0 it only sends.
+func rawSocket(t *testing.T, n testkit.Namespace, name string, protocol uint16) int {
+	t.Helper()
+	return openInside(t, n, func() (int, error) {
+		link, err := net.InterfaceByName(name)
+		if err != nil {
+			return -1, err
+		}
+		fd, err := unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_CLOEXEC, 0)
+		return fd, errors.Join(err, unix.Bind(fd, &unix.SockaddrLinklayer{Ifindex: link.Index, Protocol: bits.ReverseBytes16(protocol)}))
+	})
 }
 
 // record is an Ethernet frame and when it was on the wire.

@@ -104,6 +104,14 @@ func (v *viewer) await(t *testing.T, index uint64) (first sighting) {
 	return first
 }
 
+// checkWhole fails unless each good grain held one of the pattern's pictures.
+func (v *viewer) checkWhole(t *testing.T) {
+	t.Helper()
+	if slices.ContainsFunc(v.seen(), func(s sighting) bool { return s.picture < 0 }) {
+		t.Error("a grain was offered as good that holds none of the sender's pictures")
+	}
+}
+
 // checkPictures fails unless each good grain held the camera's picture for its very index.
 func (v *viewer) checkPictures(t *testing.T) {
 	t.Helper()

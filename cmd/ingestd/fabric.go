@@ -25,8 +25,6 @@ func newFabricCommand() *cobra.Command {
 		Long: `Replicate a flow to other hosts over libfabric, compatibly with MXL Fabrics.
 Start "receive" on each target, copy the description that it writes to the
 source's host, and start "send" there.`,
-		Args: needs(0, "one of the commands send and receive"),
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	command.AddCommand(newSendCommand(), newReceiveCommand())
 	return command

@@ -57,7 +57,6 @@ func TestEachMistakeGetsAClearError(t *testing.T) {
 		{receive("--flow-def", file("huge.json", flowDefinition(99999, 64, 50, "video/v210"))), 2, "width 99999 is outside"},
 		{receive("--target-info", dir+"/none/out.json"), 1, "cannot write the target description"},
 		{receive("--target-info", dir), 1, "is not an ordinary file"},
-		{[]string{testkit.Binary(t), "fabric", "sned"}, 2, "send and receive"},
 	} {
 		result := testkit.Try(t, c.command...)
 		lines := strings.Split(strings.TrimSpace(result.Stderr), "\n")

@@ -249,6 +249,12 @@ func (s *stream) vacate(index uint64) bool {
 		s.giveUp(oldest, &s.counts.Invalid)
 		s.open = slices.Delete(s.open, 0, 1)
 	}
+	// A target reads a slot's header when it takes a completion, so the last one must be taken first.
+	for at := s.retired; at < s.queued; at++ {
+		if s.queue[at%maxQueued].index+uint64(len(s.regions)) <= index {
+			return false
+		}
+	}
 	return true
 }
 

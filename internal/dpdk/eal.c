@@ -86,5 +86,11 @@ int ing_unregister(void *start, size_t length) {
 int ing_dma(struct rte_device *device, void *start, size_t length, int map) {
 	rte_errno = errno = 0;
 	int result = (map ? rte_dev_dma_map : rte_dev_dma_unmap)(device, start, (uintptr_t)start, length);
+	if (result && !map && !rte_errno && errno == EINVAL) {
+		// The container's last device has closed, and the kernel dropped every mapping with it. DPDK
+		// would make this one again at the next probe, and forgets it only if rte_errno says "no device".
+		rte_errno = ENODEV;
+		result = rte_dev_dma_unmap(device, start, (uintptr_t)start, length);
+	}
 	return result ? failure() : 0;
 }

@@ -198,7 +198,7 @@ func FuzzReader(f *testing.F) {
 	f.Add(contents(f, path)[:256])
 	f.Add(contents(f, gzipped(f, path)))
 	f.Add(ng.Bytes())
-	dir := f.TempDir()
+	dir := testkit.Domain(f)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		records, _, _ := readAll(testkit.Write(t, dir, "fuzzed", string(data)))
 		var survey Survey

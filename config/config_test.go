@@ -57,6 +57,7 @@ flows:
     max_skew: 10ms
     rate: 59.94
     hugepages: off
+    replicate: [/b.json, {target_info: /c.json, provider: verbs}]
 `
 	merged = onePort + `x-usual: &usual {sdp: one.sdp, grains: 5, on_loss: conceal}
 flows:
@@ -99,6 +100,7 @@ func TestEveryKey(t *testing.T) {
 		},
 		Flows: []Flow{{
 			Name: "cam1", SDP: filepath.Join(dir, "two.sdp"), Stream: c.Flows[0].Stream, Ports: []string{"red", "blue"},
+			Replicate: []Replica{{TargetInfo: "/b.json", Provider: "tcp"}, {TargetInfo: "/c.json", Provider: "verbs"}},
 			Options: Options{
 				ID: uuid.MustParse(someID), Grains: 12, Layout: grainpool.Pool, Payload: "raw", SliceRows: 16, ZeroCopy: true, OnLoss: "conceal",
 				MaxConceal: time.Second, MaxSkew: 10 * time.Millisecond, Rate: st2110.Rate{Num: 60000, Den: 1001}, Hugepages: "off",

@@ -40,6 +40,7 @@ func TestWrongUsage(t *testing.T) {
 		"flow":                            `did you mean "flows"?`,
 		"completion tcsh":                 `unknown command "tcsh"`,
 		"flows --jsn":                     `unknown flag: --jsn; see "ingestd flows --help"`,
+		"fabric sned":                     `did you mean "send"?`,
 		"flows extra":                     "extra",
 		"run":                             `"config"`,
 		"replay --sdp cam1.sdp":           "one capture file",

@@ -12,7 +12,6 @@ package dpdk
 import "C"
 
 import (
-	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -109,14 +108,6 @@ func check(doing string, result C.int) error {
 		return fmt.Errorf("cannot %s: %w (DPDK: %s)", doing, syscall.Errno(-result), strings.Join(messages[:min(len(messages), 4)], "; "))
 	}
 	return fmt.Errorf("cannot %s: %w", doing, syscall.Errno(-result))
-}
-
-// RegisterThread gives the calling thread, which must be locked, its own mbuf caches.
-func RegisterThread() (unregister func(), err error) {
-	if C.rte_thread_register() != 0 {
-		return nil, errors.New("DPDK has no lcore left for another polling thread")
-	}
-	return func() { C.rte_thread_unregister() }, nil
 }
 
 // MemsegLists counts the lists in use, and those of them that hold external memory.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
 	"strings"
 	"time"
 
@@ -66,13 +65,6 @@ func play(ctx context.Context, host *ingest.Host, c *config.Config, feed *feed, 
 	if err := host.StartPorts(); err != nil {
 		return nil, err
 	}
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	unregister, err := dpdk.RegisterThread()
-	if err != nil {
-		return nil, err
-	}
-	defer unregister()
 	// Reading the pipe blocks, so an empty burst is the end.
 	for polls := 0; host.Poll(0) > 0; polls++ {
 		if polls%256 != 0 {

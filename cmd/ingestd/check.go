@@ -21,7 +21,7 @@ func newCheckCommand() *cobra.Command {
 		Short: "Read a config or an SDP, and print what it means and would cost",
 		Long: `Read a config or an SDP, and print what was understood and what it would cost.
 No device is opened. The flow options apply to an SDP; a config has its own.`,
-		Args: needs(1, "one config or SDP file"),
+		Args: needsOne("one config or SDP file"),
 	}
 	options, asJSON := addFlowOptions(command), addJSON(command)
 	command.RunE = func(command *cobra.Command, args []string) error {

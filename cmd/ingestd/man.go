@@ -16,7 +16,7 @@ func newManCommand() *cobra.Command {
 		Use:    "man DIR",
 		Short:  "Write a manual page for each command, for a package",
 		Hidden: true,
-		Args:   needs(1, "one directory"),
+		Args:   needsOne("one directory"),
 		RunE: func(command *cobra.Command, args []string) error {
 			if err := os.MkdirAll(args[0], 0o755); err != nil {
 				return err

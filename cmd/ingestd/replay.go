@@ -28,7 +28,7 @@ flow, named after the file. The clock is the capture's own, so a replay is repea
 		Example: "  ingestd replay cam1.pcap --sdp cam1.sdp --domain /dev/shm/mxl",
 		Args: func(command *cobra.Command, args []string) error {
 			captures, _ := splitSDPs(args)
-			return needs(1, "one capture file, and --sdp before each SDP file")(command, captures)
+			return needsOne("one capture file, and --sdp before each SDP file")(command, captures)
 		},
 	}
 	var options replay.Options
@@ -85,10 +85,10 @@ func splitSDPs(args []string) (others, sdps []string) {
 	return others, sdps
 }
 
-// needs asks for so many arguments, and says which.
-func needs(count int, what string) cobra.PositionalArgs {
+// needsOne asks for one argument, and says which.
+func needsOne(what string) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
-		if len(args) != count {
+		if len(args) != 1 {
 			return fmt.Errorf("%s takes %s", command.Name(), what)
 		}
 		return nil

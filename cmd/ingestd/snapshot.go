@@ -20,7 +20,7 @@ func newSnapshotCommand() *cobra.Command {
 		Use:     "snapshot FLOW --domain DIR -o FILE.png",
 		Short:   "Save the newest good picture of a flow, by name or id",
 		Example: "  ingestd snapshot cam1 --domain /dev/shm/mxl -o cam1.png",
-		Args:    needs(1, "one flow, by name or id"),
+		Args:    needsOne("one flow, by name or id"),
 	}
 	var dir string
 	addDomain(command, &dir, true, "the MXL domain that holds the flow")

@@ -92,27 +92,36 @@ struct ing_plan *ing_plan_of(struct rte_mempool *mp) {
 	return &pool->plan;
 }
 
+// With buffer split, a frame's other segments come from an ordinary pool.
+static int is_planned(const struct rte_mbuf *m) { return m->priv_size == ING_PLACE_PRIVATE; }
+
+static int filled_header(struct ing_plan *plan, struct rte_mbuf *m, uint32_t next_serial) {
+	if (!is_planned(m))
+		return m->data_len == plan->fixed_headers;
+	const struct ing_buffer *header = buffer_at(plan, next_serial - 1);
+	return *serial_of(m) == (uint32_t)(next_serial - 1) && !header->place && header->length == m->data_len;
+}
+
 // is_split is true for a frame that exactly filled a header buffer and the place planned after it.
 static int is_split(struct ing_plan *plan, struct rte_mbuf *m) {
-	uint64_t serial = *serial_of(m);
-	if (m->nb_segs != 2 || serial == UNTRACKED || *serial_of(m->next) != (uint32_t)(serial + 1))
+	if (m->nb_segs != 2 || !is_planned(m->next) || *serial_of(m->next) == UNTRACKED)
 		return 0;
-	const struct ing_buffer *header = buffer_at(plan, serial), *payload = buffer_at(plan, serial + 1);
-	return !header->place && header->length == m->data_len && payload->length == m->next->data_len &&
-		payload->place == rte_pktmbuf_mtod(m->next, void *) && m->pkt_len <= ((struct place_pool *)m->pool->pool_data)->room;
+	const struct ing_buffer *payload = buffer_at(plan, *serial_of(m->next));
+	return filled_header(plan, m, *serial_of(m->next)) && payload->length == m->next->data_len &&
+		payload->place == rte_pktmbuf_mtod(m->next, void *) && m->pkt_len <= ((struct place_pool *)plan)->room;
 }
 
 int ing_sort_placed(struct ing_plan *plan, struct rte_mbuf *m, struct ing_frame *frame) {
-	if (plan->active && is_split(plan, m)) {
+	int split = plan->active && is_split(plan, m);
+	int gather = !split && (m->nb_segs > 1 || (is_planned(m) && m->buf_addr != own_memory(m)));
+	if (split) {
 		frame->flags |= ING_SPLIT;
 		frame->length = m->pkt_len;
 		frame->buffer = *serial_of(m->next);
 		*serial_of(m->next) = UNTRACKED; // the engine says when it is done with the place
-		finish(plan, m);
-		return 0;
 	}
-	int gather = m->nb_segs > 1 || m->buf_addr != own_memory(m);
 	for (; m; m = m->next)
-		finish(plan, m);
+		if (is_planned(m))
+			finish(plan, m);
 	return gather;
 }

@@ -26,7 +26,7 @@ func (p *Port) WhyNoPlacement() string {
 	switch driver := p.Driver(); {
 	case driver == "net_virtio" && p.info.rx_offload_capa&C.RTE_ETH_RX_OFFLOAD_SCATTER == 0:
 		return "the virtio device has no mergeable receive buffers (mrg_rxbuf)"
-	case driver == "net_virtio", driver == "net_pcap", p.placedFeed:
+	case driver == "net_virtio", driver == "net_pcap", p.placedFeed, p.NeedsSplit():
 		return ""
 	default:
 		return fmt.Sprintf("the %s driver cannot place payloads", driver)

@@ -42,6 +42,8 @@ type PortOptions struct {
 	Cores int
 	// Placement gives the port a Plan, if the device can follow one. It takes one core and one queue.
 	Placement bool
+	// Split is for a port that NeedsSplit. Without it, such a port has no Plan.
+	Split *Split
 }
 
 // FrameRoom is the data that one mbuf holds: a whole frame, so that chains are rare.
@@ -67,6 +69,7 @@ type Port struct {
 	placePool  *C.struct_rte_mempool
 	plan       *nic.Plan
 	placedFeed bool
+	split      *Split
 	halted     bool
 	maxFrame   int
 	queues     int
@@ -135,6 +138,9 @@ func (p *Port) isSoftware() bool {
 
 // Configure makes the port's mbufs, on its NUMA node, and its queues.
 func (p *Port) Configure(options PortOptions) error {
+	if p.split = options.Split; p.split != nil {
+		options.Queues = splitQueue + 1
+	}
 	if p.pool == nil {
 		if err := p.makePools(options.mbufs(), options); err != nil {
 			return err
@@ -166,7 +172,15 @@ func (p *Port) Configure(options PortOptions) error {
 	}
 	socket := C.uint(C.rte_eth_dev_socket_id(p.id))
 	for queue := range queues {
-		err := check("make a receive queue", C.rte_eth_rx_queue_setup(p.id, queue, rx, socket, nil, cmp.Or(p.placePool, p.pool)))
+		var err error
+		switch {
+		case p.split == nil:
+			err = check("make a receive queue", C.rte_eth_rx_queue_setup(p.id, queue, rx, socket, nil, cmp.Or(p.placePool, p.pool)))
+		case queue == splitQueue:
+			err = p.makeSplitQueue(rx)
+		default:
+			err = check("make a receive queue", C.rte_eth_rx_queue_setup(p.id, queue, rx, socket, nil, p.pool))
+		}
 		if err == nil && queue < p.info.max_tx_queues {
 			err = check("make a transmit queue", C.rte_eth_tx_queue_setup(p.id, queue, tx, socket, nil))
 		}
@@ -178,11 +192,13 @@ func (p *Port) Configure(options PortOptions) error {
 }
 
 func (p *Port) makePools(mbufs int, options PortOptions) (err error) {
-	if options.Placement && p.WhyNoPlacement() == "" {
+	if options.Placement && p.WhyNoPlacement() == "" && p.NeedsSplit() == (p.split != nil) {
 		if err := p.makePlacePool(mbufs, options.FrameRoom()); err != nil {
 			return err
 		}
-		mbufs = 2 * transmitDescriptors
+		if p.split == nil {
+			mbufs = 2 * transmitDescriptors
+		}
 	}
 	p.pool, err = p.newPool("mbufs", mbufs, options.FrameRoom(), false)
 	return err
@@ -219,7 +235,9 @@ func cBool(value bool) C.int {
 // Start makes a configured port receive.
 func (p *Port) Start() error {
 	err := check("start the device", C.rte_eth_dev_start(p.id))
-	p.started = err == nil
+	if p.started = err == nil; p.started && p.split != nil {
+		_, err = p.Steer(p.split.Destination, splitQueue) // the rule ends with the device
+	}
 	return err
 }
 

@@ -32,7 +32,7 @@ struct ing_buffer {
 };
 
 struct ing_plan {
-	uint32_t oldest, taken, planned, active, prefix, depth;
+	uint32_t oldest, taken, planned, active, prefix, depth, fixed_headers, fixed_payload;
 	struct ing_buffer buffers[ING_PLAN];
 };
 
@@ -65,6 +65,8 @@ int ing_dma(struct rte_device *device, void *start, size_t length, int map);
 
 int ing_pool(const char *name, unsigned count, uint16_t room, int socket, unsigned flags, int placing, struct rte_mempool **out);
 struct ing_plan *ing_plan_of(struct rte_mempool *pool);
+int ing_split_queue(uint16_t port, uint16_t queue, uint16_t descriptors, struct rte_mempool *pool, struct rte_mempool *places,
+	void *ring, size_t ring_length);
 // ing_sort_placed marks a frame as split, or else says whether it has to be gathered.
 int ing_sort_placed(struct ing_plan *plan, struct rte_mbuf *m, struct ing_frame *frame);
 int ing_configure(uint16_t port, uint16_t queues, uint16_t mtu);

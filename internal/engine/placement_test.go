@@ -39,7 +39,13 @@ func (m *modelNIC) receive(frames [][]byte) (burst []nic.Frame) {
 	for _, frame := range frames {
 		var used []*nic.Buffer
 		exact, serial := true, uint32(0)
-		for left := append(make([]byte, m.plan.Prefix), frame...); len(left) > 0; m.posted = m.posted[1:] {
+		left := append(make([]byte, m.plan.Prefix), frame...)
+		if headers := m.plan.FixedHeaders; headers != 0 {
+			// As with buffer split: the device has its own buffers for the headers, and for any tail.
+			used, left = []*nic.Buffer{{Length: headers}}, left[min(int(headers), len(left)):]
+			exact, left = len(left) == int(m.plan.FixedPayload), left[:min(len(left), int(m.plan.FixedPayload))]
+		}
+		for ; len(left) > 0; m.posted = m.posted[1:] {
 			m.refill(1)
 			serial = m.posted[0]
 			b, room := m.plan.At(serial), len(left)
@@ -77,6 +83,9 @@ func TestPlacementNeverPassesAWrongPicture(t *testing.T) {
 		c, size := newCamera(s.format, seed), 8+random.IntN(60)
 		c.groups, c.rowAligned, c.vlans = func() int { return size }, random.IntN(2) == 0, random.IntN(2)
 		c.stampOffset = pick(random, uint32(0), 1<<30)
+		if random.IntN(4) == 0 {
+			s.device.plan.Prefix, s.device.plan.FixedHeaders, s.device.plan.FixedPayload = 0, uint32(62+4*c.vlans), uint32(5*size)
+		}
 		trouble := pick(random, 0, 0.001, 0.01, 0.05)
 		r := newRig(t, s)
 		for left := 1500 + 2*s.device.depth; left > 0; {
@@ -130,10 +139,13 @@ func TestPlacementRecoversWithinAPicture(t *testing.T) {
 		"a duplicate": func(packets []wirePacket) []wirePacket { return slices.Insert(packets, 700, packets[700]) },
 	}
 	for name, disturb := range disturbances {
-		for _, depth := range []int{0, 256, 1024} {
-			for _, groups := range []int{16, 27} { // whole rows, and packets that span them
+		for _, depth := range []int{0, 256, 512} {
+			for _, groups := range []int{16, 27, 24} { // whole rows, packets that span them, and a fixed cut
 				t.Run(name, func(t *testing.T) {
 					r := newRig(t, setup{format: video(192, 300, st2110.Progressive), raw: true, sliceRows: 40, device: newModelNIC(depth, 12)})
+					if plan := r.device.plan; groups == 24 {
+						plan.Prefix, plan.FixedHeaders, plan.FixedPayload = 0, 62, 120
+					}
 					c := newCamera(r.format, 1)
 					c.groups = func() int { return groups }
 					allInPlace := func() {

@@ -71,8 +71,13 @@ func (f *Flow) releaseDone() {
 		h := z.holdOf(b.Index)
 		h.count, h.from = h.count-1, f.endOf(b)
 		// A place that was passed over was never posted, so its pixels need not wait.
-		if next := plan.At(plan.Oldest + 2); plan.Planned-plan.Oldest > 2 && next.Place != nil && next.Index == b.Index && plan.At(plan.Oldest+1).Place == nil {
-			h.from = next.From
+		for serial := plan.Oldest + 1; serial != plan.Planned && serial-plan.Oldest <= 2; serial++ {
+			if next := plan.At(serial); next.Place != nil {
+				if next.Index == b.Index {
+					h.from = next.From
+				}
+				break
+			}
 		}
 	}
 }
@@ -120,7 +125,7 @@ func (f *Flow) getInStep() {
 			left, z.ahead = int(plan.Prefix)+int(c.headers)+f.shape.bytes(c.to-c.from), z.after(z.ahead)
 		}
 		switch {
-		case b.Length == 0:
+		case b.Length == 0 || plan.FixedPayload != 0:
 			left = 0
 		case b.Place == nil:
 			left = max(0, left-int(plan.Prefix+b.Length))
@@ -162,12 +167,14 @@ func (f *Flow) replan(now int64) {
 	}
 	for plan.Planned-plan.Taken < lookahead && plan.Planned-plan.Oldest < nic.PlanSize-1 && f.claimAhead(z.ahead.index) {
 		c := z.packing.cuts[z.ahead.number]
-		if f.mayPost(z.ahead.index, c.from) {
+		if f.deviceCuts(c) && f.mayPost(z.ahead.index, c.from) {
 			b := nic.Buffer{
 				Place: &f.writer.Payload(z.ahead.index)[f.shape.bytes(c.from)], Length: uint32(f.shape.bytes(c.to - c.from)),
 				Index: z.ahead.index, From: c.from,
 			}
-			z.post(nic.Buffer{Length: uint32(c.headers)})
+			if plan.FixedPayload == 0 {
+				z.post(nic.Buffer{Length: uint32(c.headers)})
+			}
 			z.post(b)
 			f.addHold(&b)
 		} else {
@@ -175,6 +182,12 @@ func (f *Flow) replan(now int64) {
 		}
 		z.ahead = z.after(z.ahead)
 	}
+}
+
+// deviceCuts reports whether the device can part a packet's pixels from its headers.
+func (f *Flow) deviceCuts(c cut) bool {
+	plan := f.placer.plan
+	return plan.FixedPayload == 0 || uint32(c.headers) == plan.FixedHeaders && uint32(f.shape.bytes(c.to-c.from)) == plan.FixedPayload
 }
 
 // claimAhead claims the slots up to an index before any place in them is posted.

@@ -96,6 +96,8 @@ type Stats struct {
 	ClaimedAhead int
 	// Unpredictable is true while the sender's packing rules out placement.
 	Unpredictable bool
+	// CutElsewhere is true while its packets do not fit a device that cuts at fixed lengths.
+	CutElsewhere bool
 
 	legPatience int64
 }
@@ -134,6 +136,7 @@ func (f *Flow) Stats() Stats {
 	f.stats.Head = f.writer.Head()
 	if z := f.placer; z != nil {
 		f.stats.ClaimedAhead, f.stats.Unpredictable = int(max(z.claimed, f.next)-f.next), z.packing.hopeless()
+		f.stats.CutElsewhere = len(z.packing.cuts) > 0 && !f.deviceCuts(z.packing.cuts[0])
 	}
 	return f.stats
 }

@@ -138,7 +138,7 @@ func (h *Host) exchange(domain *grainpool.Domain, kept, leaving []*flow, coming 
 	}
 	var early, late, old []plan.Flow
 	for _, p := range coming {
-		if len(early) < freeLists && !slices.ContainsFunc(leaving, func(f *flow) bool { return f.plan.Spec.ID == p.Spec.ID || f.ownsPortOf(p) }) {
+		if len(early) < freeLists && !slices.ContainsFunc(leaving, func(f *flow) bool { return f.plan.Spec.ID == p.Spec.ID || mustWaitFor(p, f) }) {
 			early = append(early, p)
 		} else {
 			late = append(late, p)

@@ -48,7 +48,7 @@ func (h *Host) admit(domain *grainpool.Domain, p plan.Flow, others []*flow, want
 	}
 	var err error
 	if f.core, err = h.chooseCore(f, others); err == nil {
-		cpus.PreferNode(f.ports[0].Node(), func() { err = f.build(domain, h.options) })
+		cpus.PreferNode(f.ports[0].Node(), func() { err = h.build(f, domain) })
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("flow %q: %w", p.Name, err), f.abandon())
@@ -56,8 +56,8 @@ func (h *Host) admit(domain *grainpool.Domain, p plan.Flow, others []*flow, want
 	return f, nil
 }
 
-func (f *flow) build(domain *grainpool.Domain, options Options) (err error) {
-	p := &f.plan
+func (h *Host) build(f *flow, domain *grainpool.Domain) (err error) {
+	p, options := &f.plan, h.options
 	if f.writer, err = domain.Create(p.Spec); err != nil {
 		return err
 	}
@@ -68,6 +68,11 @@ func (f *flow) build(domain *grainpool.Domain, options Options) (err error) {
 	f.pageSize, _ = f.writer.PageSize()
 	if f.registration, err = memseg.Register(f.writer.Memory(), p.Spec.Grains); err != nil {
 		return err
+	}
+	if f.places() && f.ports[0].NeedsSplit() {
+		if err := h.prepareSplit(f); err != nil {
+			return err
+		}
 	}
 	devices, maxFrame := []dma.Device{}, 0
 	for _, port := range f.ports {

@@ -7,10 +7,15 @@ import (
 	"slices"
 
 	"github.com/ingestd/ingestd/grainpool"
+	"github.com/ingestd/ingestd/internal/dpdk"
 	"github.com/ingestd/ingestd/internal/nic"
 	"github.com/ingestd/ingestd/internal/plan"
 	"github.com/ingestd/ingestd/st2110"
 )
+
+// A NIC with buffer split is set up before any packet is seen, so for the usual
+// packing: one row header, and this many bytes of pixels.
+const splitHeaders, splitPayload = 62, 1200
 
 // places reports whether the device writes the flow's payloads into the ring.
 func (f *flow) places() bool { return f.plan.ZeroCopy && f.whyDirect == "" }
@@ -34,10 +39,34 @@ func (f *flow) whyNoPlacement(all []plan.Flow) string {
 		return port.WhyNoPlacement()
 	case shared >= 0:
 		return fmt.Sprintf("it shares the queue of port %s with the flow %s", port.settings.Name, all[shared].Name)
-	case port.Plan() == nil:
+	case !port.options.Placement:
 		return "several polling cores share the port's queue"
+	case port.NeedsSplit() && p.Raster.RowBytes()%splitPayload != 0:
+		return fmt.Sprintf("the NIC splits off payloads of %d bytes, which do not divide this format's rows", splitPayload)
 	}
 	return ""
+}
+
+// prepareSplit opens a port anew with queues for one flow's ring. No other flow is on it.
+func (h *Host) prepareSplit(f *flow) error {
+	p := f.ports[0]
+	p.log.Warn("zero_copy by buffer split has not yet been run on hardware: confirm it as docs/zero-copy.md describes")
+	if err := h.mutePlacing([]*flow{f}); err != nil {
+		return err
+	}
+	split := &dpdk.Split{Ring: f.writer.Memory(), Destination: f.plan.Stream.Legs[0].Destination, Headers: splitHeaders, Payload: splitPayload}
+	if p.settings.VLAN != 0 {
+		split.Headers += 4
+	}
+	if err := p.stop(); err != nil {
+		return err
+	}
+	return h.revive(p, split)
+}
+
+// mustWaitFor reports whether a new flow needs a leaving one to be off its port first.
+func mustWaitFor(coming plan.Flow, leaving *flow) bool {
+	return leaving.ownsPortOf(coming) || coming.ZeroCopy && slices.Contains(leaving.plan.Ports, coming.Ports[0])
 }
 
 func (f *flow) ownsPortOf(other plan.Flow) bool {
@@ -71,9 +100,11 @@ func (h *Host) mutePlacing(flows []*flow) error {
 	return errors.Join(errs...)
 }
 
+func (p *port) holdsBuffers() bool { return p.NeedsSplit() || p.Plan() != nil && p.Plan().Depth > 0 }
+
 // takeBuffersBack halts the port of a flow that places, if its device holds buffers between bursts.
 func (f *flow) takeBuffersBack() error {
-	if !f.places() || f.engine == nil || f.ports[0].Plan().Depth == 0 {
+	if !f.places() || !f.ports[0].holdsBuffers() {
 		return nil
 	}
 	return f.ports[0].stop()
@@ -96,14 +127,14 @@ func (h *Host) retire(f *flow) error {
 	}
 	err := f.release(false)
 	if f.places() {
-		err = errors.Join(err, h.revive(f.ports[0]))
+		err = errors.Join(err, h.revive(f.ports[0], nil))
 	}
 	return err
 }
 
 // revive has a muted port polled again.
-func (h *Host) revive(p *port) error {
-	if p.Plan().Depth > 0 {
+func (h *Host) revive(p *port, split *dpdk.Split) error {
+	if p.options.Split = split; p.holdsBuffers() {
 		if err := h.reopen(p); err != nil {
 			return fmt.Errorf("port %q did not come back, so restart ingestd: %w", p.settings.Name, err)
 		}

@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -160,6 +161,8 @@ func (f *flow) describe(facts alarm.Facts, cpu int) status.Flow {
 	}
 	if report.PathReason = f.whyDirect; s.Unpredictable {
 		report.PathReason = "the sender's packing cannot be predicted: it must cut every picture alike, and send it in order"
+	} else if s.CutElsewhere {
+		report.PathReason = fmt.Sprintf("the NIC splits off payloads of %d bytes behind one row header, and the sender packs otherwise; turn zero_copy off", splitPayload)
 	} else if f.places() {
 		report.Path = "dma"
 	}

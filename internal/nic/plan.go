@@ -30,8 +30,11 @@ type Plan struct {
 	// Prefix is the bytes that the device writes before each frame.
 	Prefix uint32
 	// Depth is the most buffers that the device holds between bursts.
-	Depth   uint32
-	Buffers [PlanSize]Buffer
+	Depth uint32
+	// FixedHeaders and FixedPayload are set for a device that cuts every frame at the
+	// same lengths. It has header buffers of its own, and takes one of ours for each frame.
+	FixedHeaders, FixedPayload uint32
+	Buffers                    [PlanSize]Buffer
 }
 
 // At returns the buffer with a serial number.

@@ -10,9 +10,11 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ingestd/ingestd/grainpool"
 	"github.com/ingestd/ingestd/internal/sender"
 	"github.com/ingestd/ingestd/internal/testkit"
 )
@@ -100,6 +102,21 @@ func whileStopped(t *testing.T, d *testkit.Daemon, do func()) {
 	})
 	do()
 	testkit.Must(t, d.Signal(syscall.SIGCONT))
+}
+
+// The queue holds every packet, so a daemon that was kept off its core has lost nothing.
+func TestStallCostsNoPicture(t *testing.T) {
+	forEachDriver(t, func(t *testing.T, driver string) {
+		a := newStudio(t).goOnAir(t, "driver: "+driver, shot{})
+		for range 8 {
+			// This is in the middle of a picture.
+			time.Sleep(time.Duration(liveRate.Time(present()+2)-grainpool.Now()) + 7*time.Millisecond)
+			testkit.Must(t, a.Signal(syscall.SIGSTOP))
+			time.Sleep(150 * time.Millisecond)
+			testkit.Must(t, a.Signal(syscall.SIGCONT))
+		}
+		a.checkSteady(t)
+	})
 }
 
 func TestBacklogIsHeldOrCounted(t *testing.T) {

@@ -32,12 +32,13 @@ type Core struct {
 	// captureTime takes the clock from the frames, so that a replay is repeatable.
 	captureTime bool
 
-	tickedAt  int64
-	drainedAt int64 // when every queue last had nothing more waiting
-	mending   bool
-	wasBusy   bool
-	napped    bool
-	stats     CoreStats
+	tickedAt   int64
+	drainedAt  int64 // when every queue last had nothing more waiting
+	caughtUpTo int64 // every frame that came before this has been taken
+	mending    bool
+	wasBusy    bool
+	napped     bool
+	stats      CoreStats
 
 	control
 }
@@ -99,7 +100,7 @@ func (c *Core) Stats() CoreStats { return c.stats }
 
 // Poll takes one burst from each input, publishes what is ready, and returns the number of frames.
 func (c *Core) Poll() int {
-	total, drained, now := 0, true, c.stats.Now
+	total, drained, now, before := 0, true, c.stats.Now, c.stats.Now
 	for i, in := range c.inputs {
 		frames, hostTime := in.Source.Receive()
 		if !c.captureTime {
@@ -131,10 +132,15 @@ func (c *Core) Poll() int {
 		c.stats.Now = now
 	} else {
 		// After a stall, the packets that a picture waits for may still be in a queue.
+		// It may even have come between an empty queue and the reading of the clock.
 		if drained || now < c.drainedAt {
-			c.drainedAt = now
+			c.drainedAt, c.caughtUpTo = now, min(before, now)
 		}
-		if at := max(c.drainedAt, now-maxBacklog); c.mending || abs(at-c.tickedAt) >= tickInterval {
+		at := c.caughtUpTo
+		if now-c.drainedAt > maxBacklog {
+			at = now - maxBacklog
+		}
+		if c.mending || abs(at-c.tickedAt) >= tickInterval {
 			c.tick(at, mendStep)
 		}
 	}

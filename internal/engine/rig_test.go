@@ -128,6 +128,8 @@ func (r *rig) poll(frames ...[]byte) {
 			r.burst = append(r.burst, nic.Frame{Data: &frame[0], Length: uint32(len(frame)), Flags: r.flags})
 		}
 	}
+	r.core.Poll()
+	// Deadlines follow one poll behind the clock.
 	for r.core.Poll(); r.core.mending; {
 		r.core.Poll()
 	}

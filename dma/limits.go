@@ -14,14 +14,15 @@ func explain(err error, device Device, size int) error {
 	if device.DMAKind() == None {
 		return err
 	}
+	mebibytes := (size + 1<<20 - 1) >> 20
 	switch {
 	case errors.Is(err, unix.ENOMEM):
 		locked := host.LockedMemory()
 		if locked.Unlimited {
-			return fmt.Errorf("%w: the ring's %d MiB cannot be pinned, or DPDK's table of %d VFIO maps is full; use fewer flows or grains", err, size>>20, host.VFIOUserMaps)
+			return fmt.Errorf("%w: the ring's %d MiB cannot be pinned, or DPDK's table of %d VFIO maps is full; use fewer flows or grains", err, mebibytes, host.VFIOUserMaps)
 		}
 		return fmt.Errorf("%w: the ring pins %d MiB, %d MiB are locked already, and the locked memory limit (RLIMIT_MEMLOCK) is %d MiB; raise it with LimitMEMLOCK=infinity or ulimit -l",
-			err, size>>20, locked.Used>>20, locked.Limit>>20)
+			err, mebibytes, locked.Used>>20, locked.Limit>>20)
 	case errors.Is(err, unix.ENOSPC):
 		return fmt.Errorf("%w: the kernel allows %d mappings in a container; raise the dma_entry_limit parameter of vfio_iommu_type1", err, host.DMAEntryLimit())
 	case errors.Is(err, unix.EINVAL), errors.Is(err, unix.EFAULT):

@@ -25,7 +25,7 @@ const patience = 3 * time.Minute
 
 // Options say what machine to emulate.
 type Options struct {
-	// NoIOMMU leaves out the IOMMU, and puts VFIO in its unsafe mode. Otherwise the IOMMU has 39 bits.
+	// NoIOMMU leaves out the IOMMU, so that the NICs have no driver. Otherwise the IOMMU has 39 bits.
 	NoIOMMU bool
 }
 
@@ -43,7 +43,7 @@ type Guest struct {
 // Boot starts a guest, which is killed after the test. Its console is shown if the test fails.
 func Boot(t testing.TB, options Options) *Guest {
 	t.Helper()
-	testkit.Need(t, "qemu-system-x86_64", "busybox", "cpio")
+	testkit.Need(t, "qemu-system-x86_64", "busybox", "cpio", "setpriv")
 	dir, err := os.MkdirTemp("", "guest") // t.TempDir can be too long for a socket's name
 	testkit.Must(t, err)
 	t.Cleanup(func() { testkit.Must(t, os.RemoveAll(dir)) })
@@ -77,13 +77,11 @@ func Boot(t testing.TB, options Options) *Guest {
 
 func (g *Guest) command(t testing.TB, dir string, options Options) []string {
 	kernel := kernel(t)
-	// KVM is not used, because it hangs on some nested hosts.
-	command := strings.Fields("qemu-system-x86_64 -machine q35,kernel-irqchip=split -accel tcg -cpu max -smp 2 -m 1024 -nodefaults -nic none -display none -no-reboot")
+	// setpriv ends QEMU with a test that is killed. KVM is not used, because it hangs on some nested hosts.
+	command := strings.Fields("setpriv --pdeathsig KILL qemu-system-x86_64 -machine q35,kernel-irqchip=split -accel tcg -cpu max -smp 2 -m 1024 -nodefaults -nic none -display none -no-reboot")
 	// The kernel's timer check fails on a loaded host.
 	boot := "console=ttyS0 quiet panic=-1 no_timer_check tsc=reliable mitigations=off cryptomgr.notests "
-	if options.NoIOMMU {
-		boot += "vfio.enable_unsafe_noiommu_mode=1"
-	} else {
+	if !options.NoIOMMU {
 		// In strict mode, an unmap takes effect at once.
 		boot += "intel_iommu=on iommu.strict=1"
 		command = append(command, "-device", "intel-iommu,intremap=on,aw-bits=39")

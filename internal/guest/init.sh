@@ -42,8 +42,7 @@ exec 3<>/dev/ttyS1
 stty raw -echo <&3
 echo 0 >&3
 set +e
-# The time limit ends a guest whose test was killed.
-while read -r -t 300 _ <&3; do
+while read -r _ <&3; do
 	sh -e /share/job </dev/null >/share/stdout 2>/share/stderr 3>&-
 	echo $? >&3
 done

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"github.com/ingestd/ingestd/internal/testkit"
@@ -19,12 +20,16 @@ var (
 	unpackScript string
 	//go:embed init.sh
 	initScript string
+
+	unpacking sync.Mutex
 )
 
 // kernel returns a directory with Debian's vmlinuz, and the modules that the guest needs under lib/.
 // It is downloaded once, and never installed.
 func kernel(t testing.TB) string {
 	t.Helper()
+	unpacking.Lock()
+	defer unpacking.Unlock()
 	cache := filepath.Join(testkit.Root(), "bin")
 	dir := filepath.Join(cache, fmt.Sprintf("guest-kernel-%.4x", sha256.Sum256([]byte(unpackScript))))
 	if _, err := os.Stat(dir); err == nil {
@@ -40,7 +45,7 @@ func kernel(t testing.TB) string {
 	if out, err := unpack.CombinedOutput(); err != nil {
 		t.Fatalf("cannot get Debian's kernel: %v\n%s", err, out)
 	}
-	// Another test may have been quicker.
+	// Another process may have been quicker.
 	if err := os.Rename(filepath.Join(scratch, "kernel"), dir); !os.IsExist(err) {
 		testkit.Must(t, err)
 	}

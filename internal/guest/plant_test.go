@@ -5,14 +5,12 @@ package guest
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/google/uuid"
 
 	"github.com/ingestd/ingestd/grainpool"
 	"github.com/ingestd/ingestd/internal/sender"
@@ -28,9 +26,9 @@ import (
 var rate = grainpool.Rate{Num: 1, Den: 10}
 
 const (
-	// A picture has 480 packets, which is more than the NIC holds buffers for. Some span two rows.
+	// A picture has more packets than the NIC holds buffers for. Some span two rows.
 	width, height, packetSize = 640, 360, 1200
-	grains                    = 8
+	packets, grains           = 480, 8
 )
 
 var pattern = sender.NewPattern(width)
@@ -38,7 +36,9 @@ var pattern = sender.NewPattern(width)
 // flow is a flow of the config, and its sender.
 type flow struct {
 	name    string
+	number  int
 	nics    []*NIC // one for each leg
+	grains  int
 	options []string
 	stream  *sdp.Stream
 	senders []*sender.Sender
@@ -50,7 +50,10 @@ type plant struct {
 	t *testing.T
 	// settings are more lines of the config.
 	settings string
+	ports    []*NIC
 	flows    []*flow
+	// rows is the height of the flows that are added next.
+	rows int
 	// next is the index of the next picture.
 	next uint64
 }
@@ -62,14 +65,45 @@ func newPlant(t *testing.T, g *Guest) *plant {
 			t.Errorf("the kernel logged DMA faults:\n%s", faults)
 		}
 	})
-	return &plant{Guest: g, t: t, next: rate.Index(time.Now().UnixNano())}
+	return &plant{Guest: g, t: t, ports: on(g.Red, g.Blue), rows: height, next: rate.Index(time.Now().UnixNano())}
+}
+
+type scenario struct {
+	name string
+	run  func(*testing.T, *plant)
+}
+
+// runAll runs scenarios one after another in one guest, because a boot is slow.
+func runAll(t *testing.T, g *Guest, scenarios []scenario) {
+	for _, s := range scenarios {
+		t.Run(s.name, func(t *testing.T) { s.run(t, newPlant(t, g)) })
+	}
+}
+
+// number runs a script that prints one.
+func (p *plant) number(script string) int {
+	p.t.Helper()
+	n, err := strconv.Atoi(strings.TrimSpace(p.Run(p.t, script)))
+	testkit.Must(p.t, err)
+	return n
+}
+
+const hugepagePool = "/sys/kernel/mm/hugepages/hugepages-2048kB/"
+
+// reserveHugepages sets 2 MiB pages aside until the test ends. DPDK then uses them too.
+func (p *plant) reserveHugepages(count int) {
+	p.t.Helper()
+	p.t.Cleanup(func() { p.Run(p.t, "echo 0 >"+hugepagePool+"nr_hugepages") })
+	if got := p.number(fmt.Sprintf("cd %s; echo %d >nr_hugepages; cat free_hugepages", hugepagePool, count)); got != count {
+		p.t.Fatalf("the guest has %d hugepages free, and the test needs %d", got, count)
+	}
 }
 
 // add puts a flow in the config. Flows with the same number have the same addresses.
 func (p *plant) add(name string, number int, nics []*NIC, options ...string) *flow {
-	format, err := sender.ParseFormat(fmt.Sprintf("%dx%dp%d/%d", width, height, rate.Num, rate.Den))
+	format, err := sender.ParseFormat(fmt.Sprintf("%dx%dp%d/%d", width, p.rows, rate.Num, rate.Den))
 	testkit.Must(p.t, err)
-	f := &flow{name: name, nics: nics, options: options, stream: sender.Describe(format, number, len(nics))}
+	f := &flow{name: name, number: number, nics: nics, grains: grains, options: options, stream: sender.Describe(format, number, len(nics))}
 	for leg := range nics {
 		s, err := sender.New(f.stream, leg, pattern, packetSize)
 		testkit.Must(p.t, err)
@@ -88,7 +122,7 @@ func (p *plant) remove(f *flow) {
 
 func (p *plant) configure() {
 	config := fmt.Sprintf("domain: %s\n%s\nports:\n", Domain, p.settings)
-	for i, nic := range on(p.Red, p.Blue) {
+	for i, nic := range p.ports {
 		config += fmt.Sprintf("  - {name: %s, device: %q, address: 192.0.2.%d/24}\n", nic.Name, nic.Address, 10+i)
 	}
 	var flows []string
@@ -97,7 +131,7 @@ func (p *plant) configure() {
 		for _, nic := range f.nics {
 			ports = append(ports, nic.Name)
 		}
-		keys := fmt.Sprintf("name: %s, sdp: %[1]s.sdp, grains: %d, ports: [%s]", f.name, grains, strings.Join(ports, ", "))
+		keys := fmt.Sprintf("name: %s, sdp: %[1]s.sdp, grains: %d, ports: [%s]", f.name, f.grains, strings.Join(ports, ", "))
 		flows = append(flows, "{"+strings.Join(append([]string{keys}, f.options...), ", ")+"}")
 	}
 	p.Configure(p.t, config+"flows: ["+strings.Join(flows, ", ")+"]\n")
@@ -184,20 +218,32 @@ func (p *plant) statusOf(f *flow) status.Flow {
 
 var errWrongBytes = errors.New("the grain is offered as good, and its bytes are wrong")
 
-// compare copies a flow's files out of the guest, and gives for each index nil or what is wrong with its grain.
-func (p *plant) compare(f *flow, indexes ...uint64) (results []error) {
+// copyOut returns a copy of the guest's domain.
+func (p *plant) copyOut() *grainpool.Domain {
 	p.t.Helper()
-	report, dir := p.statusOf(f), filepath.Join(p.Share, "domain")
-	testkit.Must(p.t, os.RemoveAll(dir))
-	p.Run(p.t, fmt.Sprintf("mkdir /share/domain; /usr/bin/cp -rL %s/%s* /share/domain/", Domain, report.ID))
+	dir := p.t.TempDir()
+	p.Run(p.t, "tar -chC "+Domain+" . >/tmp/domain.tar; dd if=/tmp/domain.tar of=/share/domain.tar bs=4M; rm /tmp/domain.tar") // 9p is slow at small writes
+	testkit.Run(p.t, "tar", "-xf", filepath.Join(p.Share, "domain.tar"), "-C", dir)
 	domain, err := grainpool.OpenDomain(dir)
 	testkit.Must(p.t, err)
-	reader, err := domain.Open(uuid.MustParse(report.ID))
+	return domain
+}
+
+// compare gives, for each index, nil or what is wrong with a flow's grain.
+func (p *plant) compare(domain *grainpool.Domain, f *flow, indexes ...uint64) (results []error) {
+	p.t.Helper()
+	descriptions, err := domain.Flows()
+	testkit.Must(p.t, err)
+	i := slices.IndexFunc(descriptions, func(d grainpool.Description) bool { return d.Label == f.name })
+	if i < 0 {
+		p.t.Fatalf("the domain has no flow %s", f.name)
+	}
+	reader, err := domain.Open(descriptions[i].ID)
 	testkit.Must(p.t, err)
 	defer reader.Close()
 	for _, index := range indexes {
 		grain, err := reader.Read(index, 0)
-		if err == nil && !pattern.Matches(index, grain.Payload, height, report.Payload == "raw") {
+		if err == nil && !pattern.Matches(index, grain.Payload, f.stream.Format.Height, slices.Contains(f.options, "payload: raw")) {
 			err = errWrongBytes
 		}
 		results = append(results, err)
@@ -208,8 +254,9 @@ func (p *plant) compare(f *flow, indexes ...uint64) (results []error) {
 // expectExact fails the test unless these grains of every flow hold their pictures, bit for bit.
 func (p *plant) expectExact(indexes ...uint64) {
 	p.t.Helper()
+	domain := p.copyOut()
 	for _, f := range p.flows {
-		for i, err := range p.compare(f, indexes...) {
+		for i, err := range p.compare(domain, f, indexes...) {
 			if err != nil {
 				p.t.Errorf("flow %s, picture %d of %d: %v\n%+v", f.name, i+1, len(indexes), err, p.statusOf(f))
 			}

@@ -26,7 +26,7 @@ func TestMapping(t *testing.T) {
 }
 
 func hugepages(t *testing.T, p *plant) {
-	p.reserveHugepages(200)
+	p.reserveHugepages()
 	p.settings = "hugepage_dir: /huge"
 	p.rows = 16
 	var flows []*flow
@@ -38,7 +38,7 @@ func hugepages(t *testing.T, p *plant) {
 		expect(t, "page_size", f.PageSize, 2<<20)
 	}
 	expect(t, "the files on hugetlbfs", p.number("ls -A /huge | wc -l"), 2*grains+1)
-	if ringPages := 3 * grains; p.number("cat "+hugepagePool+"free_hugepages") >= 200-ringPages {
+	if ringPages := 3 * grains; p.number("cat "+hugepagePool+"free_hugepages") >= reservedPages-ringPages {
 		t.Error("DPDK's own memory is not on hugepages")
 	}
 	if m := d.Memseg; m.EAL < 2 || m.Free != 128-m.EAL-len(flows) {

@@ -88,14 +88,17 @@ func (p *plant) number(script string) int {
 	return n
 }
 
-const hugepagePool = "/sys/kernel/mm/hugepages/hugepages-2048kB/"
+const (
+	hugepagePool  = "/sys/kernel/mm/hugepages/hugepages-2048kB/"
+	reservedPages = 200
+)
 
 // reserveHugepages sets 2 MiB pages aside until the test ends. DPDK then uses them too.
-func (p *plant) reserveHugepages(count int) {
+func (p *plant) reserveHugepages() {
 	p.t.Helper()
 	p.t.Cleanup(func() { p.Run(p.t, "echo 0 >"+hugepagePool+"nr_hugepages") })
-	if got := p.number(fmt.Sprintf("cd %s; echo %d >nr_hugepages; cat free_hugepages", hugepagePool, count)); got != count {
-		p.t.Fatalf("the guest has %d hugepages free, and the test needs %d", got, count)
+	if got := p.number(fmt.Sprintf("cd %s; echo %d >nr_hugepages; cat free_hugepages", hugepagePool, reservedPages)); got != reservedPages {
+		p.t.Fatalf("the guest has %d hugepages free, and the test needs %d", got, reservedPages)
 	}
 }
 

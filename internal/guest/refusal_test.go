@@ -14,7 +14,7 @@ func TestLimits(t *testing.T) {
 	t.Parallel()
 	runAll(t, Boot(t, Options{}), []scenario{
 		{"locked memory", lockedMemory},
-		{"locked memory on hugepages", func(t *testing.T, p *plant) { p.reserveHugepages(200); tooLittleLockedMemory(t, p) }},
+		{"locked memory on hugepages", func(t *testing.T, p *plant) { p.reserveHugepages(); tooLittleLockedMemory(t, p) }},
 		{"dma_entry_limit", entryLimit},
 		{"dma_entry_limit on hugepages", entryLimitOnHugepages},
 		{"beyond 39 bits", beyondTheIOMMU},
@@ -100,7 +100,7 @@ func entryLimit(t *testing.T, p *plant) {
 
 // DPDK maps its hugepages one by one, and ignores a failure as its heap grows.
 func entryLimitOnHugepages(_ *testing.T, p *plant) {
-	p.reserveHugepages(200)
+	p.reserveHugepages()
 	p.limitEntries(8)
 	p.expectNoStart("", 1, "allows 8 mappings", "dma_entry_limit")
 }
@@ -122,7 +122,7 @@ func unsafeMode(t *testing.T, p *plant) {
 func physicalAddresses(t *testing.T, p *plant) {
 	p.add("cam", 0, on(p.Red))
 	p.settings = "eal_args: [--iova-mode=pa]"
-	p.reserveHugepages(200) // without them, DPDK has no physical addresses
+	p.reserveHugepages() // without them, DPDK has no physical addresses
 	p.expectNoStart("", 2, "IOVA as PA", "eal_args")
 
 	p.settings = ""

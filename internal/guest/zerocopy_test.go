@@ -79,7 +79,7 @@ func placeInBothLayouts(t *testing.T, p *plant) {
 }
 
 func placeOnHugetlbfs(t *testing.T, p *plant) {
-	p.reserveHugepages(200)
+	p.reserveHugepages()
 	p.settings = "hugepage_dir: /huge"
 	p.addZeroCopy("files", 0, p.Red, "layout: files", "hugepages: require")
 	p.addZeroCopy("pool", 1, p.Blue, "layout: pool", "hugepages: require")

@@ -111,7 +111,7 @@ func (c *Core) Poll() int {
 		for j := range frames {
 			if c.captureTime {
 				if now = frames[j].Time; abs(now-c.tickedAt) >= tickInterval {
-					c.tick(now, math.MaxInt32)
+					c.tick(now, now, math.MaxInt32)
 				}
 			}
 			switch frame := &frames[j]; {
@@ -141,7 +141,7 @@ func (c *Core) Poll() int {
 			at = now - maxBacklog
 		}
 		if c.mending || abs(at-c.tickedAt) >= tickInterval {
-			c.tick(at, mendStep)
+			c.tick(at, now, mendStep)
 		}
 	}
 	for _, f := range c.queued {
@@ -162,11 +162,11 @@ func (c *Core) account(now int64) {
 	s.Polls, s.Now, c.napped = s.Polls+1, now, false
 }
 
-func (c *Core) tick(now int64, budget int32) {
-	c.tickedAt, c.mending = now, false
+func (c *Core) tick(drained, now int64, budget int32) {
+	c.tickedAt, c.mending = drained, false
 	for _, f := range c.flows {
 		// One flow conceals at a time, so that the queues are read in between.
-		if f.tick(now, budget*int32(oneIf(!c.mending))) {
+		if f.tick(drained, now, budget*int32(oneIf(!c.mending))) {
 			c.mending = true
 		}
 		c.queue(f)

@@ -218,3 +218,30 @@ func TestARestartGoesOnFromTheRingsHead(t *testing.T) {
 	want(t, "steps", r.finish().ClockSteps.Count, 0)
 	r.wantOnTime(c.pictures, 3)
 }
+
+func TestABacklogKeepsItsIndexes(t *testing.T) {
+	for _, queued := range []int{50, 2} { // the rest of the stall's 50 pictures overflow the queue
+		r, c := newRig(t, setup{format: small}), newCamera(small, 1)
+		r.play(c.shoot(5))
+		end := c.rate().Time(c.index + 50)
+		r.now += ms
+		r.poll()
+		r.now = end // the polling thread is what stalled
+		r.play(change(c.shoot(queued), func(i int, p *wirePacket) { p.at = end + int64(i) }))
+		c.index += uint64(50 - queued)
+		r.play(onLeg(c.shoot(5), 0, ms))
+		stats := r.finish()
+		r.wantOnTime(c.pictures)
+		want(t, "steps and senders", [2]uint64{stats.ClockSteps.Count, stats.Locks}, [2]uint64{0, 1})
+	}
+}
+
+func TestAClockStepAheadIsFollowedFromTheSecondPicture(t *testing.T) {
+	r, c := newRig(t, setup{format: small}), newCamera(small, 1)
+	r.play(c.shoot(5), onLeg(c.shoot(5), 0, 37000*ms))
+	want(t, "the clock agrees", r.finish().ClockAgrees, false)
+	found := r.wantGood(c.pictures)
+	for i := 6; i < 10; i++ {
+		want(t, "the index", found[i], c.pictures[i].index+37*50)
+	}
+}

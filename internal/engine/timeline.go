@@ -27,6 +27,9 @@ type timeline struct {
 	locked bool
 	agrees bool // the index follows RTP time, and is not anchored to the host's clock
 
+	// backlog is how late the picture at backlogIndex was, while pictures are too late to agree.
+	backlog, backlogIndex int64
+
 	// The newest picture.
 	key     key
 	index   uint64
@@ -61,12 +64,17 @@ func (t *timeline) stepTo(k key, now int64) step {
 	fields := int64(k.field) - int64(t.key.field)
 	frames := math.Round(float64(ticks)/t.frameTicks - float64(fields)/4)
 	late := int64(float64(abs(surprise)) * tickNanos)
-	return step{
+	s := step{
 		grains: int64(frames)*t.fields + fields, ticks: ticks,
 		continues: late < agreement+t.period*t.fields,
 		exact:     math.Abs(math.Remainder(float64(ticks), t.frameTicks/float64(t.fields))) <= 2.5,
 		timely:    late < t.period*3/2,
 	}
+	if !s.continues && t.agrees && s.grains > 0 {
+		// After a stall come the pictures that waited in a queue, and then those of the present.
+		s.continues = s.exact && s.grains <= t.fields && surprise < 0 || abs(now-st2110.Time(k.stamp, now)) < agreement
+	}
+	return s
 }
 
 // due is when the first packet of an index is expected.
@@ -93,8 +101,13 @@ func (f *Flow) advance(l *leg, k key, grains int64, newSender bool, now int64) u
 	if !newSender && !t.agrees {
 		limit -= agreement / 10 // so that an offset at the limit does not switch to and fro
 	}
-	agrees := abs(now-rtpTime) < limit
-	anew, held := newSender || agrees != t.agrees, int64(t.index)+grains
+	agrees, held := abs(now-rtpTime) < limit, int64(t.index)+grains
+	if agrees || newSender || !t.agrees || now < rtpTime {
+		t.backlog = 0
+	} else {
+		agrees = t.catchesUp(now-rtpTime, held, k.field)
+	}
+	anew := newSender || agrees != t.agrees
 
 	index := held
 	switch {
@@ -114,6 +127,15 @@ func (f *Flow) advance(l *leg, k key, grains int64, newSender bool, now int64) u
 	t.locked, t.agrees, t.key, t.index, t.serial, t.arrival = true, agrees, k, uint64(index), t.serial+grains, now
 	f.stats.ClockAgrees, f.stats.ClockOffset, f.stats.Delay = agrees, now-rtpTime, now-t.grainRate.Time(t.index)
 	return t.index
+}
+
+// catchesUp tells a backlog from a clock that has moved: its pictures come faster than they were made.
+func (t *timeline) catchesUp(offset, index int64, field uint8) bool {
+	if t.backlog == 0 {
+		t.backlog, t.backlogIndex = offset, index
+		return true
+	}
+	return field != 0 || offset < t.backlog-(index-t.backlogIndex)*t.period/10
 }
 
 // anchor keeps the indexes of a sender with a clock of its own consecutive and near the host's.

@@ -176,7 +176,9 @@ func (f *Flow) deadline(index uint64) int64 {
 		wait = f.wait
 	}
 	if index < f.next {
-		if p := f.opened(index); p != nil {
+		if p := f.opened(index); p != nil && p.state == mending {
+			return 0
+		} else if p != nil {
 			// A picture that is still gaining pixels is slow, not broken.
 			grace := wait
 			if f.twoLegs {
@@ -195,8 +197,9 @@ func oneIf(condition bool) int64 {
 	return 0
 }
 
-// tick settles what is overdue at now. It reports whether work is left for the next poll.
-func (f *Flow) tick(now int64, budget int32) (busy bool) {
+// tick settles what was overdue when the queues were last empty, at drained. It
+// reports whether work is left for the next poll.
+func (f *Flow) tick(drained, now int64, budget int32) (busy bool) {
 	if f.clock.locked && now < f.clock.arrival-agreement {
 		f.settleAll(now) // the host's clock has stepped back, so no deadline would come
 		f.clock.locked = false
@@ -207,21 +210,14 @@ func (f *Flow) tick(now int64, budget int32) (busy bool) {
 	f.held.expire(f, now)
 	for index := f.oldest; index < f.next; index++ {
 		p := f.opened(index)
-		if p != nil && p.state == filling && p.got.prefix() == f.shape.groups && now > p.last+markerWait && !f.doubts(p) {
+		if p != nil && p.state == filling && p.got.prefix() == f.shape.groups && drained > p.last+markerWait && !f.doubts(p) {
 			f.finish(p, now)
 		}
 	}
-	for f.oldest < f.next || f.conceal && f.clock.locked && f.started {
-		if now <= f.deadline(f.oldest) {
-			if f.oldest == f.next {
-				return false
-			}
-			if p := f.opened(f.oldest); p == nil || p.state != mending {
-				return false
-			}
-		}
+	// Only a flow that conceals goes on without packets.
+	for (f.oldest < f.next || f.conceal && f.clock.locked && f.started) && drained > f.deadline(f.oldest) {
 		if f.oldest == f.next {
-			if overdue := (now - f.deadline(f.next)) / f.clock.period; overdue > 1 && !f.repeats(f.next) {
+			if overdue := (drained - f.deadline(f.next)) / f.clock.period; overdue > 1 && !f.repeats(f.next) {
 				f.skipTo(f.next + uint64(overdue) - 1)
 			}
 			f.claimNext()

@@ -34,8 +34,9 @@ func bootSystemd(t *testing.T) *Guest {
 
 func TestUnderSystemd(t *testing.T) {
 	p := newPlant(t, bootSystemd(t))
+	// The filter leaves out the stacks that the watchdog's signal prints.
 	t.Cleanup(func() {
-		t.Log(p.Run(t, "journalctl -u 'ingestd*' -o short-monotonic --no-hostname | cut -c-220 | grep -v '\\]: \\s' | head -n 150"))
+		t.Log(p.Run(t, `journalctl -u ingestd -o cat | grep -E '^(info|warn|error|ingestd[:.]|libxdp|libbpf|St|Re)'`))
 	})
 	run := func(script string) string { return strings.TrimSpace(p.Run(t, script)) }
 	property := func(name string) string { return run("systemctl show --value -p " + name + " ingestd") }
@@ -48,6 +49,10 @@ func TestUnderSystemd(t *testing.T) {
 	install := func() {
 		p.configure()
 		run("cp /share/*.sdp /etc/ingestd/; cp /share/config.yaml /etc/ingestd/ingestd.yaml")
+	}
+	stop := func() {
+		run("systemctl stop ingestd")
+		expect(t, "the result of a stop", property("Result"), "success")
 	}
 	const doctor = "runuser -u ingestd -- ingestd doctor --config /etc/ingestd/ingestd.yaml"
 	expect(t, "process 1", run("cat /proc/1/comm"), "systemd")
@@ -98,17 +103,17 @@ func TestUnderSystemd(t *testing.T) {
 	p.expectExact(p.send(2)...)
 
 	t.Log("with hugepages")
-	run("systemctl stop ingestd; echo 3 >/proc/sys/vm/drop_caches; echo 150 >/proc/sys/vm/nr_hugepages; systemctl start ingestd")
+	stop()
+	run("echo 3 >/proc/sys/vm/drop_caches; echo 150 >/proc/sys/vm/nr_hugepages; systemctl start ingestd")
 	says("grep -c memfd:nohuge /proc/"+property("MainPID")+"/maps", 1, "0")
 	p.expectExact(p.send(1)...)
 
 	t.Log("on kernel interfaces")
-	run("systemctl stop ingestd")
-	expect(t, "the result of a stop", property("Result"), "success")
+	stop()
 	run("echo 0 >/proc/sys/vm/nr_hugepages; systemctl disable ingestd-bind@" + p.Red.Address + ".service")
 	says("ingestd-bind kernel "+p.Red.Address, 0, "virtio-pci")
-	run("ip link add near type veth peer far; ip link set near up; ip link set far up")
-	run(`printf 'domain: /dev/shm/mxl\nports: [{name: red, interface: near}]\nflows: [{name: cam2, sdp: cam2.sdp}]\n' >/etc/ingestd/ingestd.yaml
+	run("udevadm settle; ip link set " + red + " up")
+	run(`printf 'domain: /dev/shm/mxl\nports: [{name: red, interface: ` + red + `}]\nflows: [{name: cam2, sdp: cam2.sdp}]\n' >/etc/ingestd/ingestd.yaml
 		mkdir /etc/systemd/system/ingestd.service.d`)
 	for _, c := range [][2]string{{"", "net_af_packet"}, {`s/^#\(\w\)/\1/`, "net_af_xdp"}} {
 		run("sed '" + c[0] + "' /usr/share/doc/ingestd/examples/kernel-nic.conf >/etc/systemd/system/ingestd.service.d/kernel-nic.conf; systemctl daemon-reload; systemctl restart ingestd")

@@ -139,6 +139,26 @@ func TestSystemdIsToldOfEachStage(t *testing.T) {
 	await("STOPPING=1")
 }
 
+func TestACablePulledIsLoggedForThePort(t *testing.T) {
+	s, space := newSite(t, ""), testkit.NewNamespace(t)
+	space.IP(t, "link", "add", "near", "up", "type", "veth", "peer", "far")
+	space.IP(t, "link", "set", "far", "up")
+	testkit.Write(t, s.dir, "ingestd.yaml", "domain: mxl\nruntime_dir: run\nports: [{name: red, interface: near, driver: af_packet}]\n"+
+		"flows: [{name: a, sdp: cam.sdp}, {name: b, sdp: cam.sdp}]")
+	d := s.start(space.Command()...)
+	testkit.Eventually(t, "both flows' alarms", func() bool { return strings.Count(d.Output(), "no_packets") == 2 })
+	before := len(d.Output())
+	for _, state := range []string{"down", "up"} {
+		space.IP(t, "link", "set", "far", state)
+		testkit.Eventually(t, "the link "+state, func() bool {
+			return strings.Contains(d.Output()[before:], "link "+state+` {"port": "red", "flows": ["a", "b"]}`)
+		})
+	}
+	if log := d.Output()[before:]; strings.Count(log, "\n") != 2 {
+		t.Errorf("want two lines, got:\n%s", log)
+	}
+}
+
 func TestTop(t *testing.T) {
 	s := newSite(t, "")
 	d := s.start()

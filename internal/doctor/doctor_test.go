@@ -68,6 +68,10 @@ func TestEachFaultGivesOneFindingWithItsFix(t *testing.T) {
 		"slow link":             {func(f *facts) { f.ports[1].bitRate = 11e9 }, "driver warn 11.0 Gb/s"},
 		"no capability":         {func(f *facts) { f.mayReadInterfaces = false }, "driver warn CAP_NET_RAW"},
 		"locked memory":         {func(f *facts) { f.locked.Limit = gib }, "locked_memory warn 1280.0 MiB"},
+		"locked memory, RDMA": {func(f *facts) {
+			f.ports, f.locked.Limit, f.config.Flows = []port{{node: -1}}, gib, []config.Flow{{Replicate: []config.Replica{{Provider: "verbs"}}}}
+		}, "locked_memory warn ulimit"},
+		"nothing to lock":       {func(f *facts) { f.ports, f.locked.Limit = []port{{node: -1}}, 0 }, ""},
 		"fragmented":            {func(f *facts) { f.blockFree = gib / 2 }, "hugepages warn 256 pages"},
 		"fragmented, required":  {func(f *facts) { f.blockFree, f.mustBeHuge = gib/2, gib }, "hugepages fail compact_memory"},
 		"old kernel":            {func(f *facts) { f.tmpfsHuge = false }, "hugepages warn Linux 6.1"},

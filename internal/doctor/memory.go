@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/internal/dpdk"
 )
 
@@ -15,11 +16,14 @@ func pages(bytes uint64) uint64 { return (bytes + hugePage - 1) / hugePage }
 
 func (f *facts) hasPCI() bool { return slices.ContainsFunc(f.ports, port.isPCI) }
 
+func usesRDMA(flow config.Flow) bool {
+	return slices.ContainsFunc(flow.Replicate, func(r config.Replica) bool { return r.Provider != "tcp" })
+}
+
 // lockedMemory only warns, because the daemon's unit has a limit of its own.
 func (f *facts) lockedMemory() []Finding {
 	const fix = "run ulimit -l unlimited before ingestd; its unit has LimitMEMLOCK=infinity already"
-	pins := f.hasPCI() ||
-
+	pins := f.hasPCI() || slices.ContainsFunc(f.config.Flows, usesRDMA) ||
 		slices.ContainsFunc(f.ports, func(p port) bool { return p.Interface != "" && p.Driver != "af_packet" })
 	switch need := f.rings + f.mbufs; {
 	case f.locked.Unlimited:

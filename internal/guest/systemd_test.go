@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ingestd/ingestd/internal/status"
 	"github.com/ingestd/ingestd/internal/testkit"
 )
 
@@ -101,6 +102,19 @@ func TestUnderSystemd(t *testing.T) {
 	says("journalctl -u ingestd", 0, "Watchdog timeout")
 	expect(t, "the flows' inodes", run(inodes), before)
 	p.expectExact(p.send(2)...)
+
+	t.Log("replicating from inside the sandbox")
+	run(`systemd-run --uid=viewer ingestd fabric receive --domain /dev/shm/copy --listen 127.0.0.1:7000 --target-info /dev/shm/target.json \
+		--flow-def /dev/shm/mxl/` + p.Status(t).Flows[0].ID + `.mxl-flow/flow_def.json`)
+	p.flows[0].options = []string{"replicate: [/dev/shm/target.json]"}
+	install()
+	run("systemctl reload ingestd")
+	p.Await(t, "the target", func(d *status.Document) bool {
+		return d.Flows[0].Replication.Targets[0].State == status.TargetConnected
+	})
+	p.send(1)
+	p.Await(t, "a copy", func(d *status.Document) bool { return d.Flows[0].Replication.Targets[0].Grains.Complete > 0 })
+	t.Log("\n", run("ingestd status; ingestd top"))
 
 	t.Log("with hugepages")
 	stop()

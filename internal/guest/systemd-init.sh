@@ -16,9 +16,12 @@ exec 3<>/dev/ttyS1
 stty raw -echo <&3
 echo 0 >&3
 read -r -t 300 _ <&3
-exec 3>&-
-tar -xf /new/share/root.tar -C /new
+# tar's own small reads are slow over 9p.
+dd if=/new/share/root.tar bs=500k status=none | tar -x -C /new
 cp -r /lib/modules /new/usr/lib/
+touch /new/etc/.updated /new/var/.updated # spares the rebuilding of caches
+echo 0 >&3
+exec 3>&-
 
 cat >/new/jobs <<'END'
 exec 3<>/dev/ttyS1
@@ -32,8 +35,7 @@ systemctl poweroff -ff
 END
 cat >/new/etc/systemd/system/jobs.service <<'END'
 [Unit]
-Requires=multi-user.target
-After=multi-user.target
+Description=Run the jobs of the host
 [Service]
 ExecStart=/bin/bash /jobs
 END

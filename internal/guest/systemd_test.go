@@ -29,7 +29,8 @@ func bootSystemd(t *testing.T) *Guest {
 	g.Put(t, root, "root.tar")
 	_, err := fmt.Fprintln(g.shell)
 	testkit.Must(t, err)
-	g.answer(t)
+	g.answer(t) // unpacked
+	g.answer(t) // booted
 	return g
 }
 

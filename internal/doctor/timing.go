@@ -6,16 +6,16 @@ import (
 	"time"
 )
 
-// leapSeconds is TAI less UTC since 2017. A later leap second may move it by one.
-const leapSeconds = 37 * time.Second
+// taiLessUTC has held since 2017. A later leap second may move it by one.
+const taiLessUTC = 37 * time.Second
 
 func (f *facts) taiOffset() []Finding {
 	const fix = "run phc2sys -a -r beside ptp4l, or give chrony \"leapsectz right/UTC\""
 	switch offset := f.clock.TAIOffset; {
 	case f.clockErr != nil:
 		return warn("run outside the sandbox that forbids this call", "the clock's state cannot be read: %v", f.clockErr)
-	case (offset - leapSeconds).Abs() > time.Second:
-		return warn(fix, "the kernel's TAI offset is %.0f s and should be %.0f s, so grain indexes will not match those of other hosts", offset.Seconds(), leapSeconds.Seconds())
+	case (offset - taiLessUTC).Abs() > time.Second:
+		return warn(fix, "the kernel's TAI offset is %.0f s and should be %.0f s, so grain indexes will not match those of other hosts", offset.Seconds(), taiLessUTC.Seconds())
 	}
 	return ok("the kernel's TAI offset is %.0f s", f.clock.TAIOffset.Seconds())
 }

@@ -55,15 +55,15 @@ func (d PCIDevice) Usable() error {
 	case d.Mellanox:
 		return fmt.Errorf("%s is a Mellanox NIC, which DPDK drives through its kernel driver: give it back with ingestd-bind kernel %[1]s", d.Address)
 	case d.NoIOMMU:
-		return fmt.Errorf("%s is on VFIO in no-IOMMU mode, which needs physical addresses (IOVA as PA) and is not supported: enable the IOMMU (intel_iommu=on), or use the NIC through interface:", d.Address)
+		return fmt.Errorf("%s is on VFIO in no-IOMMU mode, which needs physical addresses (IOVA as PA) and is not supported: enable the IOMMU (intel_iommu=on), or use the NIC through interface: in the config", d.Address)
 	case d.Group == "":
-		return fmt.Errorf("%s is behind no IOMMU, and physical addresses (IOVA as PA) are not supported: enable the IOMMU in the firmware and the kernel (intel_iommu=on), or use the NIC through interface:", d.Address)
+		return fmt.Errorf("%s is behind no IOMMU, and physical addresses (IOVA as PA) are not supported: enable the IOMMU in the firmware and the kernel (intel_iommu=on), or use the NIC through interface: in the config", d.Address)
 	case strings.Contains(d.Driver, "uio"):
 		return fmt.Errorf("%s is bound to %s, which needs physical addresses (IOVA as PA) and is not supported: %s%s", d.Address, d.Driver, bind, d.Address)
 	case d.Driver == "":
 		return fmt.Errorf("%s has no driver: %s%s", d.Address, bind, d.Address)
 	case d.Driver != "vfio-pci":
-		return fmt.Errorf("%s is bound to the kernel's %s: %s%s, or use it through interface:", d.Address, d.Driver, bind, d.Address)
+		return fmt.Errorf("%s is bound to the kernel's %s: %s%s, or use it through interface: in the config", d.Address, d.Driver, bind, d.Address)
 	}
 	return nil
 }

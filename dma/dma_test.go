@@ -64,7 +64,7 @@ func TestMappingsAreCountedForEachAddressSpace(t *testing.T) {
 	red.fails = "unmap"
 	m, err = Map(ring, red)
 	testkit.Must(t, err)
-	if m.Close() == nil || m.Close() == nil {
+	if first, again := m.Close(), m.Close(); first == nil || again == nil {
 		t.Error("a mapping that could not be undone is forgotten")
 	}
 }

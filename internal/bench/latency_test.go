@@ -73,13 +73,16 @@ func BenchmarkWake(b *testing.B) {
 	runtime.LockOSThread()
 	testkit.Must(b, cpus.Pin(0, pollingCPU))
 	latency := func(wake func()) float64 {
-		for start := time.Now(); time.Since(start) < 300*time.Microsecond; { // the reader falls asleep
+		// Both waits spin, as a polling thread does.
+		for asleep, start := false, time.Now(); !asleep; {
+			asleep = time.Since(start) > 300*time.Microsecond
 		}
 		awake.Store(0)
-		start := int64(time.Since(epoch))
-		for wake(); awake.Load() == 0; {
+		start, end := int64(time.Since(epoch)), int64(0)
+		for wake(); end == 0; {
+			end = awake.Load()
 		}
-		return float64(awake.Load()-start) / 1e3
+		return float64(end-start) / 1e3
 	}
 	w := r.workers[0]
 	w.clock = streamTime{start: w.senders[0].Rate.Time(r.next), step: float64(r.period) / float64(r.packets)}

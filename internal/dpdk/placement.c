@@ -111,6 +111,22 @@ static int is_split(struct ing_plan *plan, struct rte_mbuf *m) {
 		payload->place == rte_pktmbuf_mtod(m->next, void *) && m->pkt_len <= ((struct place_pool *)plan)->room;
 }
 
+static void prefetch_rest(struct rte_mbuf *m) {
+	rte_mbuf_prefetch_part2(m);
+	rte_prefetch0(serial_of(m));
+}
+
+// Both mbufs of a frame were last used when they were posted, so they have left the nearest cache.
+void ing_prefetch_placed(struct rte_mbuf **mbufs, unsigned count) {
+	for (unsigned i = 0; i < count; i++)
+		prefetch_rest(mbufs[i]);
+	for (unsigned i = 0; i < count; i++)
+		if (mbufs[i]->next) {
+			rte_mbuf_prefetch_part1(mbufs[i]->next);
+			prefetch_rest(mbufs[i]->next);
+		}
+}
+
 int ing_sort_placed(struct ing_plan *plan, struct rte_mbuf *m, struct ing_frame *frame) {
 	int split = plan->active && is_split(plan, m);
 	int gather = !split && (m->nb_segs > 1 || (is_planned(m) && m->buf_addr != own_memory(m)));

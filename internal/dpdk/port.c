@@ -159,6 +159,8 @@ unsigned ing_receive(struct ing_receiver *r) {
 	r->held = count;
 	for (unsigned i = 0; i < count; i++)
 		rte_mbuf_prefetch_part1(r->mbufs[i]);
+	if (r->plan && r->plan->active)
+		ing_prefetch_placed(r->mbufs, count);
 	for (unsigned i = 0; i < count; i++) {
 		struct rte_mbuf *m = r->mbufs[i];
 		struct ing_frame *frame = &r->frames[i];

@@ -67,6 +67,7 @@ int ing_pool(const char *name, unsigned count, uint16_t room, int socket, unsign
 struct ing_plan *ing_plan_of(struct rte_mempool *pool);
 int ing_split_queue(uint16_t port, uint16_t queue, uint16_t descriptors, struct rte_mempool *pool, struct rte_mempool *places,
 	void *ring, size_t ring_length);
+void ing_prefetch_placed(struct rte_mbuf **mbufs, unsigned count);
 // ing_sort_placed marks a frame as split, or else says whether it has to be gathered.
 int ing_sort_placed(struct ing_plan *plan, struct rte_mbuf *m, struct ing_frame *frame);
 int ing_configure(uint16_t port, uint16_t queues, uint16_t mtu);

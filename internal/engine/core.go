@@ -115,9 +115,10 @@ func (c *Core) Poll() int {
 				}
 			}
 			switch frame := &frames[j]; {
+			case c.takeExpected(in, frame, vmem.Address(frames[min(j+prefetchDistance, len(frames)-1)].Bytes()), now):
 			case in.placing != nil:
 				c.dispatchPlaced(in, in.placing, frame, now)
-			case !c.takeExpected(in, frame, vmem.Address(frames[min(j+prefetchDistance, len(frames)-1)].Bytes()), now):
+			default:
 				c.dispatch(in, frame, now)
 			}
 		}

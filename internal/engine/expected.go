@@ -20,7 +20,7 @@ const (
 // effect as dispatch, and for any other frame changes nothing and returns false.
 func (c *Core) takeExpected(in *Input, frame *nic.Frame, next uintptr, now int64) bool {
 	be, data := binary.BigEndian, frame.Bytes()
-	if len(data) < plainHeaders+4 || frame.Flags != 0 {
+	if len(data) < plainHeaders+4 || frame.Flags&^nic.Split != 0 {
 		return false
 	}
 	if tag := be.Uint32(data[etherTypeAt:]); tag>>16 == 0x8100 && (in.VLAN == 0 || in.VLAN == uint16(tag&0xfff)) {
@@ -55,22 +55,28 @@ func (c *Core) takeExpected(in *Input, frame *nic.Frame, next uintptr, now int64
 		return false
 	}
 
-	n := l.nextNumber
+	n, wire := l.nextNumber, uint32(be.Uint16(h[extendedAt:]))<<16|uint32(l.nextWire)
 	switch {
+	case f.placer != nil:
+		if frame.Flags == 0 || end != len(data) || p.state != filling || !f.takeLanded(p, frame, first.from, last.to) {
+			return false
+		}
 	case p.state == filling && p.got.extend(first.from, last.to):
-		f.record(l, p, uint32(be.Uint16(h[extendedAt:]))<<16|uint32(l.nextWire), n, first.from)
 		p.canvas.Put(s.grainRow(first.row), s.offset(first.row, first.from), data[start:][:header.Length], next)
 		if last.to != first.to {
 			p.canvas.Put(s.grainRow(last.row), s.offset(last.row, last.from), data[start+header.Length:end], next+uintptr(header.Length))
 		}
-		f.stored(p, false, last.to-first.from, last.to, now)
-		c.queue(f)
 	case f.twoLegs && n < f.either.high && f.either.open == 0 && (p.state == complete || p.state == filling && last.to <= p.got.prefix()):
-		f.record(l, p, uint32(be.Uint16(h[extendedAt:]))<<16|uint32(l.nextWire), n, first.from)
+		f.noteArrival(l, now)
+		f.record(l, p, wire, n, first.from)
 		f.stats.Duplicate++
+		return true
 	default:
 		return false
 	}
+	f.record(l, p, wire, n, first.from)
+	f.stored(p, false, last.to-first.from, last.to, now)
+	c.queue(f)
 	f.noteArrival(l, now)
 	return true
 }

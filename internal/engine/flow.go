@@ -77,6 +77,7 @@ type Flow struct {
 
 	layout    *pixels.Layout
 	writer    *grainpool.Writer
+	grains    uint64
 	sliceRows int
 	mustWake  bool
 
@@ -114,7 +115,7 @@ func NewFlow(config FlowConfig) (*Flow, error) {
 	}
 	f := &Flow{
 		shape: newShape(config.Format.Scan, raster), clock: newTimeline(config.Format),
-		layout: config.Layout, writer: config.Writer, sliceRows: config.SliceRows,
+		layout: config.Layout, writer: config.Writer, grains: uint64(config.Grains), sliceRows: config.SliceRows,
 		twoLegs: len(config.Legs) == 2, conceal: config.Conceal,
 		wait: reorderWait, waitAlone: stallWait,
 	}
@@ -215,7 +216,7 @@ func (f *Flow) rejectRows(l *leg, packet *st2110.Packet, misfit int, now int64) 
 		return
 	}
 	f.drop(Empty, now)
-	if p := l.picture; packet.Marker && p.state == filling && p.key.stamp == packet.Timestamp-l.clockOffset {
+	if p := l.picture; packet.Marker && p.state == filling && p.stamp == packet.Timestamp-l.clockOffset {
 		p.marked = true
 		f.review(p, now)
 	}

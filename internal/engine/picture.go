@@ -38,6 +38,7 @@ type picture struct {
 	epoch             uint32
 	sliceEnd          int32 // the position that completes the next slice
 	packets           int32
+	slot              int32
 	serial            int64 // grains that the sender has sent before it
 	got               spans
 	last              int64 // when it last gained pixels

@@ -75,28 +75,51 @@ func (f *Flow) keepCopy(room, udp []byte, packet *st2110.Packet) []byte {
 // acceptPlaced is accept for a flow with a placer. udp is what packet was parsed from.
 func (f *Flow) acceptPlaced(p *picture, packet *st2110.Packet, at extent, udp []byte, fresh bool, now int64) {
 	z := f.placer
-	headers := z.lowerHeaders + len(udp) - len(packet.Data)
-	number := -1
-	if at.ordered && (z.landed != nil || cap(udp)-cap(packet.Data) == len(udp)-len(packet.Data)) {
-		number = z.packing.observe(cut{at.from, at.to, int32(headers)}, f.shape.groups)
-	}
-	switch newest := z.newest; {
-	case number < 0:
+	// A packet that ends in padding, or whose runs are out of order, cannot be placed.
+	if headers := len(udp) - len(packet.Data); at.ordered && (z.landed != nil || cap(udp)-cap(packet.Data) == headers) {
+		f.observe(p, cut{at.from, at.to, int32(z.lowerHeaders + headers)})
+	} else {
 		z.newest = cursor{}
-	case p.index > newest.index || p.index == newest.index && number > newest.number || newest.index >= f.next:
-		z.newest = cursor{p.index, number}
 	}
 	switch b := z.landed; {
 	case z.holdsAny(p.index, at.lowest, at.highest):
 		z.inStep = false
 		f.bounceLater(p, packet, at, udp, fresh, now)
-	case b != nil && z.holdOf(b.Index) == z.holdOf(p.index) && (p.got.extend(at.from, at.to) || f.addInPlace(p, at)):
+	case b != nil && b.Slot == p.slot && (p.got.extend(at.from, at.to) || f.addInPlace(p, at)):
 		f.stats.InPlace++
 		f.stored(p, packet.Marker, at.groups, at.to, now)
 	default:
 		z.inStep = false
 		f.store(p, packet, at, fresh, now)
 	}
+}
+
+// observe learns from a packet, and notes how far the stream has come.
+func (f *Flow) observe(p *picture, c cut) {
+	z := f.placer
+	switch number := z.packing.observe(c, f.shape.groups); {
+	case number < 0:
+		z.newest = cursor{}
+	case p.index > z.newest.index || p.index == z.newest.index && number > z.newest.number || z.newest.index >= f.next:
+		z.newest = cursor{p.index, number}
+	}
+}
+
+// takeLanded is the short path's part for a split frame. If its pixels are those that
+// continue the picture, and lie in their place, it ends that place's hold and counts them.
+func (f *Flow) takeLanded(p *picture, frame *nic.Frame, from, to int32) bool {
+	plan := f.placer.plan
+	b := plan.At(frame.Buffer)
+	// Holds end in order, so only a header buffer may be left before this one.
+	oldest := plan.Oldest == frame.Buffer || plan.Oldest+1 == frame.Buffer && plan.At(plan.Oldest).Done != 0
+	if !oldest || b.Slot != p.slot || b.From != from || b.To != to || !p.got.extend(from, to) {
+		return false
+	}
+	b.Done = 1
+	f.releaseDone()
+	f.observe(p, cut{from, to, int32(frame.Length - b.Length)})
+	f.stats.InPlace++
+	return true
 }
 
 func (f *Flow) addInPlace(p *picture, at extent) bool {

@@ -58,8 +58,6 @@ func (z *placer) holdsAny(index uint64, from, to int32) bool {
 	return h.count > 0 && from < h.to && to > h.from
 }
 
-func (f *Flow) endOf(b *nic.Buffer) int32 { return b.From + int32(b.Length/f.shape.groupBytes) }
-
 // releaseDone ends the holds of the oldest buffers that are done.
 func (f *Flow) releaseDone() {
 	z, plan := f.placer, f.placer.plan
@@ -68,12 +66,12 @@ func (f *Flow) releaseDone() {
 		if b.Place == nil {
 			continue
 		}
-		h := z.holdOf(b.Index)
-		h.count, h.from = h.count-1, f.endOf(b)
+		h := &z.holds[b.Slot]
+		h.count, h.from = h.count-1, b.To
 		// A place that was passed over was never posted, so its pixels need not wait.
 		for serial := plan.Oldest + 1; serial != plan.Planned && serial-plan.Oldest <= 2; serial++ {
 			if next := plan.At(serial); next.Place != nil {
-				if next.Index == b.Index {
+				if next.Slot == b.Slot {
 					h.from = next.From
 				}
 				break
@@ -89,17 +87,16 @@ func (f *Flow) retract() {
 	clear(z.holds)
 	for serial := plan.Oldest; serial != plan.Taken; serial++ {
 		if b := plan.At(serial); b.Place != nil {
-			f.addHold(b)
+			z.holds[b.Slot].add(b)
 		}
 	}
 }
 
-func (f *Flow) addHold(b *nic.Buffer) {
-	h := f.placer.holdOf(b.Index)
+func (h *hold) add(b *nic.Buffer) {
 	if h.count == 0 {
 		h.from = b.From
 	}
-	h.count, h.to = h.count+1, f.endOf(b)
+	h.count, h.to = h.count+1, b.To
 }
 
 func (z *placer) after(c cursor) cursor {
@@ -134,15 +131,18 @@ func (f *Flow) getInStep() {
 		}
 	}
 	if left > 0 {
-		z.post(nic.Buffer{})
+		z.post(0)
 	}
 	z.inStep = true
 }
 
-func (z *placer) post(b nic.Buffer) {
-	*z.plan.At(z.plan.Planned) = b
-	z.plan.Planned++
+// post plans a buffer in an mbuf's own memory, for so many bytes or, with 0, a whole frame.
+func (z *placer) post(length uint32) *nic.Buffer {
+	b := z.plan.At(z.planned)
+	b.Place, b.Length, b.Done = nil, length, 0
 	z.planned++
+	z.plan.Planned = z.planned
+	return b
 }
 
 // replan runs after each burst, and plans the buffers for the next ones.
@@ -165,22 +165,32 @@ func (f *Flow) replan(now int64) {
 		}
 		f.getInStep()
 	}
-	for plan.Planned-plan.Taken < lookahead && plan.Planned-plan.Oldest < nic.PlanSize-1 && f.claimAhead(z.ahead.index) {
+	for z.wantsMore() && f.claimAhead(z.ahead.index) {
+		f.planGrain()
+	}
+}
+
+func (z *placer) wantsMore() bool {
+	return z.planned-z.plan.Taken < lookahead && z.planned-z.plan.Oldest < nic.PlanSize-1
+}
+
+// planGrain plans packets until there are enough, or the grain ends.
+func (f *Flow) planGrain() {
+	z, index := f.placer, f.placer.ahead.index
+	slot, payload, free := index%uint64(len(z.holds)), f.writer.Payload(index), f.firstFree(index)
+	for ; z.ahead.index == index && z.wantsMore(); z.ahead = z.after(z.ahead) {
 		c := z.packing.cuts[z.ahead.number]
-		if f.deviceCuts(c) && f.mayPost(z.ahead.index, c.from) {
-			b := nic.Buffer{
-				Place: &f.writer.Payload(z.ahead.index)[f.shape.bytes(c.from)], Length: uint32(f.shape.bytes(c.to - c.from)),
-				Index: z.ahead.index, From: c.from,
-			}
-			if plan.FixedPayload == 0 {
-				z.post(nic.Buffer{Length: uint32(c.headers)})
-			}
-			z.post(b)
-			f.addHold(&b)
-		} else {
-			z.post(nic.Buffer{})
+		if c.from < free || !f.deviceCuts(c) {
+			z.post(0)
+			continue
 		}
-		z.ahead = z.after(z.ahead)
+		if z.plan.FixedPayload == 0 {
+			z.post(uint32(c.headers))
+		}
+		place := payload[f.shape.bytes(c.from):f.shape.bytes(c.to)]
+		b := z.post(uint32(len(place)))
+		b.Place, b.Slot, b.From, b.To = &place[0], int32(slot), c.from, c.to
+		z.holds[slot].add(b)
 	}
 }
 
@@ -206,16 +216,25 @@ func (f *Flow) claimAhead(index uint64) bool {
 	return true
 }
 
-// mayPost reports whether a place is free: not held, and beyond all that its picture has got.
-func (f *Flow) mayPost(index uint64, from int32) bool {
-	if h := f.placer.holdOf(index); index < f.oldest || h.count > 0 && from < h.to {
-		return false
+// firstFree is the position from which places may be posted: beyond those that are held, and all that the picture has got.
+func (f *Flow) firstFree(index uint64) (position int32) {
+	if h := f.placer.holdOf(index); h.count > 0 {
+		position = h.to
 	}
-	if index >= f.next {
-		return true
+	switch {
+	case index < f.oldest:
+		return f.shape.groups
+	case index >= f.next || f.opened(index) == nil:
+		return position
 	}
 	p := f.opened(index)
-	return p == nil || p.state == filling && from >= p.bounced && (len(p.got) == 0 || from >= p.got[len(p.got)-1].to)
+	if p.state != filling {
+		return f.shape.groups
+	}
+	if len(p.got) > 0 {
+		position = max(position, p.got[len(p.got)-1].to)
+	}
+	return max(position, p.bounced)
 }
 
 // giveUpClaims flags the slots that were claimed ahead for indexes below limit, which will get no picture.

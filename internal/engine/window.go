@@ -55,7 +55,7 @@ func (f *Flow) skipTo(index uint64) {
 // attach gives p the claimed slot of an index.
 func (f *Flow) attach(p *picture, index uint64) {
 	place, share := int(index%uint64(len(f.open))), len(f.spanStore)/len(f.open)
-	p.state, p.index = filling, index
+	p.state, p.index, p.slot = filling, index, int32(index%f.grains)
 	p.got = f.spanStore[place*share:][:0:share]
 	p.sliceEnd = min(f.shape.positionAfter(f.sliceRows), f.shape.groups)
 	p.canvas.Begin(f.layout, f.writer.Payload(index))

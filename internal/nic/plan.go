@@ -11,10 +11,9 @@ type Buffer struct {
 	Length uint32
 	// Done is set once neither the device nor a waiting frame uses the buffer.
 	Done uint32
-	// Index and From are for the engine: the grain of a Place, and its position there.
-	Index uint64
-	From  int32
-	_     int32
+	// The rest is for the engine: the slot of a Place, and the positions that it covers there.
+	Slot, From, To int32
+	_              int32
 }
 
 // Plan tells a queue which buffers to give its device. The device fills them in

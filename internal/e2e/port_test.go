@@ -90,6 +90,35 @@ func TestInterfaceIsLeftAsItWas(t *testing.T) {
 	})
 }
 
+// The kernel frees a killed daemon's queue a little later. Here a copy of its socket holds that up.
+func TestStartWaitsForAKilledDaemonsQueue(t *testing.T) {
+	s := newStudio(t)
+	a := s.goOnAir(t, "driver: auto", shot{})
+	process, err := unix.PidfdOpen(a.Pid, 0)
+	testkit.Must(t, err)
+	defer os.NewFile(uintptr(process), "process").Close()
+	var socket *os.File
+	for fd := 0; socket == nil; fd++ {
+		duplicate, err := unix.PidfdGetfd(process, fd, 0)
+		if fd > 1000 {
+			t.Fatal("the daemon's AF_XDP socket was not found:", err)
+		} else if family, _ := unix.GetsockoptInt(duplicate, unix.SOL_SOCKET, unix.SO_DOMAIN); family == unix.AF_XDP {
+			socket = os.NewFile(uintptr(duplicate), "socket")
+		} else if err == nil {
+			testkit.Must(t, unix.Close(duplicate))
+		}
+	}
+	defer socket.Close()
+	a.Stop(syscall.SIGKILL)
+	leftover := s.xdpProgram(t)
+	next := &testkit.Daemon{Process: testkit.Start(t, s.host.Command(testkit.Binary(t), "run", "--config", s.config)...), RuntimeDir: s.runtime}
+	testkit.Eventually(t, "the first attempt to fail", func() bool { return s.xdpProgram(t) != leftover })
+	testkit.Must(t, socket.Close())
+	testkit.Eventually(t, "the daemon to be ready", func() bool { return strings.Contains(next.Output(), " ready ") })
+	checkDriver(t, next, "af_xdp")
+	a.viewer.await(t, present())
+}
+
 func whileStopped(t *testing.T, d *testkit.Daemon, do func()) {
 	t.Helper()
 	testkit.Must(t, d.Signal(syscall.SIGSTOP))

@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"os"
 	"strconv"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -46,15 +47,20 @@ func (i *Interface) TakeForXDP(attach func() error) error {
 	if !capable(unix.CAP_SYS_ADMIN) {
 		return errors.New("AF_XDP takes root, or CAP_SYS_ADMIN")
 	}
+	retries := 0
 	if id := readLink(i.Index).xdpProgram; id != 0 {
 		if name := programName(id); name != socketProgram {
 			return fmt.Errorf("%s has another XDP program (%q, id %d), which AF_XDP would remove; if nothing needs it, run \"ip link set %[1]s xdp off\"", i.Name, name, id)
 		}
+		retries = 10 // the kernel frees a killed daemon's queues some time after its end
 	}
 	// Through libxdp's dispatcher, our own leftover could not be told from another's, and would stay pinned in bpffs.
 	err := errors.Join(i.claim(exclusive), os.Setenv("LIBXDP_SKIP_DISPATCHER", "1"))
 	if err == nil {
-		err = attach()
+		for err = attach(); err != nil && retries > 0; retries-- {
+			time.Sleep(100 * time.Millisecond)
+			err = attach()
+		}
 	}
 	if err != nil {
 		return errors.Join(err, i.claim(shared))

@@ -59,11 +59,12 @@ func startViewer(t *testing.T, domainDir string, flow status.Flow) *viewer {
 		case head == 0, errors.Is(err, grainpool.ErrTooEarly) && head < next+25:
 			return
 		case err == nil:
-			s := sighting{next, -1, time.Now()}
-			if picture, found := identify(grain.Payload, next+shift); found {
-				s.picture, shift = int64(picture%patternPeriod), picture-next
-			}
+			// The search is slow, and a ring that restarts meanwhile may use the index again.
+			s, payload := sighting{next, -1, time.Now()}, slices.Clone(grain.Payload)
 			if reader.Check(grain) == nil {
+				if picture, found := identify(payload, next+shift); found {
+					s.picture, shift = int64(picture%patternPeriod), picture-next
+				}
 				v.mutex.Lock()
 				v.sightings = append(v.sightings, s)
 				v.mutex.Unlock()

@@ -105,7 +105,7 @@ func TestUnderSystemd(t *testing.T) {
 	p.expectExact(p.send(2)...)
 
 	t.Log("replicating from inside the sandbox")
-	run(`systemd-run --uid=viewer ingestd fabric receive --domain /dev/shm/copy --listen 127.0.0.1:7000 --target-info /dev/shm/target.json \
+	run(`systemd-run --uid=ingestd ingestd fabric receive --domain /dev/shm/copy --listen 127.0.0.1:7000 --target-info /dev/shm/target.json \
 		--flow-def /dev/shm/mxl/` + p.Status(t).Flows[0].ID + `.mxl-flow/flow_def.json`)
 	p.flows[0].options = []string{"replicate: [/dev/shm/target.json]"}
 	install()

@@ -143,8 +143,8 @@ func describe(p *plan.Flow) Flow {
 		Colorimetry: f.Colorimetry, Transfer: f.Transfer, Range: f.Range, Payload: p.Payload, Layout: string(p.Spec.Layout),
 		Grains: p.Spec.Grains, RingBytes: p.Spec.RingSize(), Gbps: p.BitRate() / 1e9, Warnings: append([]string{}, p.Notes...),
 	}
-	if p.ZeroCopy && (!p.Raw() || len(p.Stream.Legs) > 1 || p.OnLoss != "flag" || flow.Segmented) {
-		flow.Warnings = append(flow.Warnings, "zero_copy needs payload raw, one leg, on_loss flag and no PsF, so the flow will take the direct path")
+	if reason := p.WhyNoPlacement(); p.ZeroCopy && reason != "" {
+		flow.Warnings = append(flow.Warnings, "zero_copy is not possible, so the flow will take the direct path: "+reason)
 	}
 	for i, l := range p.Stream.Legs {
 		flow.Legs = append(flow.Legs, Leg{l.Destination.Addr().String(), l.Destination.Port(), alarm.Sources(p, i), l.PayloadType, l.ClockOffset, p.Ports[i]})

@@ -10,7 +10,6 @@ import (
 	"github.com/ingestd/ingestd/internal/dpdk"
 	"github.com/ingestd/ingestd/internal/nic"
 	"github.com/ingestd/ingestd/internal/plan"
-	"github.com/ingestd/ingestd/st2110"
 )
 
 // A NIC with buffer split is set up before any packet is seen, so for the usual
@@ -27,14 +26,8 @@ func (f *flow) whyNoPlacement(all []plan.Flow) string {
 		return other.Name != p.Name && slices.Contains(other.Ports, port.settings.Name)
 	})
 	switch {
-	case !p.Raw():
-		return "v210 has to be converted by the CPU; zero_copy needs payload raw"
-	case len(p.Ports) > 1:
-		return "two legs would both write each place"
-	case p.OnLoss == "conceal":
-		return "on_loss conceal writes to places that the NIC may still hold"
-	case p.Stream.Format.Scan == st2110.Segmented:
-		return "the rows of a PsF segment do not lie together in the grain"
+	case p.WhyNoPlacement() != "":
+		return p.WhyNoPlacement()
 	case port.WhyNoPlacement() != "":
 		return port.WhyNoPlacement()
 	case shared >= 0:
@@ -50,7 +43,7 @@ func (f *flow) whyNoPlacement(all []plan.Flow) string {
 // prepareSplit opens a port anew with queues for one flow's ring. No other flow is on it.
 func (h *Host) prepareSplit(f *flow) error {
 	p := f.ports[0]
-	p.log.Warn("zero_copy by buffer split has not yet been run on hardware: confirm it as docs/zero-copy.md describes")
+	p.log.Warn("zero_copy by buffer split has not yet been run on hardware: confirm it as the manual's page on zero-copy describes")
 	if err := h.mutePlacing([]*flow{f}); err != nil {
 		return err
 	}

@@ -39,6 +39,21 @@ type Flow struct {
 // Raw reports whether grains keep the wire's pixel groups.
 func (f *Flow) Raw() bool { return f.Payload == "raw" }
 
+// WhyNoPlacement says what in the flow itself rules out zero_copy, or is empty.
+func (f *Flow) WhyNoPlacement() string {
+	switch {
+	case !f.Raw():
+		return "v210 has to be converted by the CPU; zero_copy needs payload raw"
+	case len(f.Stream.Legs) > 1:
+		return "two legs would both write each place"
+	case f.OnLoss == "conceal":
+		return "on_loss conceal writes to places that the NIC may still hold"
+	case f.Stream.Format.Scan == st2110.Segmented:
+		return "the rows of a PsF segment do not lie together in the grain"
+	}
+	return ""
+}
+
 // BitRate is the bits of picture that one leg carries in a second.
 func (f *Flow) BitRate() float64 {
 	rate := f.Stream.Format.Rate

@@ -245,3 +245,14 @@ func TestAClockStepAheadIsFollowedFromTheSecondPicture(t *testing.T) {
 		want(t, "the index", found[i], c.pictures[i].index+37*50)
 	}
 }
+
+func TestAReturnToRTPTimeSparesTheRingIfItCan(t *testing.T) {
+	for remaining, steps := range map[int64]uint64{0: 0, 300 * ms: 1} {
+		r, c := newRig(t, setup{format: small}), newCamera(small, 1)
+		for c.delay = 700 * ms; len(c.pictures) < 330; c.delay = max(remaining, c.delay-15*ms) {
+			r.play(change(c.shoot(1), func(i int, p *wirePacket) { p.at = c.rate().Time(c.index-1) + c.delay + int64(i) }))
+		}
+		stats := r.finish()
+		want(t, "steps, and the last index", [2]uint64{stats.ClockSteps.Count, r.good(c.pictures)[329]}, [2]uint64{steps, c.index - 1})
+	}
+}

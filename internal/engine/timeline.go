@@ -11,6 +11,8 @@ import (
 const (
 	// agreement is how near RTP time must be to the host's for it to give the index.
 	agreement = int64(500 * time.Millisecond)
+	// returnWait is how long RTP time may agree, yet trail the head, before the ring starts anew.
+	returnWait = int64(5 * time.Second)
 	// maxDrift is how many grains an anchored sender may stray from the host's index.
 	maxDrift  = 2
 	tickNanos = 1e9 / 90000.0
@@ -29,6 +31,7 @@ type timeline struct {
 
 	// backlog is how late the picture at backlogIndex was, while pictures are too late to agree.
 	backlog, backlogIndex int64
+	blockedAt             int64 // since when only the head has kept RTP time from giving the index
 
 	// The newest picture.
 	key     key
@@ -107,6 +110,11 @@ func (f *Flow) advance(l *leg, k key, grains int64, newSender bool, now int64) u
 	} else {
 		agrees = t.catchesUp(now-rtpTime, held, k.field)
 	}
+	if agrees && (newSender || !t.agrees) && f.headIsInTheWay(t.nearest(rtpTime, k.field), now) {
+		agrees = false
+	} else {
+		t.blockedAt = 0
+	}
 	anew := newSender || agrees != t.agrees
 
 	index := held
@@ -129,6 +137,23 @@ func (f *Flow) advance(l *leg, k key, grains int64, newSender bool, now int64) u
 	return t.index
 }
 
+// headIsInTheWay reports whether to stay on the host's clock a little longer, because RTP
+// time is behind the head. It may yet catch up, and to go back would empty the ring.
+func (f *Flow) headIsInTheWay(index, now int64) bool {
+	t := &f.clock
+	if index+maxDrift >= int64(f.next) || f.headIsInTheFuture(now) {
+		return false
+	}
+	if t.blockedAt == 0 {
+		t.blockedAt = now
+	}
+	return now-t.blockedAt < returnWait
+}
+
+func (f *Flow) headIsInTheFuture(now int64) bool {
+	return int64(f.next) > int64(f.clock.grainRate.Index(now))+maxDrift+f.skewGrains()+f.clock.fields+1
+}
+
 // catchesUp tells a backlog from a clock that has moved: its pictures come faster than they were made.
 func (t *timeline) catchesUp(offset, index int64, field uint8) bool {
 	if t.backlog == 0 {
@@ -142,7 +167,7 @@ func (t *timeline) catchesUp(offset, index int64, field uint8) bool {
 func (f *Flow) anchor(l *leg, field uint8, held int64, anew bool, now int64) int64 {
 	t := &f.clock
 	host, slack := int64(t.grainRate.Index(now)), maxDrift+f.skewGrains()
-	if int64(f.next) > host+slack+t.fields+1 {
+	if f.headIsInTheFuture(now) {
 		f.restartRing(now)
 		anew = true
 	}

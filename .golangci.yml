@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [vfio]
+  build-tags: [vfio, systemd]
 linters:
   default: standard
   enable: [errorlint, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars]

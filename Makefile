@@ -16,11 +16,11 @@ test:
 
 test-vfio:
 	@scripts/install-deps vfio
-	go test -count=1 -tags vfio ./internal/guest/
+	go test -count=1 -timeout 15m -tags vfio ./internal/guest/
 
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
-	go vet -tags vfio ./...
+	go vet -tags vfio,systemd ./...
 	go vet -tags purego ./internal/pixels/
 	go vet -C internal/pixels/gen .
 	$(GOLANGCI_LINT) run

@@ -12,14 +12,12 @@ import (
 	"time"
 
 	"github.com/ingestd/ingestd/internal/nic"
-	"github.com/ingestd/ingestd/internal/vmem"
+	"github.com/ingestd/ingestd/internal/pixels"
 )
 
 const (
 	// tickInterval is how often deadlines are checked.
 	tickInterval = int64(500 * time.Microsecond)
-	// prefetchDistance is how many frames ahead payloads are fetched.
-	prefetchDistance = 2
 	// maxBacklog bounds how long full queues can hold deadlines back.
 	maxBacklog = int64(100 * time.Millisecond)
 )
@@ -29,6 +27,7 @@ type Core struct {
 	inputs []*Input
 	flows  []*Flow
 	queued []*Flow
+	batch  *pixels.Batch
 	// captureTime takes the clock from the frames, so that a replay is repeatable.
 	captureTime bool
 
@@ -48,7 +47,7 @@ func NewCore(inputs []*Input, captureTime bool) *Core {
 	for _, in := range inputs {
 		in.routes = newRoutes(nil)
 	}
-	return &Core{inputs: inputs, captureTime: captureTime}
+	return &Core{inputs: inputs, captureTime: captureTime, batch: pixels.NewBatch(2 * nic.BurstSize)}
 }
 
 // Assignment says where a flow is received.
@@ -114,14 +113,16 @@ func (c *Core) Poll() int {
 					c.tick(now, now, math.MaxInt32)
 				}
 			}
-			switch frame := &frames[j]; {
-			case c.takeExpected(in, frame, vmem.Address(frames[min(j+prefetchDistance, len(frames)-1)].Bytes()), now):
-			case in.placing != nil:
-				c.dispatchPlaced(in, in.placing, frame, now)
-			default:
-				c.dispatch(in, frame, now)
+			if c.takeExpected(in, &frames[j], now) {
+				continue
+			}
+			if c.batch.Run(); in.placing != nil {
+				c.dispatchPlaced(in, in.placing, &frames[j], now)
+			} else {
+				c.dispatch(in, &frames[j], now)
 			}
 		}
+		c.batch.Run()
 		if in.placing != nil && len(frames) > 0 {
 			in.placing.replan(now)
 			c.queue(in.placing)
@@ -164,6 +165,7 @@ func (c *Core) account(now int64) {
 }
 
 func (c *Core) tick(drained, now int64, budget int32) {
+	c.batch.Run()
 	c.tickedAt, c.mending = drained, false
 	for _, f := range c.flows {
 		// One flow conceals at a time, so that the queues are read in between.

@@ -78,7 +78,8 @@ func Boot(t testing.TB, options Options) *Guest {
 func (g *Guest) command(t testing.TB, dir string, options Options) []string {
 	kernel := kernel(t)
 	// setpriv ends QEMU with a test that is killed. KVM is not used, because it hangs on some nested hosts.
-	command := strings.Fields("setpriv --pdeathsig KILL qemu-system-x86_64 -machine q35,kernel-irqchip=split -accel tcg -cpu max -smp 2 -m 1024 -nodefaults -nic none -display none -no-reboot")
+	// One CPU: with two, the emulated kernel can hang while it patches its own code for a trace event.
+	command := strings.Fields("setpriv --pdeathsig KILL qemu-system-x86_64 -machine q35,kernel-irqchip=split -accel tcg -cpu max -smp 1 -m 1024 -nodefaults -nic none -display none -no-reboot")
 	// The kernel's timer check fails on a loaded host.
 	boot := "console=ttyS0 quiet panic=-1 no_timer_check tsc=reliable mitigations=off cryptomgr.notests "
 	if !options.NoIOMMU {

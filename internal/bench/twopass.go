@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"github.com/ingestd/ingestd/internal/pixels"
 	"github.com/ingestd/ingestd/internal/vmem"
 	"github.com/ingestd/ingestd/st2110"
 )
@@ -9,10 +10,10 @@ import (
 // picture, then convert the picture. It is spared the engine's flow lookup,
 // checks, counters and wake-ups, so the comparison is in its favour.
 type staging struct {
-	worker   *worker
-	rowBytes int
-	flows    []stagedFlow
-	turn     int
+	worker           *worker
+	rowBytes, stride int
+	flows            []stagedFlow
+	turn             int
 }
 
 type stagedFlow struct {
@@ -22,7 +23,7 @@ type stagedFlow struct {
 }
 
 func newStaging(w *worker) *staging {
-	s := &staging{worker: w, rowBytes: w.Format.Width / 2 * 5}
+	s := &staging{worker: w, rowBytes: w.Format.Width / 2 * 5, stride: pixels.V210Stride(w.Format.Width)}
 	for range w.flows {
 		size := w.rows * s.rowBytes
 		s.flows = append(s.flows, stagedFlow{pictures: [2][]byte{vmem.Touched[byte](size), vmem.Touched[byte](size)}})
@@ -45,7 +46,10 @@ func (s *staging) poll() int {
 			data = data[copy(picture[h.Row*s.rowBytes+h.Offset/2*5:][:h.Length], data):]
 		}
 		if flow.packets++; flow.packets == w.packets {
-			w.Kernel.ConvertRows(w.host.Ring(w.flows[s.turn]).Payload(flow.count), picture, w.rows)
+			grain := w.host.Ring(w.flows[s.turn]).Payload(flow.count)
+			for row := range w.rows {
+				w.Kernel.ConvertRow(grain[row*s.stride:], picture[row*s.rowBytes:][:s.rowBytes])
+			}
 			flow.packets, flow.count = 0, flow.count+1
 		}
 		if s.turn++; s.turn == len(s.flows) {

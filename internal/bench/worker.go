@@ -141,11 +141,12 @@ func (w *worker) stream(senders []*sender.Sender, poll func() int) (spent int64)
 
 // fillRings is the limit: it streams over every grain, and reads nothing.
 func (w *worker) fillRings() int64 {
+	var line [64]byte
 	w.barrier.wait()
 	start := threadTime()
 	for index := range uint64(grains) {
 		for _, flow := range w.flows {
-			w.Kernel.Fill(w.host.Ring(flow).Payload(index))
+			w.Kernel.Fill(w.host.Ring(flow).Payload(index), &line)
 		}
 	}
 	pixels.Fence()

@@ -12,12 +12,14 @@ import (
 	"time"
 
 	"github.com/ingestd/ingestd/internal/nic"
-	"github.com/ingestd/ingestd/internal/pixels"
+	"github.com/ingestd/ingestd/internal/vmem"
 )
 
 const (
 	// tickInterval is how often deadlines are checked.
 	tickInterval = int64(500 * time.Microsecond)
+	// prefetchDistance is how many frames ahead payloads are fetched.
+	prefetchDistance = 2
 	// maxBacklog bounds how long full queues can hold deadlines back.
 	maxBacklog = int64(100 * time.Millisecond)
 )
@@ -27,7 +29,6 @@ type Core struct {
 	inputs []*Input
 	flows  []*Flow
 	queued []*Flow
-	batch  *pixels.Batch
 	// captureTime takes the clock from the frames, so that a replay is repeatable.
 	captureTime bool
 
@@ -47,7 +48,7 @@ func NewCore(inputs []*Input, captureTime bool) *Core {
 	for _, in := range inputs {
 		in.routes = newRoutes(nil)
 	}
-	return &Core{inputs: inputs, captureTime: captureTime, batch: pixels.NewBatch(2 * nic.BurstSize)}
+	return &Core{inputs: inputs, captureTime: captureTime}
 }
 
 // Assignment says where a flow is received.
@@ -113,16 +114,14 @@ func (c *Core) Poll() int {
 					c.tick(now, now, math.MaxInt32)
 				}
 			}
-			if c.takeExpected(in, &frames[j], now) {
-				continue
-			}
-			if c.batch.Run(); in.placing != nil {
-				c.dispatchPlaced(in, in.placing, &frames[j], now)
-			} else {
-				c.dispatch(in, &frames[j], now)
+			switch frame := &frames[j]; {
+			case c.takeExpected(in, frame, vmem.Address(frames[min(j+prefetchDistance, len(frames)-1)].Bytes()), now):
+			case in.placing != nil:
+				c.dispatchPlaced(in, in.placing, frame, now)
+			default:
+				c.dispatch(in, frame, now)
 			}
 		}
-		c.batch.Run()
 		if in.placing != nil && len(frames) > 0 {
 			in.placing.replan(now)
 			c.queue(in.placing)
@@ -165,7 +164,6 @@ func (c *Core) account(now int64) {
 }
 
 func (c *Core) tick(drained, now int64, budget int32) {
-	c.batch.Run()
 	c.tickedAt, c.mending = drained, false
 	for _, f := range c.flows {
 		// One flow conceals at a time, so that the queues are read in between.

@@ -18,8 +18,7 @@ const (
 // takeExpected is the short path, for a plain packet that continues its leg's
 // picture in order, or repeats what the other leg has brought. It has the same
 // effect as dispatch, and for any other frame changes nothing and returns false.
-// Its pixels wait in the core's batch, which must run before anything else looks at a picture.
-func (c *Core) takeExpected(in *Input, frame *nic.Frame, now int64) bool {
+func (c *Core) takeExpected(in *Input, frame *nic.Frame, next uintptr, now int64) bool {
 	be, data := binary.BigEndian, frame.Bytes()
 	if len(data) < plainHeaders+4 || frame.Flags&^nic.Split != 0 {
 		return false
@@ -63,12 +62,9 @@ func (c *Core) takeExpected(in *Input, frame *nic.Frame, now int64) bool {
 			return false
 		}
 	case p.state == filling && p.got.extend(first.from, last.to):
-		p.canvas.Put(c.batch, s.grainRow(first.row), s.offset(first.row, first.from), data[start:][:header.Length])
+		p.canvas.Put(s.grainRow(first.row), s.offset(first.row, first.from), data[start:][:header.Length], next)
 		if last.to != first.to {
-			p.canvas.Put(c.batch, s.grainRow(last.row), s.offset(last.row, last.from), data[start+header.Length:end])
-		}
-		if last.to == s.groups {
-			c.batch.Run() // the picture may be published now
+			p.canvas.Put(s.grainRow(last.row), s.offset(last.row, last.from), data[start+header.Length:end], next+uintptr(header.Length))
 		}
 	case f.twoLegs && n < f.either.high && f.either.open == 0 && (p.state == complete || p.state == filling && last.to <= p.got.prefix()):
 		f.noteArrival(l, now)

@@ -76,7 +76,6 @@ type Flow struct {
 	stats         Stats
 
 	layout    *pixels.Layout
-	batch     *pixels.Batch // for the general path, which runs it at once
 	writer    *grainpool.Writer
 	grains    uint64
 	sliceRows int
@@ -116,7 +115,7 @@ func NewFlow(config FlowConfig) (*Flow, error) {
 	}
 	f := &Flow{
 		shape: newShape(config.Format.Scan, raster), clock: newTimeline(config.Format),
-		layout: config.Layout, batch: pixels.NewBatch(3), writer: config.Writer, grains: uint64(config.Grains), sliceRows: config.SliceRows,
+		layout: config.Layout, writer: config.Writer, grains: uint64(config.Grains), sliceRows: config.SliceRows,
 		twoLegs: len(config.Legs) == 2, conceal: config.Conceal,
 		wait: reorderWait, waitAlone: stallWait,
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/ingestd/ingestd/internal/pixels"
+	"github.com/ingestd/ingestd/internal/vmem"
 	"github.com/ingestd/ingestd/st2110"
 )
 
@@ -99,8 +100,7 @@ func (f *Flow) stored(p *picture, marker bool, groups, end int32, now int64) {
 }
 
 func (f *Flow) put(p *picture, row int, position int32, data []byte) {
-	p.canvas.Put(f.batch, f.shape.grainRow(row), f.shape.offset(row, position), data)
-	f.batch.Run()
+	p.canvas.Put(f.shape.grainRow(row), f.shape.offset(row, position), data, vmem.Address(data))
 }
 
 // placeRuns writes whatever parts of a packet have not arrived yet, and reports

@@ -30,18 +30,19 @@ func (c *Canvas) Begin(layout *Layout, grain []byte) {
 	c.layout, c.grain, c.carryTo = layout, grain, 0
 }
 
-// Put adds a run of pixel groups that lies within one row to a batch.
-func (c *Canvas) Put(b *Batch, row, offset int, src []byte) {
+// Put writes a run of pixel groups that lies within one row.
+// next is where the caller will read soon. It is only prefetched, so it may point anywhere.
+func (c *Canvas) Put(row, offset int, src []byte, next uintptr) {
 	l := c.layout
 	first, lines := l.lines(offset), l.lines(len(src))
 	if first*l.wireLine == offset && lines*l.wireLine == len(src) && lines > 0 && l.Stride%lineBytes == 0 {
-		b.jobs[b.add(l.write)] = job{&c.grain[row*l.Stride+first*lineBytes:][:lines*lineBytes][0], &src[0], lines}
+		l.write(&c.grain[row*l.Stride+first*lineBytes:][:lines*lineBytes][0], &src[0], lines, next)
 	} else {
-		c.putUnaligned(b, row, offset, src)
+		c.putUnaligned(row, offset, src, next)
 	}
 }
 
-func (c *Canvas) putUnaligned(b *Batch, row, offset int, src []byte) {
+func (c *Canvas) putUnaligned(row, offset int, src []byte, next uintptr) {
 	l := c.layout
 	at := row * l.Stride
 	endsRow := offset+len(src) == l.rowBytes
@@ -53,20 +54,20 @@ func (c *Canvas) putUnaligned(b *Batch, row, offset int, src []byte) {
 	at += first * lineBytes
 	if skip := offset - first*l.wireLine; skip != 0 {
 		head := min(l.wireLine-skip, len(src))
-		c.hold(b, at, skip, src[:head], endsRow && head == len(src))
+		c.hold(at, skip, src[:head], endsRow && head == len(src))
 		at, src = at+lineBytes, src[head:]
 	}
 	if lines := l.lines(len(src)); lines > 0 {
-		b.jobs[b.add(l.write)] = job{&c.grain[at : at+lines*lineBytes][0], &src[0], lines}
+		l.write(&c.grain[at : at+lines*lineBytes][0], &src[0], lines, next)
 		at, src = at+lines*lineBytes, src[lines*l.wireLine:]
 	}
 	if len(src) > 0 {
-		c.hold(b, at, 0, src, endsRow)
+		c.hold(at, 0, src, endsRow)
 	}
 }
 
 // hold adds part of a line to the carry, and writes the line if that ends it.
-func (c *Canvas) hold(b *Batch, at, from int, src []byte, endsRow bool) {
+func (c *Canvas) hold(at, from int, src []byte, endsRow bool) {
 	if c.carryTo == 0 || c.carryAt != at || c.carryTo != from {
 		c.Flush()
 		c.carryAt, c.carryFrom = at, from
@@ -80,9 +81,7 @@ func (c *Canvas) hold(b *Batch, at, from int, src []byte, endsRow bool) {
 		return
 	}
 	clear(c.carry[c.carryTo:]) // v210 pads a row with zeros
-	i := b.add(c.layout.write)
-	b.carried[i] = c.carry
-	b.jobs[i] = job{&c.grain[at : at+lineBytes][0], &b.carried[i][0], 1}
+	c.layout.write(&c.grain[at : at+lineBytes][0], &c.carry[0], 1, vmem.Address(c.carry[:]))
 	c.carryTo = 0
 }
 

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"strings"
 	"unsafe"
+
+	"github.com/ingestd/ingestd/internal/vmem"
 )
 
 //go:generate go run -C gen . -out ../kernels_amd64.s -stubs ../kernels_amd64.go -pkg pixels
@@ -15,25 +17,9 @@ import (
 // lineBytes is a cache line, the unit in which kernels write.
 const lineBytes = 64
 
-// job is one or more lines to write to dst, which is aligned to lineBytes. The generator knows this layout.
-type job struct {
-	dst, src *byte
-	lines    int
-}
-
-// lineFunc does count jobs, and reads exactly their wire bytes. One more job must follow them in memory.
-type lineFunc func(jobs *byte, count int)
-
-func (f lineFunc) run(jobs []job) { f((*byte)(unsafe.Pointer(&jobs[0])), len(jobs)-1) }
-
-// inGo makes a lineFunc of a function that turns wire bytes into lines.
-func inGo(wireLine int, write func(dst, src []byte)) lineFunc {
-	return func(jobs *byte, count int) {
-		for _, j := range unsafe.Slice((*job)(unsafe.Pointer(jobs)), count) {
-			write(unsafe.Slice(j.dst, j.lines*lineBytes), unsafe.Slice(j.src, j.lines*wireLine))
-		}
-	}
-}
+// lineFunc writes one or more lines to dst, which is aligned to lineBytes. It
+// reads exactly the wire bytes of those lines, and prefetches as many lines from next.
+type lineFunc func(dst, src *byte, lines int, next uintptr)
 
 // Kernel is the set of line functions for one instruction set.
 type Kernel struct {
@@ -43,10 +29,7 @@ type Kernel struct {
 	cached, fill        lineFunc // only the benchmark's baselines use these
 }
 
-var plain = &Kernel{
-	Name: "go", from10: inGo(60, convert10), from8: inGo(48, convert8), cached: inGo(60, convert10),
-	copy: inGo(lineBytes, func(dst, src []byte) { copy(dst, src) }), fill: inGo(0, func(dst, _ []byte) { clear(dst) }),
-}
+var plain = &Kernel{Name: "go", from10: plainFrom10, from8: plainFrom8, copy: plainCopy, cached: plainFrom10, fill: plainFill}
 
 // Kernels lists what this CPU can run, fastest first. The last is the plain Go twin.
 func Kernels() []*Kernel { return append(vectorKernels(), plain) }
@@ -63,30 +46,30 @@ func Select(name string) (*Kernel, error) {
 	return nil, fmt.Errorf("this CPU has no kernel %q: choose from %s", name, strings.Join(names, ", "))
 }
 
-// Fill streams zeros over all of dst. It is the speed limit of any kernel.
-func (k *Kernel) Fill(dst []byte) {
+// Fill streams one line over all of dst. It is the speed limit of any kernel.
+func (k *Kernel) Fill(dst []byte, line *[lineBytes]byte) {
 	if lines := len(dst) / lineBytes; lines > 0 {
-		k.fill.run([]job{{&dst[0], &make([]byte, lineBytes)[0], lines}, {}})
+		k.fill(&dst[0], &line[0], lines, 0)
 	}
 }
 
-// ConvertRows converts whole 10-bit rows with ordinary stores, as the second pass of a two-pass receiver does.
-func (k *Kernel) ConvertRows(dst, src []byte, rows int) {
-	stride, rowBytes := len(dst)/rows, len(src)/rows
-	lines, jobs := rowBytes/60, make([]job, rows+1)
-	for row := range rows {
-		out, in := dst[row*stride:][:stride], src[row*rowBytes:][:rowBytes]
-		jobs[row] = job{&out[0], &in[0], lines}
-		if rest := in[lines*60:]; len(rest) > 0 {
-			var last [60]byte
-			copy(last[:], rest)
-			convert10(out[lines*lineBytes:][:lineBytes], last[:])
-		}
-	}
+// ConvertRow converts a whole 10-bit row with ordinary stores, as the second
+// pass of a two-pass receiver does.
+func (k *Kernel) ConvertRow(dst, src []byte) {
+	lines := len(src) / 60
 	if lines > 0 {
-		_ = dst[:stride][lines*lineBytes-1]
-		k.cached.run(jobs)
+		_ = dst[lines*lineBytes-1]
+		k.cached(&dst[0], &src[0], lines, vmem.Address(src)+uintptr(len(src)))
 	}
+	if rest := src[lines*60:]; len(rest) > 0 {
+		var last [60]byte
+		copy(last[:], rest)
+		convert10(dst[lines*lineBytes:][:lineBytes], last[:])
+	}
+}
+
+func plainFrom10(dst, src *byte, lines int, _ uintptr) {
+	convert10(unsafe.Slice(dst, lines*lineBytes), unsafe.Slice(src, lines*60))
 }
 
 // convert10 turns each 15 wire bytes, 12 samples, into four v210 words.
@@ -101,8 +84,19 @@ func convert10(dst, src []byte) {
 	}
 }
 
-func convert8(dst, src []byte) {
-	for ; len(src) >= 3 && len(dst) >= 4; dst, src = dst[4:], src[3:] {
-		binary.LittleEndian.PutUint32(dst, uint32(src[0])<<2|uint32(src[1])<<12|uint32(src[2])<<22)
+func plainFrom8(dst, src *byte, lines int, _ uintptr) {
+	out, in := unsafe.Slice(dst, lines*lineBytes), unsafe.Slice(src, lines*48)
+	for ; len(in) >= 3 && len(out) >= 4; out, in = out[4:], in[3:] {
+		binary.LittleEndian.PutUint32(out, uint32(in[0])<<2|uint32(in[1])<<12|uint32(in[2])<<22)
+	}
+}
+
+func plainCopy(dst, src *byte, lines int, _ uintptr) {
+	copy(unsafe.Slice(dst, lines*lineBytes), unsafe.Slice(src, lines*lineBytes))
+}
+
+func plainFill(dst, src *byte, lines int, _ uintptr) {
+	for out := unsafe.Slice(dst, lines*lineBytes); len(out) > 0; out = out[lineBytes:] {
+		copy(out, unsafe.Slice(src, lineBytes))
 	}
 }

@@ -5,33 +5,33 @@
 package pixels
 
 //go:noescape
-func v210From10StreamAVX512(jobs *byte, count int)
+func v210From10StreamAVX512(dst *byte, src *byte, lines int, next uintptr)
 
 //go:noescape
-func v210From10StreamAVX2(jobs *byte, count int)
+func v210From10StreamAVX2(dst *byte, src *byte, lines int, next uintptr)
 
 //go:noescape
-func v210From8StreamAVX512(jobs *byte, count int)
+func v210From8StreamAVX512(dst *byte, src *byte, lines int, next uintptr)
 
 //go:noescape
-func v210From8StreamAVX2(jobs *byte, count int)
+func v210From8StreamAVX2(dst *byte, src *byte, lines int, next uintptr)
 
 //go:noescape
-func v210From10CachedAVX512(jobs *byte, count int)
+func v210From10CachedAVX512(dst *byte, src *byte, lines int, next uintptr)
 
 //go:noescape
-func v210From10CachedAVX2(jobs *byte, count int)
+func v210From10CachedAVX2(dst *byte, src *byte, lines int, next uintptr)
 
 //go:noescape
-func copyAVX512(jobs *byte, count int)
+func copyAVX512(dst *byte, src *byte, lines int, next uintptr)
 
 //go:noescape
-func copyAVX2(jobs *byte, count int)
+func copyAVX2(dst *byte, src *byte, lines int, next uintptr)
 
 //go:noescape
-func fillAVX512(jobs *byte, count int)
+func fillAVX512(dst *byte, src *byte, lines int, next uintptr)
 
 //go:noescape
-func fillAVX2(jobs *byte, count int)
+func fillAVX2(dst *byte, src *byte, lines int, next uintptr)
 
 func storeFence()

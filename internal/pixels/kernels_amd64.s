@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func v210From10StreamAVX512(jobs *byte, count int)
+// func v210From10StreamAVX512(dst *byte, src *byte, lines int, next uintptr)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VBMI, MMX+
-TEXT ·v210From10StreamAVX512(SB), NOSPLIT, $0-16
+TEXT ·v210From10StreamAVX512(SB), NOSPLIT, $0-32
 	VMOVDQU64    v210From10StreamAVX512Outer<>+0(SB), Z0
 	VMOVDQU64    v210From10StreamAVX512Middle<>+0(SB), Z1
 	VMOVDQU64    v210From10StreamAVX512Left<>+0(SB), Z2
@@ -15,33 +15,26 @@ TEXT ·v210From10StreamAVX512(SB), NOSPLIT, $0-16
 	VPBROADCASTD v210From10StreamAVX512Mask<>+0(SB), Z5
 	MOVL         $0x00007fff, AX
 	KMOVW        AX, K1
-	MOVQ         jobs+0(FP), AX
-	MOVQ         count+8(FP), CX
-
-job:
-	MOVQ (AX), DX
-	MOVQ 8(AX), BX
-	MOVQ 16(AX), SI
-	MOVQ 32(AX), DI
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         lines+16(FP), DX
+	MOVQ         next+24(FP), BX
 
 line:
-	PREFETCHT0  (DI)
-	ADDQ        $0x40, DI
-	VMOVDQU32.Z (BX), K1, Z6
+	PREFETCHT0  (BX)
+	ADDQ        $0x40, BX
+	VMOVDQU32.Z (CX), K1, Z6
 	VPERMB      Z6, Z0, Z7
 	VPERMB      Z6, Z1, Z6
 	VPSLLVW     Z2, Z7, Z7
 	VPSRLVW     Z3, Z7, Z7
 	VPSLLVD     Z4, Z6, Z6
 	VPTERNLOGD  $0xd8, Z5, Z6, Z7
-	VMOVNTDQ    Z7, (DX)
-	ADDQ        $0x3c, BX
-	ADDQ        $0x40, DX
-	DECQ        SI
+	VMOVNTDQ    Z7, (AX)
+	ADDQ        $0x3c, CX
+	ADDQ        $0x40, AX
+	DECQ        DX
 	JNZ         line
-	ADDQ        $0x18, AX
-	DECQ        CX
-	JNZ         job
 	VZEROUPPER
 	RET
 
@@ -138,9 +131,9 @@ GLOBL v210From10StreamAVX512MiddleLeft<>(SB), RODATA|NOPTR, $64
 DATA v210From10StreamAVX512Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From10StreamAVX512Mask<>(SB), RODATA|NOPTR, $4
 
-// func v210From10StreamAVX2(jobs *byte, count int)
+// func v210From10StreamAVX2(dst *byte, src *byte, lines int, next uintptr)
 // Requires: AVX, AVX2, MMX+
-TEXT ·v210From10StreamAVX2(SB), NOSPLIT, $0-16
+TEXT ·v210From10StreamAVX2(SB), NOSPLIT, $0-32
 	VMOVDQU      v210From10StreamAVX2Outer0<>+0(SB), Y0
 	VMOVDQU      v210From10StreamAVX2Outer1<>+0(SB), Y1
 	VMOVDQU      v210From10StreamAVX2Middle0<>+0(SB), Y2
@@ -149,20 +142,16 @@ TEXT ·v210From10StreamAVX2(SB), NOSPLIT, $0-16
 	VMOVDQU      v210From10StreamAVX2Right<>+0(SB), Y5
 	VMOVDQU      v210From10StreamAVX2MiddleLeft<>+0(SB), Y6
 	VPBROADCASTD v210From10StreamAVX2Mask<>+0(SB), Y7
-	MOVQ         jobs+0(FP), AX
-	MOVQ         count+8(FP), CX
-
-job:
-	MOVQ (AX), DX
-	MOVQ 8(AX), BX
-	MOVQ 16(AX), SI
-	MOVQ 32(AX), DI
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         lines+16(FP), DX
+	MOVQ         next+24(FP), BX
 
 line:
-	PREFETCHT0  (DI)
-	ADDQ        $0x40, DI
-	VMOVDQU     (BX), X8
-	VINSERTI128 $0x01, 15(BX), Y8, Y8
+	PREFETCHT0  (BX)
+	ADDQ        $0x40, BX
+	VMOVDQU     (CX), X8
+	VINSERTI128 $0x01, 15(CX), Y8, Y8
 	VPSHUFB     Y0, Y8, Y9
 	VPSHUFB     Y2, Y8, Y10
 	VPMULLW     Y4, Y9, Y9
@@ -171,9 +160,9 @@ line:
 	VPANDN      Y9, Y7, Y9
 	VPAND       Y10, Y7, Y10
 	VPOR        Y10, Y9, Y9
-	VMOVNTDQ    Y9, (DX)
-	VMOVDQU     30(BX), X11
-	VINSERTI128 $0x01, 44(BX), Y11, Y11
+	VMOVNTDQ    Y9, (AX)
+	VMOVDQU     30(CX), X11
+	VINSERTI128 $0x01, 44(CX), Y11, Y11
 	VPSHUFB     Y1, Y11, Y9
 	VPSHUFB     Y3, Y11, Y10
 	VPMULLW     Y4, Y9, Y9
@@ -182,14 +171,11 @@ line:
 	VPANDN      Y9, Y7, Y9
 	VPAND       Y10, Y7, Y10
 	VPOR        Y10, Y9, Y9
-	VMOVNTDQ    Y9, 32(DX)
-	ADDQ        $0x3c, BX
-	ADDQ        $0x40, DX
-	DECQ        SI
+	VMOVNTDQ    Y9, 32(AX)
+	ADDQ        $0x3c, CX
+	ADDQ        $0x40, AX
+	DECQ        DX
 	JNZ         line
-	ADDQ        $0x18, AX
-	DECQ        CX
-	JNZ         job
 	VZEROUPPER
 	RET
 
@@ -266,9 +252,9 @@ GLOBL v210From10StreamAVX2MiddleLeft<>(SB), RODATA|NOPTR, $32
 DATA v210From10StreamAVX2Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From10StreamAVX2Mask<>(SB), RODATA|NOPTR, $4
 
-// func v210From8StreamAVX512(jobs *byte, count int)
+// func v210From8StreamAVX512(dst *byte, src *byte, lines int, next uintptr)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VBMI, MMX+
-TEXT ·v210From8StreamAVX512(SB), NOSPLIT, $0-16
+TEXT ·v210From8StreamAVX512(SB), NOSPLIT, $0-32
 	VMOVDQU64    v210From8StreamAVX512Outer<>+0(SB), Z0
 	VMOVDQU64    v210From8StreamAVX512Middle<>+0(SB), Z1
 	VMOVDQU64    v210From8StreamAVX512Left<>+0(SB), Z2
@@ -277,33 +263,26 @@ TEXT ·v210From8StreamAVX512(SB), NOSPLIT, $0-16
 	VPBROADCASTD v210From8StreamAVX512Mask<>+0(SB), Z5
 	MOVL         $0x00000fff, AX
 	KMOVW        AX, K1
-	MOVQ         jobs+0(FP), AX
-	MOVQ         count+8(FP), CX
-
-job:
-	MOVQ (AX), DX
-	MOVQ 8(AX), BX
-	MOVQ 16(AX), SI
-	MOVQ 32(AX), DI
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         lines+16(FP), DX
+	MOVQ         next+24(FP), BX
 
 line:
-	PREFETCHT0  (DI)
-	ADDQ        $0x40, DI
-	VMOVDQU32.Z (BX), K1, Z6
+	PREFETCHT0  (BX)
+	ADDQ        $0x40, BX
+	VMOVDQU32.Z (CX), K1, Z6
 	VPERMB      Z6, Z0, Z7
 	VPERMB      Z6, Z1, Z6
 	VPSLLVW     Z2, Z7, Z7
 	VPSRLVW     Z3, Z7, Z7
 	VPSLLVD     Z4, Z6, Z6
 	VPTERNLOGD  $0xd8, Z5, Z6, Z7
-	VMOVNTDQ    Z7, (DX)
-	ADDQ        $0x30, BX
-	ADDQ        $0x40, DX
-	DECQ        SI
+	VMOVNTDQ    Z7, (AX)
+	ADDQ        $0x30, CX
+	ADDQ        $0x40, AX
+	DECQ        DX
 	JNZ         line
-	ADDQ        $0x18, AX
-	DECQ        CX
-	JNZ         job
 	VZEROUPPER
 	RET
 
@@ -400,9 +379,9 @@ GLOBL v210From8StreamAVX512MiddleLeft<>(SB), RODATA|NOPTR, $64
 DATA v210From8StreamAVX512Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From8StreamAVX512Mask<>(SB), RODATA|NOPTR, $4
 
-// func v210From8StreamAVX2(jobs *byte, count int)
+// func v210From8StreamAVX2(dst *byte, src *byte, lines int, next uintptr)
 // Requires: AVX, AVX2, MMX+
-TEXT ·v210From8StreamAVX2(SB), NOSPLIT, $0-16
+TEXT ·v210From8StreamAVX2(SB), NOSPLIT, $0-32
 	VMOVDQU      v210From8StreamAVX2Outer0<>+0(SB), Y0
 	VMOVDQU      v210From8StreamAVX2Outer1<>+0(SB), Y1
 	VMOVDQU      v210From8StreamAVX2Middle0<>+0(SB), Y2
@@ -411,20 +390,16 @@ TEXT ·v210From8StreamAVX2(SB), NOSPLIT, $0-16
 	VMOVDQU      v210From8StreamAVX2Right<>+0(SB), Y5
 	VMOVDQU      v210From8StreamAVX2MiddleLeft<>+0(SB), Y6
 	VPBROADCASTD v210From8StreamAVX2Mask<>+0(SB), Y7
-	MOVQ         jobs+0(FP), AX
-	MOVQ         count+8(FP), CX
-
-job:
-	MOVQ (AX), DX
-	MOVQ 8(AX), BX
-	MOVQ 16(AX), SI
-	MOVQ 32(AX), DI
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         lines+16(FP), DX
+	MOVQ         next+24(FP), BX
 
 line:
-	PREFETCHT0  (DI)
-	ADDQ        $0x40, DI
-	VMOVDQU     (BX), X8
-	VINSERTI128 $0x01, 12(BX), Y8, Y8
+	PREFETCHT0  (BX)
+	ADDQ        $0x40, BX
+	VMOVDQU     (CX), X8
+	VINSERTI128 $0x01, 12(CX), Y8, Y8
 	VPSHUFB     Y0, Y8, Y9
 	VPSHUFB     Y2, Y8, Y10
 	VPMULLW     Y4, Y9, Y9
@@ -433,9 +408,9 @@ line:
 	VPANDN      Y9, Y7, Y9
 	VPAND       Y10, Y7, Y10
 	VPOR        Y10, Y9, Y9
-	VMOVNTDQ    Y9, (DX)
-	VMOVDQU     24(BX), X11
-	VINSERTI128 $0x01, 32(BX), Y11, Y11
+	VMOVNTDQ    Y9, (AX)
+	VMOVDQU     24(CX), X11
+	VINSERTI128 $0x01, 32(CX), Y11, Y11
 	VPSHUFB     Y1, Y11, Y9
 	VPSHUFB     Y3, Y11, Y10
 	VPMULLW     Y4, Y9, Y9
@@ -444,14 +419,11 @@ line:
 	VPANDN      Y9, Y7, Y9
 	VPAND       Y10, Y7, Y10
 	VPOR        Y10, Y9, Y9
-	VMOVNTDQ    Y9, 32(DX)
-	ADDQ        $0x30, BX
-	ADDQ        $0x40, DX
-	DECQ        SI
+	VMOVNTDQ    Y9, 32(AX)
+	ADDQ        $0x30, CX
+	ADDQ        $0x40, AX
+	DECQ        DX
 	JNZ         line
-	ADDQ        $0x18, AX
-	DECQ        CX
-	JNZ         job
 	VZEROUPPER
 	RET
 
@@ -528,9 +500,9 @@ GLOBL v210From8StreamAVX2MiddleLeft<>(SB), RODATA|NOPTR, $32
 DATA v210From8StreamAVX2Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From8StreamAVX2Mask<>(SB), RODATA|NOPTR, $4
 
-// func v210From10CachedAVX512(jobs *byte, count int)
+// func v210From10CachedAVX512(dst *byte, src *byte, lines int, next uintptr)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VBMI, MMX+
-TEXT ·v210From10CachedAVX512(SB), NOSPLIT, $0-16
+TEXT ·v210From10CachedAVX512(SB), NOSPLIT, $0-32
 	VMOVDQU64    v210From10CachedAVX512Outer<>+0(SB), Z0
 	VMOVDQU64    v210From10CachedAVX512Middle<>+0(SB), Z1
 	VMOVDQU64    v210From10CachedAVX512Left<>+0(SB), Z2
@@ -539,33 +511,26 @@ TEXT ·v210From10CachedAVX512(SB), NOSPLIT, $0-16
 	VPBROADCASTD v210From10CachedAVX512Mask<>+0(SB), Z5
 	MOVL         $0x00007fff, AX
 	KMOVW        AX, K1
-	MOVQ         jobs+0(FP), AX
-	MOVQ         count+8(FP), CX
-
-job:
-	MOVQ (AX), DX
-	MOVQ 8(AX), BX
-	MOVQ 16(AX), SI
-	MOVQ 32(AX), DI
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         lines+16(FP), DX
+	MOVQ         next+24(FP), BX
 
 line:
-	PREFETCHT0  (DI)
-	ADDQ        $0x40, DI
-	VMOVDQU32.Z (BX), K1, Z6
+	PREFETCHT0  (BX)
+	ADDQ        $0x40, BX
+	VMOVDQU32.Z (CX), K1, Z6
 	VPERMB      Z6, Z0, Z7
 	VPERMB      Z6, Z1, Z6
 	VPSLLVW     Z2, Z7, Z7
 	VPSRLVW     Z3, Z7, Z7
 	VPSLLVD     Z4, Z6, Z6
 	VPTERNLOGD  $0xd8, Z5, Z6, Z7
-	VMOVDQU64   Z7, (DX)
-	ADDQ        $0x3c, BX
-	ADDQ        $0x40, DX
-	DECQ        SI
+	VMOVDQU64   Z7, (AX)
+	ADDQ        $0x3c, CX
+	ADDQ        $0x40, AX
+	DECQ        DX
 	JNZ         line
-	ADDQ        $0x18, AX
-	DECQ        CX
-	JNZ         job
 	VZEROUPPER
 	RET
 
@@ -662,9 +627,9 @@ GLOBL v210From10CachedAVX512MiddleLeft<>(SB), RODATA|NOPTR, $64
 DATA v210From10CachedAVX512Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From10CachedAVX512Mask<>(SB), RODATA|NOPTR, $4
 
-// func v210From10CachedAVX2(jobs *byte, count int)
+// func v210From10CachedAVX2(dst *byte, src *byte, lines int, next uintptr)
 // Requires: AVX, AVX2, MMX+
-TEXT ·v210From10CachedAVX2(SB), NOSPLIT, $0-16
+TEXT ·v210From10CachedAVX2(SB), NOSPLIT, $0-32
 	VMOVDQU      v210From10CachedAVX2Outer0<>+0(SB), Y0
 	VMOVDQU      v210From10CachedAVX2Outer1<>+0(SB), Y1
 	VMOVDQU      v210From10CachedAVX2Middle0<>+0(SB), Y2
@@ -673,20 +638,16 @@ TEXT ·v210From10CachedAVX2(SB), NOSPLIT, $0-16
 	VMOVDQU      v210From10CachedAVX2Right<>+0(SB), Y5
 	VMOVDQU      v210From10CachedAVX2MiddleLeft<>+0(SB), Y6
 	VPBROADCASTD v210From10CachedAVX2Mask<>+0(SB), Y7
-	MOVQ         jobs+0(FP), AX
-	MOVQ         count+8(FP), CX
-
-job:
-	MOVQ (AX), DX
-	MOVQ 8(AX), BX
-	MOVQ 16(AX), SI
-	MOVQ 32(AX), DI
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         lines+16(FP), DX
+	MOVQ         next+24(FP), BX
 
 line:
-	PREFETCHT0  (DI)
-	ADDQ        $0x40, DI
-	VMOVDQU     (BX), X8
-	VINSERTI128 $0x01, 15(BX), Y8, Y8
+	PREFETCHT0  (BX)
+	ADDQ        $0x40, BX
+	VMOVDQU     (CX), X8
+	VINSERTI128 $0x01, 15(CX), Y8, Y8
 	VPSHUFB     Y0, Y8, Y9
 	VPSHUFB     Y2, Y8, Y10
 	VPMULLW     Y4, Y9, Y9
@@ -695,9 +656,9 @@ line:
 	VPANDN      Y9, Y7, Y9
 	VPAND       Y10, Y7, Y10
 	VPOR        Y10, Y9, Y9
-	VMOVDQU     Y9, (DX)
-	VMOVDQU     30(BX), X11
-	VINSERTI128 $0x01, 44(BX), Y11, Y11
+	VMOVDQU     Y9, (AX)
+	VMOVDQU     30(CX), X11
+	VINSERTI128 $0x01, 44(CX), Y11, Y11
 	VPSHUFB     Y1, Y11, Y9
 	VPSHUFB     Y3, Y11, Y10
 	VPMULLW     Y4, Y9, Y9
@@ -706,14 +667,11 @@ line:
 	VPANDN      Y9, Y7, Y9
 	VPAND       Y10, Y7, Y10
 	VPOR        Y10, Y9, Y9
-	VMOVDQU     Y9, 32(DX)
-	ADDQ        $0x3c, BX
-	ADDQ        $0x40, DX
-	DECQ        SI
+	VMOVDQU     Y9, 32(AX)
+	ADDQ        $0x3c, CX
+	ADDQ        $0x40, AX
+	DECQ        DX
 	JNZ         line
-	ADDQ        $0x18, AX
-	DECQ        CX
-	JNZ         job
 	VZEROUPPER
 	RET
 
@@ -790,114 +748,84 @@ GLOBL v210From10CachedAVX2MiddleLeft<>(SB), RODATA|NOPTR, $32
 DATA v210From10CachedAVX2Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From10CachedAVX2Mask<>(SB), RODATA|NOPTR, $4
 
-// func copyAVX512(jobs *byte, count int)
+// func copyAVX512(dst *byte, src *byte, lines int, next uintptr)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·copyAVX512(SB), NOSPLIT, $0-16
-	MOVQ jobs+0(FP), AX
-	MOVQ count+8(FP), CX
-
-job:
-	MOVQ (AX), DX
-	MOVQ 8(AX), BX
-	MOVQ 16(AX), SI
-	MOVQ 32(AX), DI
+TEXT ·copyAVX512(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ lines+16(FP), DX
+	MOVQ next+24(FP), BX
 
 line:
-	PREFETCHT0 (DI)
-	ADDQ       $0x40, DI
-	VMOVDQU64  (BX), Z0
-	VMOVNTDQ   Z0, (DX)
+	PREFETCHT0 (BX)
 	ADDQ       $0x40, BX
-	ADDQ       $0x40, DX
-	DECQ       SI
+	VMOVDQU64  (CX), Z0
+	VMOVNTDQ   Z0, (AX)
+	ADDQ       $0x40, CX
+	ADDQ       $0x40, AX
+	DECQ       DX
 	JNZ        line
-	ADDQ       $0x18, AX
-	DECQ       CX
-	JNZ        job
 	VZEROUPPER
 	RET
 
-// func copyAVX2(jobs *byte, count int)
+// func copyAVX2(dst *byte, src *byte, lines int, next uintptr)
 // Requires: AVX, MMX+
-TEXT ·copyAVX2(SB), NOSPLIT, $0-16
-	MOVQ jobs+0(FP), AX
-	MOVQ count+8(FP), CX
-
-job:
-	MOVQ (AX), DX
-	MOVQ 8(AX), BX
-	MOVQ 16(AX), SI
-	MOVQ 32(AX), DI
+TEXT ·copyAVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ lines+16(FP), DX
+	MOVQ next+24(FP), BX
 
 line:
-	PREFETCHT0 (DI)
-	ADDQ       $0x40, DI
-	VMOVDQU    (BX), Y0
-	VMOVNTDQ   Y0, (DX)
-	VMOVDQU    32(BX), Y0
-	VMOVNTDQ   Y0, 32(DX)
+	PREFETCHT0 (BX)
 	ADDQ       $0x40, BX
-	ADDQ       $0x40, DX
-	DECQ       SI
+	VMOVDQU    (CX), Y0
+	VMOVNTDQ   Y0, (AX)
+	VMOVDQU    32(CX), Y0
+	VMOVNTDQ   Y0, 32(AX)
+	ADDQ       $0x40, CX
+	ADDQ       $0x40, AX
+	DECQ       DX
 	JNZ        line
-	ADDQ       $0x18, AX
-	DECQ       CX
-	JNZ        job
 	VZEROUPPER
 	RET
 
-// func fillAVX512(jobs *byte, count int)
+// func fillAVX512(dst *byte, src *byte, lines int, next uintptr)
 // Requires: AVX, AVX512F
-TEXT ·fillAVX512(SB), NOSPLIT, $0-16
-	MOVQ      jobs+0(FP), AX
-	MOVQ      8(AX), AX
+TEXT ·fillAVX512(SB), NOSPLIT, $0-32
+	MOVQ      src+8(FP), AX
 	VMOVDQU64 (AX), Z0
-	MOVQ      jobs+0(FP), AX
-	MOVQ      count+8(FP), CX
-
-job:
-	MOVQ (AX), DX
-	MOVQ 8(AX), BX
-	MOVQ 16(AX), SI
-	MOVQ 32(AX), DI
+	MOVQ      dst+0(FP), AX
+	MOVQ      src+8(FP), CX
+	MOVQ      lines+16(FP), DX
+	MOVQ      next+24(FP), BX
 
 line:
-	VMOVNTDQ Z0, (DX)
-	ADDQ     $0x00, BX
-	ADDQ     $0x40, DX
-	DECQ     SI
+	VMOVNTDQ Z0, (AX)
+	ADDQ     $0x00, CX
+	ADDQ     $0x40, AX
+	DECQ     DX
 	JNZ      line
-	ADDQ     $0x18, AX
-	DECQ     CX
-	JNZ      job
 	VZEROUPPER
 	RET
 
-// func fillAVX2(jobs *byte, count int)
+// func fillAVX2(dst *byte, src *byte, lines int, next uintptr)
 // Requires: AVX
-TEXT ·fillAVX2(SB), NOSPLIT, $0-16
-	MOVQ    jobs+0(FP), AX
-	MOVQ    8(AX), AX
+TEXT ·fillAVX2(SB), NOSPLIT, $0-32
+	MOVQ    src+8(FP), AX
 	VMOVDQU (AX), Y0
-	MOVQ    jobs+0(FP), AX
-	MOVQ    count+8(FP), CX
-
-job:
-	MOVQ (AX), DX
-	MOVQ 8(AX), BX
-	MOVQ 16(AX), SI
-	MOVQ 32(AX), DI
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    lines+16(FP), DX
+	MOVQ    next+24(FP), BX
 
 line:
-	VMOVNTDQ Y0, (DX)
-	VMOVNTDQ Y0, 32(DX)
-	ADDQ     $0x00, BX
-	ADDQ     $0x40, DX
-	DECQ     SI
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y0, 32(AX)
+	ADDQ     $0x00, CX
+	ADDQ     $0x40, AX
+	DECQ     DX
 	JNZ      line
-	ADDQ     $0x18, AX
-	DECQ     CX
-	JNZ      job
 	VZEROUPPER
 	RET
 

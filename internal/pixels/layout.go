@@ -13,11 +13,11 @@ type Layout struct {
 	// Stride is the distance between rows in the grain.
 	Stride int
 
-	rowBytes int       // a row on the wire
-	wireLine int       // wire bytes that make one line in the grain
-	perLine  uint64    // 2^38 / wireLine, rounded up
-	depth    int       // bits a sample on the wire; 0 when bytes are stored as they come
-	write    *lineFunc // the kernel for whole lines
+	rowBytes int      // a row on the wire
+	wireLine int      // wire bytes that make one line in the grain
+	perLine  uint64   // 2^38 / wireLine, rounded up
+	depth    int      // bits a sample on the wire; 0 when bytes are stored as they come
+	write    lineFunc // the kernel for whole lines
 }
 
 // V210Stride is the length of a v210 row.
@@ -37,14 +37,14 @@ func NewLayout(kernel *Kernel, format st2110.Format, raw bool) (*Layout, error) 
 	if err != nil {
 		return nil, err
 	}
-	l := &Layout{Stride: raster.RowBytes(), rowBytes: raster.RowBytes(), wireLine: lineBytes, write: &kernel.copy}
+	l := &Layout{Stride: raster.RowBytes(), rowBytes: raster.RowBytes(), wireLine: lineBytes, write: kernel.copy}
 	if !raw {
 		if err := CheckV210(format); err != nil {
 			return nil, err
 		}
-		l.Stride, l.wireLine, l.depth, l.write = V210Stride(format.Width), 6*format.Depth, format.Depth, &kernel.from10
+		l.Stride, l.wireLine, l.depth, l.write = V210Stride(format.Width), 6*format.Depth, format.Depth, kernel.from10
 		if format.Depth == 8 {
-			l.write = &kernel.from8
+			l.write = kernel.from8
 		}
 	}
 	l.perLine = (1<<38-1)/uint64(l.wireLine) + 1

@@ -42,8 +42,8 @@ func TestKernelsMatchTheirTwinAndStayInBounds(t *testing.T) {
 					src, dst := in[atEnd*(len(in)-lines*wireLine):], out[atEnd*(len(out)-lines*lineBytes):]
 					want := make([]byte, lines*lineBytes)
 					noise(2, dst[:len(want)])
-					pick(plain).run([]job{{&want[0], &src[0], lines}, {}})
-					pick(kernel).run([]job{{&dst[0], &src[0], lines}, {}})
+					pick(plain)(&want[0], &src[0], lines, 0)
+					pick(kernel)(&dst[0], &src[0], lines, 0)
 					if !bytes.Equal(dst[:len(want)], want) {
 						t.Fatalf("%s function %d differs from its twin on %d lines", kernel.Name, i, lines)
 					}
@@ -69,7 +69,7 @@ func TestTheTwinMatchesFFmpeg(t *testing.T) {
 	want, err := ffmpeg.Output()
 	testkit.Must(t, err)
 	got := make([]byte, V210Stride(width))
-	if plain.ConvertRows(got, wire, 1); !bytes.Equal(got, want) {
+	if plain.ConvertRow(got, wire); !bytes.Equal(got, want) {
 		t.Fatalf("the rows differ:\n% x\n% x", got[:32], want[:min(32, len(want))])
 	}
 }
@@ -84,7 +84,7 @@ func TestRunsInAnyOrderMakeThePicture(t *testing.T) {
 		layout, err := NewLayout(kernel, format, raw)
 		testkit.Must(t, err)
 		clear(memory)
-		canvas, batch := Canvas{}, NewBatch(1+random.IntN(9))
+		var canvas Canvas
 		// The second picture goes over the first, as in a ring.
 		for picture := range byte(2) {
 			wire := noise(picture, make([]byte, rows*raster.RowBytes()))
@@ -99,9 +99,8 @@ func TestRunsInAnyOrderMakeThePicture(t *testing.T) {
 			}
 			canvas.Begin(layout, memory[:rows*layout.Stride])
 			for _, run := range runs {
-				canvas.Put(batch, run[0]/raster.RowBytes(), run[1], wire[run[0]:][:run[2]])
+				canvas.Put(run[0]/raster.RowBytes(), run[1], wire[run[0]:][:run[2]], 0)
 			}
-			batch.Run()
 			canvas.Flush()
 			want := make([]byte, len(memory))
 			for row, pixels := range slices.Collect(slices.Chunk(wire, raster.RowBytes())) {

@@ -51,7 +51,7 @@ func (p *Pattern) Matches(index uint64, grain []byte, rows int, raw bool) bool {
 		if raw {
 			expected = p.Row(index, row)
 		} else {
-			kernels[len(kernels)-1].ConvertRows(expected, p.Row(index, row), 1)
+			kernels[len(kernels)-1].ConvertRow(expected, p.Row(index, row))
 		}
 		if !bytes.Equal(grain[row*stride:][:stride], expected) {
 			return false

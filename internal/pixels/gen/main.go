@@ -11,11 +11,7 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// jobs points at count entries of pixels.job, and one more that only names what to prefetch.
-const (
-	signature                      = "func(jobs *byte, count int)"
-	dstAt, srcAt, linesAt, jobSize = 0, 8, 16, 24
-)
+const signature = "func(dst, src *byte, lines int, next uintptr)"
 
 // store is one way to write a vector: streaming, or through the cache.
 type store struct {
@@ -92,17 +88,13 @@ func constant(name string, values any) Mem {
 	return symbol
 }
 
-// eachLine emits the loops of every kernel. There is at least one job, and each has at
-// least one line. For each line it prefetches one of the next job.
+// eachLine emits the loop of every kernel. There is at least one line. For each,
+// it prefetches a line of the packet that comes next.
 func eachLine(wireBytes int, body func(dst, src Mem)) {
-	job := Mem{Base: Load(Param("jobs"), GP64())}
-	count := Load(Param("count"), GP64())
-	dst, src, lines, next := GP64(), GP64(), GP64(), GP64()
-	Label("job")
-	MOVQ(job.Offset(dstAt), dst)
-	MOVQ(job.Offset(srcAt), src)
-	MOVQ(job.Offset(linesAt), lines)
-	MOVQ(job.Offset(jobSize+srcAt), next)
+	dst := Load(Param("dst"), GP64())
+	src := Load(Param("src"), GP64())
+	lines := Load(Param("lines"), GP64())
+	next := Load(Param("next"), GP64())
 	Label("line")
 	if wireBytes > 0 {
 		PREFETCHT0(Mem{Base: next})
@@ -113,9 +105,6 @@ func eachLine(wireBytes int, body func(dst, src Mem)) {
 	ADDQ(U8(64), dst)
 	DECQ(lines)
 	JNZ(LabelRef("line"))
-	ADDQ(U8(jobSize), job.Base)
-	DECQ(count)
-	JNZ(LabelRef("job"))
 	VZEROUPPER()
 	RET()
 }
@@ -207,13 +196,11 @@ func copyLines(set string, size int, newVector func() reg.VecVirtual, load func(
 	})
 }
 
-// fillLines repeats the first vector of the first job's source.
+// fillLines repeats the first vector of src.
 func fillLines(set string, size int, newVector func() reg.VecVirtual, load func(source, vector Op)) {
 	begin("fill" + set)
 	vector := newVector()
-	src := GP64()
-	MOVQ(Mem{Base: Load(Param("jobs"), GP64())}.Offset(srcAt), src)
-	load(Mem{Base: src}, vector)
+	load(Mem{Base: Load(Param("src"), GP64())}, vector)
 	eachLine(0, func(dst, _ Mem) {
 		for at := 0; at < 64; at += size {
 			VMOVNTDQ(vector, dst.Offset(at))

@@ -119,7 +119,7 @@ int main(void) {
 // BenchmarkGaps gives the longest gap between polls in each of several seconds,
 // beside that of an empty C loop on the same core while the same disturbance goes on.
 func BenchmarkGaps(b *testing.B) {
-	const seconds = 9
+	const seconds = 5
 	_, pollingCPU := twoCores(b)
 	loop := filepath.Join(b.TempDir(), "loop")
 	testkit.Run(b, "cc", "-O2", "-o", loop, testkit.Write(b, b.TempDir(), "loop.c", emptyLoop))

@@ -2,8 +2,9 @@
 // each payload once, into its place in a grain.
 //
 // A Core owns its inputs and flows. While it polls it does not allocate, lock or
-// log, and its only system call wakes readers. Other goroutines reach its state
-// through Do. docs/architecture.md follows a packet through it.
+// log. It makes system calls to wake readers, to yield every few milliseconds, and
+// to nap when idle. Other goroutines reach its state through Do.
+// docs/architecture.md follows a packet through it.
 package engine
 
 import (

@@ -2,6 +2,7 @@ package grainpool
 
 import (
 	"math/bits"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -40,6 +41,7 @@ func mulAddDiv(a, b, c, d uint64) uint64 {
 // Now is the host's TAI time in nanoseconds. It equals UTC until a time daemon sets the offset.
 func Now() int64 {
 	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_TAI, &now) // fails only for an unknown clock
+	// It never blocks, so the Go scheduler need not hear of it. It fails only for an unknown clock.
+	_, _, _ = unix.RawSyscall(unix.SYS_CLOCK_GETTIME, unix.CLOCK_TAI, uintptr(unsafe.Pointer(&now)), 0)
 	return now.Nano()
 }

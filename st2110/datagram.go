@@ -37,38 +37,43 @@ type Datagram struct {
 // Parse reads a frame's Ethernet, VLAN, IPv4 and UDP headers. It does not verify
 // checksums. With Truncated and Fragment, the addresses and port are set if the
 // frame holds them, and are otherwise zero.
-func (d *Datagram) Parse(frame []byte) Fault {
-	*d = Datagram{}
+func (d *Datagram) Parse(frame []byte) (fault Fault) {
+	*d, fault = parseDatagram(frame)
+	return fault
+}
+
+// parseDatagram returns a value for the same reason as parsePacket.
+func parseDatagram(frame []byte) (d Datagram, _ Fault) {
 	if len(frame) < 14 {
-		return Truncated
+		return d, Truncated
 	}
 	etherType, ip := binary.BigEndian.Uint16(frame[12:]), frame[14:]
 	for tags := 0; etherType != etherIPv4; tags++ {
 		if tags == len(d.VLANs) || etherType != etherVLAN && etherType != etherQinQ && etherType != etherOldQinQ {
-			return NotUDP
+			return d, NotUDP
 		}
 		if len(ip) < 4 {
-			return Truncated
+			return d, Truncated
 		}
 		d.VLANs[tags] = binary.BigEndian.Uint16(ip) & 0xfff
 		etherType, ip = binary.BigEndian.Uint16(ip[2:]), ip[4:]
 	}
 	if len(ip) < 20 {
-		return Truncated
+		return d, Truncated
 	}
 	headerLength, totalLength := int(ip[0]&15)*4, int(binary.BigEndian.Uint16(ip[2:]))
 	if ip[0]>>4 != 4 || headerLength < 20 {
-		return Malformed
+		return d, Malformed
 	}
 	if ip[9] != protocolUDP {
-		return NotUDP
+		return d, NotUDP
 	}
 	fragment := binary.BigEndian.Uint16(ip[6:])
 	if fragment&0x1fff != 0 {
-		return Fragment
+		return d, Fragment
 	}
 	if len(ip) < headerLength+8 {
-		return Truncated
+		return d, Truncated
 	}
 	udp := ip[headerLength:]
 	d.Source, d.Destination = binary.BigEndian.Uint32(ip[12:]), binary.BigEndian.Uint32(ip[16:])
@@ -76,13 +81,13 @@ func (d *Datagram) Parse(frame []byte) Fault {
 	udpLength := int(binary.BigEndian.Uint16(udp[4:]))
 	switch {
 	case fragment&0x2000 != 0:
-		return Fragment
+		return d, Fragment
 	case udpLength < 8 || headerLength+udpLength > totalLength:
-		return Malformed
+		return d, Malformed
 	case udpLength > len(udp):
 		d.Missing = udpLength - len(udp)
-		return Truncated
+		return d, Truncated
 	}
 	d.Payload = udp[8:udpLength]
-	return OK
+	return d, OK
 }

@@ -38,16 +38,21 @@ type RowHeader struct {
 // Parse reads a UDP payload. With OK there is at least one row header, and their
 // lengths add up to len(Data). The RTP fields are set whenever there is an RTP
 // header, so that a stream of another kind can be named by its payload type.
-func (p *Packet) Parse(udp []byte) Fault {
-	*p = Packet{}
+func (p *Packet) Parse(udp []byte) (fault Fault) {
+	*p, fault = parsePacket(udp)
+	return fault
+}
+
+// parsePacket returns a value, so that Parse is inlined and a Packet on the stack needs no write barrier.
+func parsePacket(udp []byte) (p Packet, _ Fault) {
 	if len(udp) < 2 || udp[0]>>6 != 2 {
-		return Malformed
+		return p, Malformed
 	}
 	if udp[1] >= 192 && udp[1] <= 223 {
-		return NotVideo // RTCP, told apart as in RFC 5761
+		return p, NotVideo // RTCP, told apart as in RFC 5761
 	}
 	if len(udp) < rtpHeaderLength {
-		return Malformed
+		return p, Malformed
 	}
 	p.Marker, p.PayloadType = udp[1]&0x80 != 0, udp[1]&0x7f
 	p.Sequence = uint32(binary.BigEndian.Uint16(udp[2:]))
@@ -57,7 +62,7 @@ func (p *Packet) Parse(udp []byte) Fault {
 		body = withoutOptionalParts(udp[0], body)
 	}
 	if len(body) < 2+rowHeaderLength {
-		return Malformed
+		return p, Malformed
 	}
 	p.Sequence |= uint32(binary.BigEndian.Uint16(body)) << 16
 	body = body[2:]
@@ -69,19 +74,19 @@ func (p *Packet) Parse(udp []byte) Fault {
 	headers, total := 0, 0
 	for more := true; more; headers += rowHeaderLength {
 		if len(body) < headers+rowHeaderLength {
-			return Malformed
+			return p, Malformed
 		}
 		total += int(binary.BigEndian.Uint16(body[headers:]) & p.lengthMask)
 		more = body[headers+4]&0x80 != 0
 	}
 	if total > len(body)-headers {
 		if binary.BigEndian.Uint16(body)&metadataFlag != 0 && total-metadataFlag <= len(body)-headers {
-			return NotVideo
+			return p, NotVideo
 		}
-		return Malformed
+		return p, Malformed
 	}
 	p.rowHeaders, p.Data = body[:headers], body[headers:headers+total]
-	return OK
+	return p, OK
 }
 
 // withoutOptionalParts strips CSRCs, the header extension and padding. It

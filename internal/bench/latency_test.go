@@ -161,8 +161,7 @@ func BenchmarkGaps(b *testing.B) {
 					cancel()
 					group.Wait()
 				}
-				_, err = cpus.Vacate(c.Cores)
-				testkit.Must(b, err)
+				testkit.Must(b, cpus.Vacate(c.Cores))
 				during(func() {
 					out, err := exec.Command("taskset", "-c", strconv.Itoa(pollingCPU), loop).Output()
 					testkit.Must(b, err)

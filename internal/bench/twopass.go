@@ -31,6 +31,12 @@ func newStaging(w *worker) *staging {
 	return s
 }
 
+func (s *staging) pollAll() {
+	for more := true; more; {
+		more = s.poll() > 0
+	}
+}
+
 func (s *staging) poll() int {
 	w := s.worker
 	frames, _ := w.source.Receive()

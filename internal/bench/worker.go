@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"math/rand/v2"
 	"runtime"
 	"slices"
 
@@ -63,12 +64,10 @@ func (c *streamClock) Receive() ([]nic.Frame, int64) {
 	return frames, c.start + int64(float64(c.received)*c.step)
 }
 
-// timed polls until nothing is left, and returns the thread's CPU time for that.
-func timed(poll func() int) int64 {
+// timed returns the thread's CPU time for a call.
+func timed(work func()) int64 {
 	start := threadTime()
-	for more := true; more; {
-		more = poll() > 0
-	}
+	work()
 	return threadTime() - start
 }
 
@@ -96,13 +95,13 @@ func (w *worker) run(v variant) (spent int64, err error) {
 		if w.staging == nil {
 			w.staging = newStaging(w)
 		}
-		spent = w.stream(w.baselineSenders, w.staging.poll)
+		spent = w.stream(w.baselineSenders, w.staging.pollAll)
 	default:
 		w.clock = streamTime{start: w.senders[0].Rate.Time(w.next), step: float64(w.period) / float64(w.packets*len(w.senders))}
-		poll := func() int { return w.host.Poll(w.core) }
+		pollAll := func() { w.host.PollAll(w.core) }
 		w.barrier.wait()
 		before := mallocs()
-		spent = w.stream(w.senders, poll)
+		spent = w.stream(w.senders, pollAll)
 		if after := mallocs(); w.core == 0 {
 			w.allocs += after - before
 		}
@@ -111,8 +110,8 @@ func (w *worker) run(v variant) (spent int64, err error) {
 	return spent, err
 }
 
-// stream interleaves the senders packet by packet, a ring's worth at a time, and times poll.
-func (w *worker) stream(senders []*sender.Sender, poll func() int) (spent int64) {
+// stream interleaves the senders packet by packet, a ring's worth at a time, and times pollAll.
+func (w *worker) stream(senders []*sender.Sender, pollAll func()) (spent int64) {
 	turn, index := 0, w.next
 	fill := func(buffer []byte) int {
 		if turn == 0 && senders[0].Done() {
@@ -133,7 +132,7 @@ func (w *worker) stream(senders []*sender.Sender, poll func() int) (spent int64)
 			left -= min(nic.BurstSize, left)
 		}
 		w.barrier.wait()
-		spent += timed(poll)
+		spent += timed(pollAll)
 		w.barrier.wait()
 	}
 	return spent
@@ -141,14 +140,20 @@ func (w *worker) stream(senders []*sender.Sender, poll func() int) (spent int64)
 
 // fillRings is the limit: it streams over every grain, and reads nothing.
 func (w *worker) fillRings() int64 {
-	var line [64]byte
-	w.barrier.wait()
-	start := threadTime()
-	for index := range uint64(grains) {
-		for _, flow := range w.flows {
-			w.Kernel.Fill(w.host.Ring(flow).Payload(index), &line)
+	fill := func(line [64]byte) {
+		for index := range uint64(grains) {
+			for _, flow := range w.flows {
+				w.Kernel.Fill(w.host.Ring(flow).Payload(index), &line)
+			}
 		}
+		pixels.Fence()
 	}
-	pixels.Fence()
-	return threadTime() - start
+	// Not zeros: AMD's processors write those far faster than any picture.
+	var noise [64]byte
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise[:])
+	w.barrier.wait()
+	spent := timed(func() { fill(noise) })
+	w.barrier.wait()
+	fill([64]byte{}) // the engine relies on zeros in the padding of rows
+	return spent
 }

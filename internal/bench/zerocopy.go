@@ -87,7 +87,7 @@ func (z *placedRig) measure() (float64, error) {
 				}
 			}
 		}
-		spent += timed(func() int { return z.host.Poll(0) })
+		spent += timed(func() { z.host.PollAll(0) })
 	}
 	z.next += grains
 	for i, flow := range z.host.Status().Flows {

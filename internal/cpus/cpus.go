@@ -101,28 +101,29 @@ func Pin(thread int, list ...int) error {
 	return nil
 }
 
-// Vacate moves every thread off some CPUs, if any other is allowed, and returns
-// those that are left. New threads inherit that. With no CPUs, it lets them all back.
-func Vacate(list []int) (rest []int, err error) {
+// Vacate moves every thread off some CPUs, if any other is allowed.
+// New threads inherit that. With no CPUs, it lets them all back.
+func Vacate(list []int) error {
 	allowed, err := Allowed()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if rest = slices.DeleteFunc(slices.Clone(allowed), func(cpu int) bool { return slices.Contains(list, cpu) }); len(rest) == 0 {
+	rest := slices.DeleteFunc(slices.Clone(allowed), func(cpu int) bool { return slices.Contains(list, cpu) })
+	if len(rest) == 0 {
 		rest = allowed
 	}
 	// The second pass finds the threads that were being made during the first.
 	for range 2 {
 		tasks, err := os.ReadDir("/proc/self/task")
 		if err != nil {
-			return nil, err
+			return err
 		}
 		for _, task := range tasks {
 			thread, _ := strconv.Atoi(task.Name())
 			if err := Pin(thread, rest...); err != nil && !errors.Is(err, unix.ESRCH) {
-				return nil, err
+				return err
 			}
 		}
 	}
-	return rest, nil
+	return nil
 }

@@ -141,7 +141,7 @@ static void gather(const struct rte_mbuf *m, char *scratch, uint32_t room, struc
 }
 
 // One call frees the last burst, takes the next and reads the clock.
-unsigned ing_receive(struct ing_receiver *r) {
+void ing_receive(struct ing_receiver *r) {
 	// The lcore id selects a mempool's cache. It belongs to the receiver, since Go may change the thread.
 	RTE_PER_LCORE(_lcore_id) = 1 + r->core;
 	ing_release(r);
@@ -176,7 +176,6 @@ unsigned ing_receive(struct ing_receiver *r) {
 	struct timespec now;
 	clock_gettime(CLOCK_TAI, &now);
 	r->now = now.tv_sec * 1000000000LL + now.tv_nsec;
-	return count;
 }
 
 int ing_transmit(uint16_t port, struct rte_mempool *pool, const void *frame, uint16_t length) {

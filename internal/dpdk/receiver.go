@@ -1,8 +1,6 @@
 package dpdk
 
 /*
-#cgo noescape ing_receive
-#cgo nocallback ing_receive
 #include "shim.h"
 */
 import "C"
@@ -11,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/ingestd/ingestd/internal/nic"
+	"github.com/ingestd/ingestd/internal/unmanaged"
 )
 
 // These fail to compile if C and Go disagree.
@@ -24,11 +23,14 @@ var (
 type Receiver struct {
 	c      *C.struct_ing_receiver
 	frames *[nic.BurstSize]nic.Frame
+	thread *unmanaged.Thread
 }
+
+var receiveInC = unsafe.Pointer(C.ing_receive)
 
 func newReceiver() *Receiver {
 	c := (*C.struct_ing_receiver)(touched(C.sizeof_struct_ing_receiver))
-	return &Receiver{c, (*[nic.BurstSize]nic.Frame)(unsafe.Pointer(&c.frames))}
+	return &Receiver{c: c, frames: (*[nic.BurstSize]nic.Frame)(unsafe.Pointer(&c.frames))}
 }
 
 // touched returns zeroed C memory whose pages are present.
@@ -41,8 +43,9 @@ func touched(size int) unsafe.Pointer {
 // Receiver returns one core's reader of a configured port: of so many queues from
 // first, and of what other cores hand it. Frames from net_pcap carry the driver's
 // timestamp in Time, in the driver's own unit.
-func (p *Port) Receiver(core, first, queues int) *Receiver {
+func (p *Port) Receiver(thread *unmanaged.Thread, core, first, queues int) *Receiver {
 	r := newReceiver()
+	r.thread = thread
 	r.c.port, r.c.first_queue, r.c.queues, r.c.max_frame = p.id, C.uint16_t(first), C.uint16_t(queues), C.uint32_t(p.maxFrame)
 	r.c.core, r.c.cores = C.uint16_t(core), C.uint16_t(copy(r.c.rings[:], p.rings))
 	r.c.plan = (*C.struct_ing_plan)(unsafe.Pointer(p.plan))
@@ -55,8 +58,8 @@ func (p *Port) Receiver(core, first, queues int) *Receiver {
 
 // Receive frees the last burst and returns the next.
 func (r *Receiver) Receive() ([]nic.Frame, int64) {
-	count := C.ing_receive(r.c)
-	return r.frames[:count], int64(r.c.now)
+	r.thread.Call(receiveInC, unsafe.Pointer(r.c))
+	return r.frames[:r.c.held], int64(r.c.now)
 }
 
 // Overflow counts the frames that another core had no room for. Ask on the receiver's own thread.

@@ -76,7 +76,7 @@ int ing_has_rules(uint16_t port);
 int ing_steer(uint16_t port, uint32_t address, uint16_t udp_port, uint16_t queue, struct rte_flow **out);
 
 void ing_use_capture_time(struct ing_receiver *r);
-unsigned ing_receive(struct ing_receiver *r);
+void ing_receive(struct ing_receiver *r);
 void ing_release(struct ing_receiver *r);
 int ing_transmit(uint16_t port, struct rte_mempool *pool, const void *frame, uint16_t length);
 

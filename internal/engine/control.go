@@ -5,8 +5,11 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/ingestd/ingestd/internal/unmanaged"
 )
 
 const (
@@ -14,8 +17,6 @@ const (
 	idleAfter = int64(200 * time.Millisecond)
 	// nap is short enough for a receive ring to hold the start of a stream.
 	nap = 200 * time.Microsecond
-	// yieldAfter is well under the 10 ms after which Go preempts a goroutine.
-	yieldAfter = int64(4 * time.Millisecond)
 	// stallLimit is how long Do waits for a polling thread.
 	stallLimit = 2 * time.Second
 )
@@ -23,27 +24,51 @@ const (
 // ErrStalled reports a polling thread that does not come round its loop.
 var ErrStalled = errors.New("the polling thread does not respond")
 
-// control is the mailbox of a polling thread, which only ever reads it and so never waits.
+// The states of a mailbox.
+const (
+	idle = iota
+	posted
+	// postedManaged is for a request that needs Go's runtime.
+	postedManaged
+	taken
+)
+
+// control is a polling thread and its mailbox. The thread never waits for a caller.
 type control struct {
+	thread  *unmanaged.Thread
+	pollAll func()
+	spin    bool
+
 	callers sync.Mutex
 	running atomic.Bool
 	stop    atomic.Bool
-	request atomic.Pointer[func()]
-	served  atomic.Bool
+	mailbox atomic.Int32
+	request func()
 }
 
-// Do runs fn on the polling thread between two polls, or directly if the core is
-// not running. fn must be brief, and must not block or allocate.
+// LeaveRuntime has Run and PollAll poll where Go's pauses do not reach. indirect must list
+// every Source, Tap and pixel kernel that they can meet. With an error, they poll as a goroutine.
+func (c *Core) LeaveRuntime(indirect ...any) error {
+	return c.thread.Allow(append(indirect, c.loop, c.pollAll)...)
+}
+
+// Do runs fn on the polling thread between two polls, or directly if the core is not
+// running. fn must be brief. Unless it passes unmanaged.Check, it exposes the core to Go's pauses.
 func (c *Core) Do(fn func()) error {
+	state := int32(posted)
+	if unmanaged.Check(fn) != nil {
+		state = postedManaged
+	}
 	c.callers.Lock()
 	defer c.callers.Unlock()
-	c.served.Store(false)
-	c.request.Store(&fn)
-	for deadline := time.Now().Add(stallLimit); !c.served.Load(); {
+	defer func() { c.request = nil }()
+	c.request = fn
+	c.mailbox.Store(state)
+	for deadline := time.Now().Add(stallLimit); c.mailbox.Load() != idle; {
 		switch {
 		case !c.running.Load():
-			c.serve()
-		case time.Now().After(deadline) && c.request.CompareAndSwap(&fn, nil):
+			c.serve(state)
+		case time.Now().After(deadline) && c.mailbox.CompareAndSwap(state, idle):
 			return ErrStalled
 		default:
 			time.Sleep(20 * time.Microsecond)
@@ -52,37 +77,51 @@ func (c *Core) Do(fn func()) error {
 	return nil
 }
 
-func (c *Core) serve() {
-	if fn := c.request.Swap(nil); fn != nil {
-		(*fn)()
-		c.served.Store(true)
+func (c *Core) serve(state int32) {
+	if c.mailbox.CompareAndSwap(state, taken) {
+		c.request()
+		c.mailbox.Store(idle)
 	}
 }
 
-// Run polls until Stop. Unless told to spin, it naps while no frames come. It calls
-// yield every few milliseconds, if it can when the queues are empty.
-func (c *Core) Run(spin bool, yield func()) {
+// Run polls until Stop. Unless told to spin, it naps while no frames come.
+func (c *Core) Run(spin bool) {
 	c.callers.Lock()
 	c.running.Store(true)
 	c.callers.Unlock()
 	defer c.running.Store(false)
+	for c.spin = spin; !c.stop.Load(); c.serve(postedManaged) {
+		c.thread.Run(c.loop)
+	}
+}
+
+func (c *Core) loop() {
 	pause := unix.NsecToTimespec(int64(nap))
-	for lastFrameAt, yieldedAt := int64(0), int64(0); !c.stop.Load(); {
+	for !c.stop.Load() {
 		if c.Poll() > 0 || c.mending {
-			lastFrameAt = c.stats.Now
-		} else if !spin && abs(c.stats.Now-lastFrameAt) > idleAfter {
-			_ = unix.Nanosleep(&pause, nil) // a signal only shortens it
+			c.busyAt = c.stats.Now
+		} else if !c.spin && abs(c.stats.Now-c.busyAt) > idleAfter {
+			_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&pause)), 0, 0) // a signal only shortens it
 			c.napped = true
 		}
-		if since := abs(c.stats.Now - yieldedAt); since > 2*yieldAfter || since > yieldAfter && c.drainedAt == c.stats.Now {
-			yieldedAt = c.stats.Now
-			yield()
-		}
-		if c.request.Load() != nil {
-			c.serve()
+		switch c.mailbox.Load() {
+		case posted:
+			c.serve(posted)
+		case postedManaged:
+			c.stats.ManagedRequests++
+			return
 		}
 	}
 }
 
 // Stop makes Run return after its current poll.
 func (c *Core) Stop() { c.stop.Store(true) }
+
+// PollAll polls as Run does, but only until no frame is left.
+func (c *Core) PollAll() { c.thread.Run(c.pollAll) }
+
+func (c *Core) pollUntilEmpty() {
+	for more := true; more; {
+		more = c.Poll() > 0
+	}
+}

@@ -1,9 +1,9 @@
 // Package engine is the receive loop: it takes frames from queues and writes
 // each payload once, into its place in a grain.
 //
-// A Core owns its inputs and flows. While it polls it does not allocate, lock or
-// log. It makes system calls to wake readers, to yield every few milliseconds, and
-// to nap when idle. Other goroutines reach its state through Do.
+// A Core owns its inputs and flows. It polls outside Go's scheduler, so all that Poll
+// reaches follows the rules of package unmanaged. It makes system calls only to wake
+// readers, and to nap when idle. Other goroutines reach its state through Do.
 // docs/architecture.md follows a packet through it.
 package engine
 
@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/ingestd/ingestd/internal/nic"
+	"github.com/ingestd/ingestd/internal/unmanaged"
 	"github.com/ingestd/ingestd/internal/vmem"
 )
 
@@ -29,13 +30,16 @@ const (
 type Core struct {
 	inputs []*Input
 	flows  []*Flow
-	queued []*Flow
+	queued []*Flow // its room is for all the flows
+	// assigned keeps alive what the last Assign handed to the polling thread.
+	assigned func()
 	// captureTime takes the clock from the frames, so that a replay is repeatable.
 	captureTime bool
 
 	tickedAt   int64
 	drainedAt  int64 // when every queue last had nothing more waiting
 	caughtUpTo int64 // every frame that came before this has been taken
+	busyAt     int64
 	mending    bool
 	wasBusy    bool
 	napped     bool
@@ -45,11 +49,14 @@ type Core struct {
 }
 
 // NewCore returns a core that follows the host's clock or, with captureTime, the times of its frames.
-func NewCore(inputs []*Input, captureTime bool) *Core {
+// Its sources call C through thread.
+func NewCore(thread *unmanaged.Thread, inputs []*Input, captureTime bool) *Core {
 	for _, in := range inputs {
 		in.routes = newRoutes(nil)
 	}
-	return &Core{inputs: inputs, captureTime: captureTime}
+	c := &Core{inputs: inputs, captureTime: captureTime}
+	c.thread, c.pollAll = thread, c.pollUntilEmpty
+	return c
 }
 
 // Assignment says where a flow is received.
@@ -86,14 +93,31 @@ func (c *Core) Assign(self int, all []Assignment) error {
 	for i := range tables {
 		tables[i] = newRoutes(entries[i])
 	}
-	return c.Do(func() {
-		c.flows, c.queued = flows, queued
+	swap := func() {
+		unmanaged.Store(&c.flows, flows)
+		unmanaged.Store(&c.queued, queued)
 		for i, in := range c.inputs {
-			if in.routes, in.placing = tables[i], placing[i]; in.placing != nil {
+			unmanaged.Store(&in.routes, tables[i])
+			if unmanaged.Store(&in.placing, placing[i]); in.placing != nil {
 				in.placing.placer.plan.Active = 1
 			}
 		}
-	})
+	}
+	err := c.Do(swap)
+	if err == nil {
+		c.assigned = swap
+	}
+	return err
+}
+
+// SetSource has an input read another source. Once it returns nil, the old one is not in use.
+func (c *Core) SetSource(input int, source nic.Source) error {
+	in := c.inputs[input]
+	err := c.Do(func() { unmanaged.Store(&in.Source, source) })
+	if err == nil {
+		in.kept = source
+	}
+	return err
 }
 
 // Stats returns the counters. Call it through Do.
@@ -150,7 +174,8 @@ func (c *Core) Poll() int {
 		f.queued = false
 		f.publish(now)
 	}
-	c.queued, c.wasBusy = c.queued[:0], total > 0 || c.mending
+	c.queued = c.queued[:0]
+	c.wasBusy = total > 0 || c.mending
 	return total
 }
 
@@ -178,6 +203,7 @@ func (c *Core) tick(drained, now int64, budget int32) {
 func (c *Core) queue(f *Flow) {
 	if f.mustPublish && !f.queued {
 		f.queued = true
-		c.queued = append(c.queued, f)
+		c.queued = c.queued[:len(c.queued)+1]
+		unmanaged.Store(&c.queued[len(c.queued)-1], f)
 	}
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/ingestd/ingestd/internal/unmanaged"
 	"github.com/ingestd/ingestd/internal/vmem"
 	"github.com/ingestd/ingestd/st2110"
 )
@@ -50,7 +51,7 @@ func (h *heldPackets) keep(f *Flow, l *leg, k key, packet *st2110.Packet, udp []
 		f.drop(Stray, now)
 	}
 	if len(udp) <= cap(place.udp) {
-		*place = heldPacket{l, k, packet.SSRC, uint16(packet.Sequence), now, f.keepCopy(place.udp, udp, packet)}
+		unmanaged.Store(place, heldPacket{l, k, packet.SSRC, uint16(packet.Sequence), now, f.keepCopy(place.udp, udp, packet)})
 	}
 }
 
@@ -62,7 +63,7 @@ func (h *heldPackets) release(f *Flow, p *picture, ssrc uint32) {
 			continue
 		}
 		l := held.leg
-		held.leg = nil
+		unmanaged.Store(&held.leg, nil)
 		var packet st2110.Packet
 		packet.Parse(held.udp)
 		// Measure again: the numbering of rows may have changed since.
@@ -79,7 +80,7 @@ func (h *heldPackets) release(f *Flow, p *picture, ssrc uint32) {
 func (h *heldPackets) expire(f *Flow, now int64) {
 	for i := range h {
 		if held := &h[i]; held.leg != nil && abs(now-held.at) > f.clock.period+f.wait {
-			held.leg = nil
+			unmanaged.Store(&held.leg, nil)
 			f.drop(Stray, held.at)
 		}
 	}
@@ -87,10 +88,12 @@ func (h *heldPackets) expire(f *Flow, now int64) {
 
 // acceptHeld accepts a held packet in the midst of another, whose place is not its own.
 func (f *Flow) acceptHeld(l *leg, p *picture, packet *st2110.Packet, at extent, held *heldPacket) {
-	if z := f.placer; z != nil {
+	if z := f.placer; z != nil && z.landed != nil {
 		landed := z.landed
-		z.landed = nil
-		defer func() { z.landed = landed }()
+		unmanaged.Store(&z.landed, nil)
+		f.accept(l, p, packet, at, held.udp, held.at)
+		unmanaged.Store(&z.landed, landed)
+		return
 	}
 	f.accept(l, p, packet, at, held.udp, held.at)
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"time"
 
+	"github.com/ingestd/ingestd/internal/unmanaged"
 	"github.com/ingestd/ingestd/st2110"
 )
 
@@ -48,10 +49,10 @@ func (f *Flow) newPicture() *picture {
 		}
 		for i := range f.legs {
 			if f.legs[i].picture == p {
-				f.legs[i].picture = &nothing
+				unmanaged.Store(&f.legs[i].picture, &nothing)
 			}
 		}
-		*p = picture{}
+		unmanaged.Store(p, picture{})
 		return p
 	}
 }
@@ -167,7 +168,8 @@ func (f *Flow) follow(l *leg, ssrc uint32, now int64) {
 
 // turnTo makes p the picture that a leg is delivering.
 func (f *Flow) turnTo(l *leg, p *picture, packet *st2110.Packet, now int64) {
-	l.picture, l.ssrc = p, packet.SSRC
+	unmanaged.Store(&l.picture, p)
+	l.ssrc = packet.SSRC
 	p.senders.learn(l.id, packet.SSRC)
 	first, other := &p.first[l.id], &p.first[1-l.id]
 	if first.at != 0 || p.epoch != f.epoch {

@@ -15,6 +15,7 @@ type Input struct {
 	// runs on the polling thread, so it must neither block nor keep the frame.
 	Tap func(frame []byte) bool
 
+	kept    nic.Source // Source, where the collector cannot miss it
 	routes  routes
 	placing *Flow // the flow that plans the queue's buffers, if any
 	stats   InputStats

@@ -46,9 +46,11 @@ func (k *packing) observe(c cut, groups int32) int {
 	}
 	switch n := len(k.learning); {
 	case c.from == 0:
-		k.learning, k.differs = append(k.learning[:0], c), number < 0
+		k.learning = k.learning[:1]
+		k.learning[0], k.differs = c, number < 0
 	case n > 0 && n < cap(k.learning) && k.learning[n-1].to == c.from:
-		k.learning, k.differs = append(k.learning, c), k.differs || number < 0
+		k.learning = k.learning[:n+1]
+		k.learning[n], k.differs = c, k.differs || number < 0
 	default:
 		k.learning = k.learning[:0]
 	}
@@ -56,7 +58,9 @@ func (k *packing) observe(c cut, groups int32) int {
 		switch k.unlearned++; {
 		case len(k.learning) == 0:
 		case k.differs:
-			k.cuts, k.learning, number = k.learning, k.cuts[:0], len(k.learning)-1
+			k.cuts = k.cuts[:len(k.learning)]
+			number = copy(k.cuts, k.learning) - 1
+			k.learning = k.learning[:0]
 			k.changes, k.unlearned = k.changes+1, 0
 		default:
 			k.changes, k.unlearned = 0, 0

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/ingestd/ingestd/internal/pixels"
+	"github.com/ingestd/ingestd/internal/unmanaged"
 	"github.com/ingestd/ingestd/internal/vmem"
 	"github.com/ingestd/ingestd/st2110"
 )
@@ -152,7 +153,8 @@ func (f *Flow) acceptSettled(l *leg, p *picture, packet *st2110.Packet, fits boo
 		f.stats.Duplicate++
 		if !fits && !f.twoLegs && !f.clock.agrees && p.key != f.clock.key {
 			// No copy of ours has this number: the sender has restarted with timestamps that it used before.
-			p.valid, l.picture = false, &nothing
+			p.valid = false
+			unmanaged.Store(&l.picture, &nothing)
 		}
 	case refused:
 		f.note(&f.stats.Dropped[p.reason], now, [4]uint32{packet.SSRC})

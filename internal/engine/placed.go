@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/ingestd/ingestd/internal/nic"
+	"github.com/ingestd/ingestd/internal/unmanaged"
 	"github.com/ingestd/ingestd/internal/vmem"
 	"github.com/ingestd/ingestd/st2110"
 )
@@ -14,15 +15,16 @@ func (c *Core) dispatchPlaced(in *Input, f *Flow, frame *nic.Frame, now int64) {
 	var d st2110.Datagram
 	var packet st2110.Packet
 	var at extent
-	z.landed = nil
+	unmanaged.Store(&z.landed, nil)
 	if frame.Flags&nic.Split != 0 {
 		// Only the headers are at frame.Data. What follows them is readable, but stale.
 		place, data := z.plan.At(frame.Buffer), frame.Bytes()
 		payload := unsafe.Slice(place.Place, place.Length)
 		place.Done = 1
 		if frame.Flags == nic.Split && d.Parse(data) == st2110.OK && in.routes.place(destinationOf(d.Destination, d.Port)).leg == l &&
-			l.acceptsSource(d.Source) && !in.refusesVLAN(&d) && f.isAsPlanned(&packet, &at, d.Payload, place) {
-			z.landed, packet.Data = place, payload
+			l.acceptsSource(d.Source) && !in.refusesVLAN(&d) && packet.Parse(d.Payload) == st2110.OK && f.isAsPlanned(&packet, &at, d.Payload, place) {
+			unmanaged.Store(&z.landed, place)
+			packet.Data = payload
 		} else {
 			copy(data[len(data)-len(payload):], payload)
 		}
@@ -51,7 +53,7 @@ func (c *Core) dispatchPlaced(in *Input, f *Flow, frame *nic.Frame, now int64) {
 func (f *Flow) isAsPlanned(packet *st2110.Packet, at *extent, udp []byte, place *nic.Buffer) bool {
 	const padding = 0x20 // its length is in the payload, which we do not read
 	// Capacities run to the frame's end, so they tell where the pixels start.
-	if packet.Parse(udp) != st2110.OK || udp[0]&padding != 0 || packet.PayloadType != f.legs[0].payloadType ||
+	if udp[0]&padding != 0 || packet.PayloadType != f.legs[0].payloadType ||
 		cap(packet.Data) != int(place.Length) || len(packet.Data) != int(place.Length) {
 		return false
 	}
@@ -65,7 +67,8 @@ func (f *Flow) isAsPlanned(packet *st2110.Packet, at *extent, udp []byte, place 
 
 // keepCopy copies a packet's UDP payload, whose pixels may lie apart from its headers.
 func (f *Flow) keepCopy(room, udp []byte, packet *st2110.Packet) []byte {
-	kept := append(room[:0], udp...)
+	kept := room[:len(udp)]
+	copy(kept, udp)
 	if f.placer != nil && f.placer.landed != nil {
 		copy(kept[len(kept)-len(packet.Data):], packet.Data)
 	}
@@ -158,7 +161,7 @@ func (f *Flow) bounceLater(p *picture, packet *st2110.Packet, at extent, udp []b
 		f.drop(TooScattered, now)
 		return
 	}
-	*place = bounced{p, p.key, p.index, at, fresh, f.keepCopy(place.udp, udp, packet)}
+	unmanaged.Store(place, bounced{p, p.key, p.index, at, fresh, f.keepCopy(place.udp, udp, packet)})
 	q.size++
 	p.bounced, p.last = max(p.bounced, at.highest), now
 }

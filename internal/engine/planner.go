@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/ingestd/ingestd/internal/nic"
+	"github.com/ingestd/ingestd/internal/unmanaged"
 	"github.com/ingestd/ingestd/internal/vmem"
 )
 
@@ -139,7 +140,8 @@ func (f *Flow) getInStep() {
 // post plans a buffer in an mbuf's own memory, for so many bytes or, with 0, a whole frame.
 func (z *placer) post(length uint32) *nic.Buffer {
 	b := z.plan.At(z.planned)
-	b.Place, b.Length, b.Done = nil, length, 0
+	unmanaged.Store(&b.Place, nil)
+	b.Length, b.Done = length, 0
 	z.planned++
 	z.plan.Planned = z.planned
 	return b
@@ -189,7 +191,8 @@ func (f *Flow) planGrain() {
 		}
 		place := payload[f.shape.bytes(c.from):f.shape.bytes(c.to)]
 		b := z.post(uint32(len(place)))
-		b.Place, b.Slot, b.From, b.To = &place[0], int32(slot), c.from, c.to
+		unmanaged.Store(&b.Place, &place[0])
+		b.Slot, b.From, b.To = int32(slot), c.from, c.to
 		z.holds[slot].add(b)
 	}
 }

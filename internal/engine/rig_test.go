@@ -16,6 +16,7 @@ import (
 	"github.com/ingestd/ingestd/internal/nic"
 	"github.com/ingestd/ingestd/internal/pixels"
 	"github.com/ingestd/ingestd/internal/testkit"
+	"github.com/ingestd/ingestd/internal/unmanaged"
 	"github.com/ingestd/ingestd/st2110"
 	"github.com/ingestd/ingestd/st2110/sdp"
 )
@@ -105,7 +106,7 @@ func newRig(t testing.TB, s setup) *rig {
 	r.flow, err = NewFlow(config)
 	testkit.Must(t, err)
 	r.input = &Input{Source: r}
-	r.core = NewCore([]*Input{r.input}, false)
+	r.core = NewCore(new(unmanaged.Thread), []*Input{r.input}, false)
 	testkit.Must(t, r.core.Assign(0, []Assignment{{Flow: r.flow, Inputs: make([]int, s.legs)}}))
 	return r
 }

@@ -121,6 +121,8 @@ type CoreStats struct {
 	Busy int64
 	// LongestGap is the longest time between polls, naps of an idle loop aside.
 	LongestGap int64
+	// ManagedRequests counts the times that Do made the loop go back to Go's runtime.
+	ManagedRequests uint64
 	// Now is the engine's clock at the last poll.
 	Now int64
 }

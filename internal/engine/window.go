@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ingestd/ingestd/internal/pixels"
+	"github.com/ingestd/ingestd/internal/unmanaged"
 )
 
 const (
@@ -41,7 +42,7 @@ func (f *Flow) reserve(index uint64, now int64) {
 
 func (f *Flow) claimNext() {
 	f.writer.Claim(f.next)
-	f.open[f.next%uint64(len(f.open))] = nil
+	unmanaged.Store(&f.open[f.next%uint64(len(f.open))], nil)
 	f.next++
 }
 
@@ -56,10 +57,10 @@ func (f *Flow) skipTo(index uint64) {
 func (f *Flow) attach(p *picture, index uint64) {
 	place, share := int(index%uint64(len(f.open))), len(f.spanStore)/len(f.open)
 	p.state, p.index, p.slot = filling, index, int32(index%f.grains)
-	p.got = f.spanStore[place*share:][:0:share]
+	unmanaged.Store(&p.got, f.spanStore[place*share:][:0:share])
 	p.sliceEnd = min(f.shape.positionAfter(f.sliceRows), f.shape.groups)
 	p.canvas.Begin(f.layout, f.writer.Payload(index))
-	f.open[place] = p
+	unmanaged.Store(&f.open[place], p)
 }
 
 func (f *Flow) commitWhole(p *picture, outcome state) {

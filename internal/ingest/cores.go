@@ -6,9 +6,14 @@ import (
 	"slices"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/ingestd/ingestd/internal/cpus"
+	"github.com/ingestd/ingestd/internal/dpdk"
 	"github.com/ingestd/ingestd/internal/engine"
+	"github.com/ingestd/ingestd/internal/mcast"
 	"github.com/ingestd/ingestd/internal/plan"
+	"github.com/ingestd/ingestd/internal/unmanaged"
 )
 
 // core is one polling thread. Its inputs are the host's ports, in order.
@@ -37,26 +42,31 @@ func (h *Host) makeCores() error {
 			return plan.Wrong(err)
 		}
 		var inputs []*engine.Input
+		thread := new(unmanaged.Thread)
 		for _, p := range h.ports {
-			inputs = append(inputs, p.newInput(i, h.options))
+			inputs = append(inputs, p.newInput(i, thread, h.options))
 		}
 		h.cores = append(h.cores, &core{
-			Core: engine.NewCore(inputs, h.options.Replay),
+			Core: engine.NewCore(thread, inputs, h.options.Replay),
 			cpu:  cpu, node: cpus.Node(cpu), inputs: make([]inputSample, len(inputs)),
 		})
+		indirect := append(h.options.Kernel.Functions(), (*dpdk.Receiver).Receive, (*paced).Receive, (*silence).Receive, (*mcast.Mailbox).Offer)
+		h.managed = h.cores[i].LeaveRuntime(indirect...)
 	}
 	return nil
 }
 
 func (h *Host) startCores() error {
-	// Each polling thread keeps one of the runtime's processors for itself.
-	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), len(h.cores)+2))
+	if h.managed != nil {
+		h.log.Warn("this build polls under Go's scheduler, whose pauses can cost packets at high rates; build it for x86-64 with a plain go build", zap.Error(h.managed))
+		// Each polling thread then keeps one of the runtime's processors for itself.
+		runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), len(h.cores)+2))
+	}
 	var taken []int
 	for _, c := range h.cores {
 		taken = append(taken, c.cpu)
 	}
-	others, err := cpus.Vacate(taken)
-	if err != nil {
+	if err := cpus.Vacate(taken); err != nil {
 		return err
 	}
 	for _, c := range h.cores {
@@ -64,10 +74,10 @@ func (h *Host) startCores() error {
 		c.done = make(chan struct{})
 		go func() {
 			defer close(c.done)
-			seat, err := cpus.Take(c.cpu, others)
+			runtime.LockOSThread() // never unlocked, so the pinned thread ends with the goroutine
+			err := cpus.Pin(0, c.cpu)
 			if started <- err; err == nil {
-				defer seat.Leave()
-				c.Run(h.config.Spin, seat.Yield)
+				c.Run(h.config.Spin)
 			}
 		}()
 		if err := <-started; err != nil {
@@ -92,8 +102,7 @@ func (h *Host) stopCores() error {
 			return fmt.Errorf("core %d: %w", c.cpu, engine.ErrStalled)
 		}
 	}
-	_, err := cpus.Vacate(nil)
-	return err
+	return cpus.Vacate(nil)
 }
 
 // chooseCore returns the least loaded core on the node of a flow's first port.

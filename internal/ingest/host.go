@@ -33,6 +33,7 @@ type Options struct {
 	// Attach, if set, supplies each port's device once DPDK has started.
 	Attach func(config.Port) (*dpdk.Port, error)
 	// Wrap, if set, stands between each receive queue and its core.
+	// Under Run and PollAll, its source must follow the rules of package unmanaged.
 	Wrap func(port, core int, source nic.Source) nic.Source
 	// Replay takes the clock from the frames, and starts rings empty even where their files are reused.
 	Replay bool
@@ -45,6 +46,7 @@ type Host struct {
 	ports     []*port
 	cores     []*core
 	running   bool
+	managed   error // why the cores cannot poll outside Go's scheduler
 	domainDir string
 
 	// changing is held through a change of flows, which can take seconds.
@@ -161,6 +163,9 @@ func (h *Host) Run() error {
 
 // Poll turns one core's loop once, for a caller that did not Run. It returns the number of frames.
 func (h *Host) Poll(core int) int { return h.cores[core].Poll() }
+
+// PollAll polls as Run does, until no frame is left.
+func (h *Host) PollAll(core int) { h.cores[core].PollAll() }
 
 // Ring returns the writer of flow i, in the config's order, for the benchmark's baselines.
 func (h *Host) Ring(i int) *grainpool.Writer { return h.flows[i].writer }

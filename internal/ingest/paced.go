@@ -3,6 +3,7 @@ package ingest
 import (
 	"github.com/ingestd/ingestd/grainpool"
 	"github.com/ingestd/ingestd/internal/nic"
+	"github.com/ingestd/ingestd/internal/unmanaged"
 )
 
 // paced plays a capture file at the speed at which it was recorded. net_pcap
@@ -16,7 +17,8 @@ type paced struct {
 
 func (p *paced) Receive() (frames []nic.Frame, now int64) {
 	if len(p.waiting) == 0 {
-		p.waiting, now = p.source.Receive()
+		frames, now = p.source.Receive()
+		unmanaged.Store(&p.waiting, frames)
 	} else {
 		now = grainpool.Now()
 	}
@@ -31,6 +33,7 @@ func (p *paced) Receive() (frames []nic.Frame, now int64) {
 	for due < len(p.waiting) && p.waiting[due].Time*p.unit+p.offset <= now {
 		due++
 	}
-	frames, p.waiting = p.waiting[:due], p.waiting[due:]
+	frames = p.waiting[:due]
+	unmanaged.Store(&p.waiting, p.waiting[due:])
 	return frames, now
 }

@@ -86,8 +86,8 @@ func (silence) Receive() ([]nic.Frame, int64) { return nil, grainpool.Now() }
 func (h *Host) mutePlacing(flows []*flow) error {
 	var errs []error
 	for _, f := range flows {
-		if input := f.ports[0].inputs[0]; f.places() {
-			errs = append(errs, h.cores[0].Do(func() { input.Source = silence{} }))
+		if f.places() {
+			errs = append(errs, h.cores[0].SetSource(f.ports[0].number, silence{}))
 		}
 	}
 	return errors.Join(errs...)
@@ -133,8 +133,7 @@ func (h *Host) revive(p *port, split *dpdk.Split) error {
 		}
 	}
 	// A new source, because the old one may keep frames whose payloads were in the ring.
-	source := p.source(0, h.options)
-	return h.cores[0].Do(func() { p.inputs[0].Source = source })
+	return h.cores[0].SetSource(p.number, p.source(0, h.options))
 }
 
 // reopen takes a halted port's device anew.

@@ -20,6 +20,7 @@ import (
 	"github.com/ingestd/ingestd/internal/mcast"
 	"github.com/ingestd/ingestd/internal/netif"
 	"github.com/ingestd/ingestd/internal/nic"
+	"github.com/ingestd/ingestd/internal/unmanaged"
 )
 
 // port is a DPDK port with everything that the host keeps beside it. It is a dma.Device.
@@ -36,6 +37,7 @@ type port struct {
 	rules  map[netip.AddrPort]rule
 
 	// One of each for every core.
+	threads   []*unmanaged.Thread
 	receivers []*dpdk.Receiver
 	inputs    []*engine.Input
 	mailboxes []*mcast.Mailbox
@@ -160,9 +162,10 @@ func (p *port) queueOf(core int) int {
 	return (core + cores - p.number%cores) % cores
 }
 
-func (p *port) newInput(core int, options Options) *engine.Input {
+func (p *port) newInput(core int, thread *unmanaged.Thread, options Options) *engine.Input {
 	input := &engine.Input{VLAN: uint16(p.settings.VLAN)}
 	p.receivers, p.inputs, p.mailboxes = append(p.receivers, nil), append(p.inputs, input), append(p.mailboxes, mcast.NewMailbox())
+	p.threads = append(p.threads, thread)
 	p.openReceiver(core)
 	if input.Source = p.source(core, options); !options.Replay {
 		input.Tap = p.mailboxes[core].Offer
@@ -177,7 +180,7 @@ func (p *port) openReceiver(core int) {
 			queues = p.options.Queues
 		}
 	}
-	p.receivers[core] = p.Receiver(core, first, queues)
+	p.receivers[core] = p.Receiver(p.threads[core], core, first, queues)
 }
 
 func (p *port) source(core int, options Options) nic.Source {

@@ -3,6 +3,7 @@ package pixels
 import (
 	"bytes"
 
+	"github.com/ingestd/ingestd/internal/unmanaged"
 	"github.com/ingestd/ingestd/internal/vmem"
 )
 
@@ -23,11 +24,14 @@ type Canvas struct {
 }
 
 // Begin starts a picture in grain, which must start on a 64-byte boundary.
+// The caller keeps the layout and the grain alive.
 func (c *Canvas) Begin(layout *Layout, grain []byte) {
 	if vmem.Address(grain)%lineBytes != 0 {
 		panic("pixels: the grain is not aligned for streaming stores")
 	}
-	c.layout, c.grain, c.carryTo = layout, grain, 0
+	unmanaged.Store(&c.layout, layout)
+	unmanaged.Store(&c.grain, grain)
+	c.carryTo = 0
 }
 
 // Put writes a run of pixel groups that lies within one row.

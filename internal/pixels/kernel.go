@@ -46,6 +46,9 @@ func Select(name string) (*Kernel, error) {
 	return nil, fmt.Errorf("this CPU has no kernel %q: choose from %s", name, strings.Join(names, ", "))
 }
 
+// Functions lists what a Canvas calls through a variable, for unmanaged.Check.
+func (k *Kernel) Functions() []any { return []any{k.from10, k.from8, k.copy} }
+
 // Fill streams one line over all of dst. It is the speed limit of any kernel.
 func (k *Kernel) Fill(dst []byte, line *[lineBytes]byte) {
 	if lines := len(dst) / lineBytes; lines > 0 {

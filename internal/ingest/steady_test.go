@@ -1,0 +1,55 @@
+//go:build amd64 && !race
+
+package ingest
+
+import (
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"github.com/ingestd/ingestd/internal/pixels"
+	"github.com/ingestd/ingestd/internal/testkit"
+)
+
+func TestTheLoopNeedsNoRuntimeWithAnyKernel(t *testing.T) {
+	for _, kernel := range pixels.Kernels() {
+		t.Run(kernel.Name, func(t *testing.T) { testkit.Must(t, openHost(t, "net_null0", Options{Kernel: kernel}).managed) })
+	}
+}
+
+func TestPicturesArriveWhileTheWorldIsStopped(t *testing.T) {
+	capture, flow := filepath.Join(t.TempDir(), "test.pcap"), testFlow(0, "64x16p50")
+	testkit.Run(t, testkit.Binary(t), "gen", "--format", "64x16p50", "--pictures", "3000", "-o", capture)
+	h := openHost(t, "net_pcap0,rx_pcap="+capture, Options{})
+	h.apply(flow)
+	testkit.Must(t, h.Run())
+	complete := func() uint64 { return h.Status().Flows[0].Grains.Complete }
+	testkit.Eventually(t, "a first picture", func() bool { return complete() > 0 })
+	before := complete()
+	testkit.WhileTheWorldIsStopped(t, `head() { od -An -tu8 -j200 -N8 "$1"; }; first=$(head "$1"); until [ $(($(head "$1") - first)) -gt 10 ]; do :; done`,
+		filepath.Join(h.base.Domain, flow.FlowID().String()+".mxl-flow", "data"))
+	if complete() == before {
+		t.Error("the head moved, and no picture is complete")
+	}
+}
+
+func TestReloadsAndStatusLeaveTheLoopOutsideTheRuntime(t *testing.T) {
+	h := openHost(t, "net_pcap0,tx_pcap=/dev/null", Options{})
+	testkit.Must(t, h.Run())
+	placed := testFlow(1, "64x16p50")
+	placed.Payload, placed.ZeroCopy = "raw", true
+	for range 5 {
+		h.apply(testFlow(0, "64x16p50"))
+		runtime.GC()
+		h.apply(placed)
+		h.Status()
+	}
+	if stats := h.cores[0].stats; stats.ManagedRequests != 0 || stats.Polls == 0 {
+		t.Errorf("%+v", stats)
+	}
+	var heap []byte
+	testkit.Must(t, h.cores[0].Do(func() { heap = make([]byte, 1<<20) }))
+	if h.Status(); h.cores[0].stats.ManagedRequests != 1 || heap == nil {
+		t.Errorf("a request that allocates: %+v", h.cores[0].stats)
+	}
+}

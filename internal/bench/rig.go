@@ -76,7 +76,7 @@ func newRig(workload Workload) (r *rig, err error) {
 	r.config = &config.Config{Domain: workload.Domain, Cores: allowed[len(allowed)-workload.Cores:]}
 	for core, cpu := range r.config.Cores {
 		r.config.Ports = append(r.config.Ports, config.Port{Name: fmt.Sprint("feed", core), Device: "net_ring", MTU: workload.PacketSize + sender.Overhead})
-		r.workers = append(r.workers, &worker{rig: r, core: core, cpu: cpu})
+		r.workers = append(r.workers, &worker{rig: r, core: core, cpu: cpu, baseline: pixels.Baseline{Kernel: workload.Kernel}})
 	}
 	for i := range workload.Flows {
 		w := r.workers[i%workload.Cores]

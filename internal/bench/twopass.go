@@ -54,7 +54,7 @@ func (s *staging) poll() int {
 		if flow.packets++; flow.packets == w.packets {
 			grain := w.host.Ring(w.flows[s.turn]).Payload(flow.count)
 			for row := range w.rows {
-				w.Kernel.ConvertRow(grain[row*s.stride:], picture[row*s.rowBytes:][:s.rowBytes])
+				w.baseline.ConvertRow(grain[row*s.stride:], picture[row*s.rowBytes:][:s.rowBytes])
 			}
 			flow.packets, flow.count = 0, flow.count+1
 		}

@@ -25,6 +25,8 @@ type worker struct {
 	// senders feed the engine, a leg's worth of flows after another. The baseline has its own, of one leg.
 	senders, baselineSenders []*sender.Sender
 	staging                  *staging
+	baseline                 pixels.Baseline
+	line                     [64]byte // what the limit writes
 	clock                    streamTime
 }
 
@@ -140,20 +142,20 @@ func (w *worker) stream(senders []*sender.Sender, pollAll func()) (spent int64) 
 
 // fillRings is the limit: it streams over every grain, and reads nothing.
 func (w *worker) fillRings() int64 {
-	fill := func(line [64]byte) {
+	fill := func() {
 		for index := range uint64(grains) {
 			for _, flow := range w.flows {
-				w.Kernel.Fill(w.host.Ring(flow).Payload(index), &line)
+				w.baseline.Fill(w.host.Ring(flow).Payload(index), w.line[:])
 			}
 		}
 		pixels.Fence()
 	}
 	// Not zeros: AMD's processors write those far faster than any picture.
-	var noise [64]byte
-	_, _ = rand.NewChaCha8([32]byte{}).Read(noise[:])
+	_, _ = rand.NewChaCha8([32]byte{}).Read(w.line[:])
 	w.barrier.wait()
-	spent := timed(func() { fill(noise) })
+	spent := timed(fill)
 	w.barrier.wait()
-	fill([64]byte{}) // the engine relies on zeros in the padding of rows
+	clear(w.line[:]) // the engine relies on zeros in the padding of rows
+	fill()
 	return spent
 }

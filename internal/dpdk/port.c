@@ -94,8 +94,16 @@ void ing_use_capture_time(struct ing_receiver *r) {
 		r->time_flag = 0;
 }
 
+static int hands_on(const struct ing_receiver *r) {
+	uint16_t any = 0;
+	for (unsigned i = 0; i < r->held; i++)
+		any |= r->frames[i].hand_to;
+	return any;
+}
+
 // hand_on passes each marked mbuf to its core, and keeps the rest for freeing.
 static void hand_on(struct ing_receiver *r) {
+	r->plain = 0;
 	for (unsigned core = 0; core < r->cores; core++) {
 		struct rte_mbuf *batch[ING_BURST];
 		unsigned count = 0;
@@ -113,16 +121,12 @@ static void hand_on(struct ing_receiver *r) {
 }
 
 void ing_release(struct ing_receiver *r) {
-	hand_on(r);
-	// Mostly every mbuf is alone and of one pool, and can go back as it is.
-	unsigned plain = 0;
-	while (plain < r->held && r->mbufs[plain] && r->mbufs[plain]->nb_segs == 1 && r->mbufs[plain]->pool == r->mbufs[0]->pool &&
-		RTE_MBUF_DIRECT(r->mbufs[plain]) && rte_mbuf_refcnt_read(r->mbufs[plain]) == 1)
-		plain++;
-	if (plain)
-		rte_mempool_put_bulk(r->mbufs[0]->pool, (void **)r->mbufs, plain);
-	if (plain < r->held)
-		rte_pktmbuf_free_bulk(r->mbufs + plain, r->held - plain);
+	if (r->cores && hands_on(r))
+		hand_on(r);
+	if (r->plain && r->held)
+		rte_mempool_put_bulk(r->mbufs[0]->pool, (void **)r->mbufs, r->held);
+	else if (r->held)
+		rte_pktmbuf_free_bulk(r->mbufs, r->held);
 	r->held = 0;
 }
 
@@ -138,6 +142,40 @@ static void gather(const struct rte_mbuf *m, char *scratch, uint32_t room, struc
 		memcpy(scratch + frame->length, rte_pktmbuf_mtod(m, void *), length);
 		frame->length += length;
 	}
+}
+
+// describe_odd adds to a frame what only some mbufs have.
+static void describe_odd(struct ing_receiver *r, unsigned i) {
+	struct rte_mbuf *m = r->mbufs[i];
+	struct ing_frame *frame = &r->frames[i];
+	if (m->nb_segs > 1 || m->pool != r->mbufs[0]->pool || !RTE_MBUF_DIRECT(m) || rte_mbuf_refcnt_read(m) != 1)
+		r->plain = 0;
+	frame->flags = bad_checksum(m->ol_flags) ? ING_BAD_CHECKSUM : 0;
+	frame->time = m->ol_flags & r->time_flag ? *RTE_MBUF_DYNFIELD(m, r->time_offset, int64_t *) : 0;
+	if (r->plan ? ing_sort_placed(r->plan, m, frame) : m->nb_segs > 1)
+		gather(m, r->scratch + (size_t)i * r->max_frame, r->max_frame, frame);
+}
+
+static void describe_burst(struct ing_receiver *r) {
+	const unsigned count = r->held;
+	for (unsigned i = 0; i < count; i++)
+		rte_mbuf_prefetch_part1(r->mbufs[i]);
+	if (r->plan && r->plan->active)
+		ing_prefetch_placed(r->mbufs, count);
+	const uint64_t odd_flags = RTE_MBUF_F_RX_IP_CKSUM_BAD | RTE_MBUF_F_RX_L4_CKSUM_BAD | RTE_MBUF_F_INDIRECT | RTE_MBUF_F_EXTERNAL | r->time_flag;
+	const struct rte_mempool *usual_pool = r->plan ? NULL : r->mbufs[0]->pool;
+	r->plain = 1;
+	for (unsigned i = 0; i < count; i++) {
+		struct rte_mbuf *m = r->mbufs[i];
+		r->frames[i] = (struct ing_frame){.data = rte_pktmbuf_mtod(m, void *), .length = m->data_len};
+		rte_prefetch0(r->frames[i].data);
+		if (unlikely(m->ol_flags & odd_flags || m->nb_segs != 1 || rte_mbuf_refcnt_read(m) != 1 || m->pool != usual_pool))
+			describe_odd(r, i);
+	}
+	// The pixel kernels prefetch each payload while they write an earlier one. The first have none.
+	for (unsigned i = 0; i < RTE_MIN(count, (unsigned)ING_LOOKAHEAD) && !(r->frames[i].flags & ING_SPLIT); i++)
+		for (uint32_t at = RTE_CACHE_LINE_SIZE; at < r->frames[i].length; at += RTE_CACHE_LINE_SIZE)
+			rte_prefetch1((char *)r->frames[i].data + at);
 }
 
 // One call frees the last burst, takes the next and reads the clock.
@@ -157,22 +195,8 @@ void ing_receive(struct ing_receiver *r) {
 	}
 	RTE_PER_LCORE(_lcore_id) = LCORE_ID_ANY;
 	r->held = count;
-	for (unsigned i = 0; i < count; i++)
-		rte_mbuf_prefetch_part1(r->mbufs[i]);
-	if (r->plan && r->plan->active)
-		ing_prefetch_placed(r->mbufs, count);
-	for (unsigned i = 0; i < count; i++) {
-		struct rte_mbuf *m = r->mbufs[i];
-		struct ing_frame *frame = &r->frames[i];
-		frame->data = rte_pktmbuf_mtod(m, void *);
-		frame->length = m->data_len;
-		frame->flags = bad_checksum(m->ol_flags) ? ING_BAD_CHECKSUM : 0;
-		frame->hand_to = 0;
-		frame->time = m->ol_flags & r->time_flag ? *RTE_MBUF_DYNFIELD(m, r->time_offset, int64_t *) : 0;
-		rte_prefetch0(frame->data);
-		if (r->plan ? ing_sort_placed(r->plan, m, frame) : unlikely(m->nb_segs > 1))
-			gather(m, r->scratch + (size_t)i * r->max_frame, r->max_frame, frame);
-	}
+	if (count)
+		describe_burst(r);
 	struct timespec now;
 	clock_gettime(CLOCK_TAI, &now);
 	r->now = now.tv_sec * 1000000000LL + now.tv_nsec;

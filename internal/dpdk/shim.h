@@ -8,6 +8,7 @@
 #include <rte_mbuf.h>
 
 #define ING_BURST 64
+#define ING_LOOKAHEAD 4
 #define ING_MAX_CORES 32
 #define ING_BAD_CHECKSUM 1
 #define ING_SPLIT 2
@@ -40,6 +41,7 @@ struct ing_plan {
 struct ing_receiver {
 	uint16_t port, first_queue, queues, turn;
 	uint16_t held; // mbufs of the last burst, freed by the next
+	uint16_t plain; // they are all alone and of one pool, and can go back as they are
 	int time_offset;
 	uint64_t time_flag;
 	int64_t now;

@@ -13,15 +13,13 @@ import (
 	"time"
 
 	"github.com/ingestd/ingestd/internal/nic"
+	"github.com/ingestd/ingestd/internal/pixels"
 	"github.com/ingestd/ingestd/internal/unmanaged"
-	"github.com/ingestd/ingestd/internal/vmem"
 )
 
 const (
 	// tickInterval is how often deadlines are checked.
 	tickInterval = int64(500 * time.Microsecond)
-	// prefetchDistance is how many frames ahead payloads are fetched.
-	prefetchDistance = 2
 	// maxBacklog bounds how long full queues can hold deadlines back.
 	maxBacklog = int64(100 * time.Millisecond)
 )
@@ -31,6 +29,7 @@ type Core struct {
 	inputs []*Input
 	flows  []*Flow
 	queued []*Flow // its room is for all the flows
+	batch  *pixels.Batch
 	// assigned keeps alive what the last Assign handed to the polling thread.
 	assigned func()
 	// captureTime takes the clock from the frames, so that a replay is repeatable.
@@ -54,7 +53,7 @@ func NewCore(thread *unmanaged.Thread, inputs []*Input, captureTime bool) *Core 
 	for _, in := range inputs {
 		in.routes = newRoutes(nil)
 	}
-	c := &Core{inputs: inputs, captureTime: captureTime}
+	c := &Core{inputs: inputs, batch: pixels.NewBatch(), captureTime: captureTime}
 	c.thread, c.pollAll = thread, c.pollUntilEmpty
 	return c
 }
@@ -84,7 +83,7 @@ func (c *Core) Assign(self int, all []Assignment) error {
 			l := &a.Flow.legs[id]
 			entry := route{destination: destinationOf(addressValue(l.destination.Addr()), l.destination.Port()), handTo: uint16(a.Core + 1)}
 			if a.Core == self {
-				entry.flow, entry.leg, entry.handTo = a.Flow, l, 0
+				entry.flow, entry.leg, entry.streak, entry.handTo = a.Flow, l, &l.streak, 0
 			}
 			entries[input] = append(entries[input], entry)
 		}
@@ -133,19 +132,16 @@ func (c *Core) Poll() int {
 				c.account(now)
 			}
 		}
-		for j := range frames {
+		for left := frames; len(left) > 0; {
+			// In a capture, each frame has a time of its own.
+			count := len(left)
 			if c.captureTime {
-				if now = frames[j].Time; abs(now-c.tickedAt) >= tickInterval {
+				if count, now = 1, left[0].Time; abs(now-c.tickedAt) >= tickInterval {
 					c.tick(now, now, math.MaxInt32)
 				}
 			}
-			switch frame := &frames[j]; {
-			case c.takeExpected(in, frame, vmem.Address(frames[min(j+prefetchDistance, len(frames)-1)].Bytes()), now):
-			case in.placing != nil:
-				c.dispatchPlaced(in, in.placing, frame, now)
-			default:
-				c.dispatch(in, frame, now)
-			}
+			c.take(in, left[:count], now)
+			left = left[count:]
 		}
 		if in.placing != nil && len(frames) > 0 {
 			in.placing.replan(now)
@@ -177,6 +173,23 @@ func (c *Core) Poll() int {
 	c.queued = c.queued[:0]
 	c.wasBusy = total > 0 || c.mending
 	return total
+}
+
+// take receives frames that came at one time.
+func (c *Core) take(in *Input, frames []nic.Frame, now int64) {
+	for len(frames) > 0 {
+		frames = frames[c.takeExpected(in, frames, now):]
+		// The general path may read or publish what the short one has put.
+		if c.batch.Write(); len(frames) == 0 {
+			return
+		}
+		if in.stats.Unforeseen++; in.placing != nil {
+			c.dispatchPlaced(in, in.placing, &frames[0], now)
+		} else {
+			c.dispatch(in, &frames[0], now)
+		}
+		frames = frames[1:]
+	}
 }
 
 // account charges the time since the last poll.

@@ -2,86 +2,112 @@ package engine
 
 import (
 	"encoding/binary"
+	"unsafe"
 
 	"github.com/ingestd/ingestd/internal/nic"
-	"github.com/ingestd/ingestd/st2110"
 )
 
 // Where things are in a frame with no VLAN tag, IP option or optional RTP part.
 const (
 	etherTypeAt, ipLengthAt, fragmentAt, sourceAt, destinationAt = 12, 16, 20, 26, 30
 	portAt, udpLengthAt                                          = 36, 38
-	rtpAt, sequenceAt, stampAt, ssrcAt, extendedAt, rowsAt       = 42, 44, 46, 50, 54, 56
-	plainHeaders                                                 = rowsAt + 2*6
+	rtpAt, stampAt, extendedAt, rowsAt                           = 42, 46, 54, 56
+
+	vlanTagSize, rowHeaderSize = 4, 6
+	plainHeaders               = rowsAt + 2*rowHeaderSize
+	plainIPv4                  = 0x0800<<8 | 0x45 // the EtherType, the IP version and the header's length
+	// anotherRow is the bit of a row header's place which says that a further header follows.
+	anotherRow = 1 << 15
 )
 
-// takeExpected is the short path, for a plain packet that continues its leg's
-// picture in order, or repeats what the other leg has brought. It has the same
-// effect as dispatch, and for any other frame changes nothing and returns false.
-func (c *Core) takeExpected(in *Input, frame *nic.Frame, next uintptr, now int64) bool {
-	be, data := binary.BigEndian, frame.Bytes()
-	if len(data) < plainHeaders+4 || frame.Flags&^nic.Split != 0 {
-		return false
-	}
-	if tag := be.Uint32(data[etherTypeAt:]); tag>>16 == 0x8100 && (in.VLAN == 0 || in.VLAN == uint16(tag&0xfff)) {
-		data = data[4:]
-	}
-	h := (*[plainHeaders]byte)(data)
-	route := in.routes.place(destinationOf(be.Uint32(h[destinationAt:]), be.Uint16(h[portAt:])))
-	f, l, end := route.flow, route.leg, int(be.Uint16(h[ipLengthAt:]))+etherTypeAt+2
-	if f == nil || route.next != nil || be.Uint32(h[etherTypeAt:])>>8 != 0x080045 || be.Uint32(h[fragmentAt:])&0x3fff00ff != 17 ||
-		int(be.Uint16(h[udpLengthAt:]))+rtpAt-8 != end || end > len(data) || !l.acceptsSource(be.Uint32(h[sourceAt:])) {
-		return false
-	}
-	p := l.picture
-	if be.Uint32(h[rtpAt:]) != 0x80<<24|uint32(l.payloadType)<<16|uint32(l.nextWire) || !l.synced ||
-		be.Uint32(h[stampAt:])-l.clockOffset != p.stamp || be.Uint32(h[ssrcAt:]) != l.ssrc || p.epoch != f.epoch || !f.trustsRows() {
-		return false
-	}
-
-	// One row header, or two where the packet runs on into the next row.
-	s, start := &f.shape, rowsAt+6
-	header := rowHeader(h[rowsAt:])
-	first, fits := s.locate(header)
-	last, size := first, header.Length
-	if h[rowsAt+4]&0x80 != 0 {
-		second := rowHeader(h[rowsAt+6:])
-		var alsoFits bool
-		last, alsoFits = s.locate(second)
-		fits = fits && alsoFits && last.from == first.to && second.Length > 0 && second.Field == header.Field && h[rowsAt+10]&0x80 == 0
-		start, size = start+6, size+second.Length
-	}
-	if !fits || header.Length == 0 || start+size != end || size >= 1<<14 || s.scan == st2110.Interlaced && header.Field != int(p.field) {
-		return false
-	}
-
-	n, wire := l.nextNumber, uint32(be.Uint16(h[extendedAt:]))<<16|uint32(l.nextWire)
-	switch {
-	case f.placer != nil:
-		if frame.Flags == 0 || end != len(data) || p.state != filling || !f.takeLanded(p, frame, first.from, last.to) {
-			return false
+// takeExpected is the short path, for packets that their leg's streak foretells: they continue
+// the picture, or repeat what the other leg has brought. It takes frames for as long as they are
+// such, with the same effect as dispatch, and returns how many. The pixels wait in the core's batch.
+//
+// It reads nothing of a flow but the streak, since each further step can miss the cache.
+func (c *Core) takeExpected(in *Input, frames []nic.Frame, now int64) (taken int) {
+	be := binary.BigEndian
+	for taken < len(frames) {
+		frame := &frames[taken]
+		h, size := (*[plainHeaders]byte)(unsafe.Pointer(frame.Data)), frame.Length
+		if size < plainHeaders+vlanTagSize || frame.Flags&^nic.Split != 0 {
+			break
 		}
-	case p.state == filling && p.got.extend(first.from, last.to):
-		p.canvas.Put(s.grainRow(first.row), s.offset(first.row, first.from), data[start:][:header.Length], next)
-		if last.to != first.to {
-			p.canvas.Put(s.grainRow(last.row), s.offset(last.row, last.from), data[start+header.Length:end], next+uintptr(header.Length))
+		if be.Uint32(h[etherTypeAt:])>>8 != plainIPv4 {
+			tag := be.Uint32(h[etherTypeAt:])
+			h, size = (*[plainHeaders]byte)(unsafe.Add(unsafe.Pointer(h), vlanTagSize)), size-vlanTagSize
+			if tag>>16 != 0x8100 || in.VLAN != 0 && in.VLAN != uint16(tag&0xfff) || be.Uint32(h[etherTypeAt:])>>8 != plainIPv4 {
+				break
+			}
 		}
-	case f.twoLegs && n < f.either.high && f.either.open == 0 && (p.state == complete || p.state == filling && last.to <= p.got.prefix()):
-		f.noteArrival(l, now)
-		f.record(l, p, wire, n, first.from)
-		f.stats.Duplicate++
-		return true
-	default:
-		return false
-	}
-	f.record(l, p, wire, n, first.from)
-	f.stored(p, false, last.to-first.from, last.to, now)
-	c.queue(f)
-	f.noteArrival(l, now)
-	return true
-}
+		addresses, udp, end := be.Uint64(h[sourceAt:]), be.Uint32(h[portAt:]), be.Uint32(h[ipLengthAt:])>>16+etherTypeAt+2
+		s := in.routes.place(destinationOf(uint32(addresses), uint16(udp>>16))).streak
+		if s == nil || be.Uint32(h[fragmentAt:])&0x3fff00ff != 17 || udp&0xffff+rtpAt-8 != end || end > size || uint32(addresses>>32) != s.source {
+			break
+		}
+		if s.front == nil {
+			if h[rtpAt] != 0x80 || !s.begin(c.batch) {
+				break
+			}
+			continue
+		}
+		place := be.Uint32(h[rowsAt+2:])
+		if be.Uint32(h[rtpAt:]) != s.rtpStart|uint32(s.sequence) || be.Uint64(h[stampAt:]) != s.stampAndSSRC || place&^anotherRow != s.place {
+			break
+		}
 
-func rowHeader(h []byte) st2110.RowHeader {
-	row := int(binary.BigEndian.Uint16(h[2:]))
-	return st2110.RowHeader{Length: int(binary.BigEndian.Uint16(h)), Field: row >> 15, Row: row & 0x7fff, Offset: int(binary.BigEndian.Uint16(h[4:]) & 0x7fff)}
+		// One row header, or two where the packet runs on into the next row.
+		start, length := uint32(rowsAt+rowHeaderSize), be.Uint32(h[rowsAt:])>>16
+		if place&anotherRow != 0 {
+			rest := be.Uint32(h[rowsAt+rowHeaderSize:]) >> 16
+			if length != s.rowLeft || rest-1 >= s.rowBytes-1 || be.Uint32(h[rowsAt+rowHeaderSize+2:]) != s.place&^0xffff+s.placeStep {
+				break
+			}
+			start, length = start+rowHeaderSize, length+rest
+		} else if length > s.rowLeft {
+			break
+		}
+		if start+length != end {
+			break
+		}
+		if length != s.cut.length {
+			if !s.recut(length) {
+				break
+			}
+			continue
+		}
+		from, to, front := s.position, s.position+s.cut.groups, s.front
+		fresh := from == front.reach && s.number == front.number
+		if to >= s.limit || !fresh && (to > front.reach || s.number >= front.number) {
+			break
+		}
+		if s.placed && (!fresh || frame.Flags == 0 || end != size || !s.flow.takeLanded(s.picture, frame, from, to)) {
+			break
+		}
+
+		taken++
+		s.sequence++
+		s.number++
+		s.position, s.lastAt, s.place, s.rowLeft = to, now, s.place+s.cut.width, s.rowLeft-length
+		if int32(s.rowLeft) <= 0 {
+			s.place, s.rowLeft = s.place+s.placeStep-s.rowWidth, s.rowLeft+s.rowBytes
+		}
+		if !fresh {
+			s.repeats++
+			continue
+		}
+		front.reach, front.number = to, s.number
+		front.lastAt, front.lastFrom, front.lastWire = now, from, uint32(be.Uint16(h[extendedAt:]))<<16|uint32(s.sequence-1)
+		front.largest = max(front.largest, to-from)
+		if pixels := unsafe.Add(unsafe.Pointer(h), start); s.cut.lines > 0 {
+			s.list.Add(s.grain+uintptr(uint32(from)/lineGroups)*lineBytes, uintptr(pixels), int(s.cut.lines))
+		} else if !s.placed {
+			s.put(from, unsafe.Slice((*byte)(pixels), length))
+		}
+		if s.position >= s.front.sliceEnd {
+			s.flow.mustPublish = true
+			c.queue(s.flow)
+		}
+	}
+	return taken
 }

@@ -43,6 +43,7 @@ type FlowConfig struct {
 
 // leg is one network's copy of a flow.
 type leg struct {
+	streak      streak
 	picture     *picture // of the last packet
 	ssrc        uint32   // of the last packet
 	clockOffset uint32
@@ -66,6 +67,7 @@ type Flow struct {
 	shape         shape
 	legs          []leg
 	twoLegs       bool
+	seamless      bool // pixels that follow each other on the wire do so in the grain
 	queued        bool // on the core's list for publishing
 	mustPublish   bool
 	epoch         uint32 // rises with each new sender
@@ -76,6 +78,7 @@ type Flow struct {
 	stats         Stats
 
 	layout    *pixels.Layout
+	list      *pixels.List // for the general path, which writes at once
 	writer    *grainpool.Writer
 	grains    uint64
 	sliceRows int
@@ -115,8 +118,9 @@ func NewFlow(config FlowConfig) (*Flow, error) {
 	}
 	f := &Flow{
 		shape: newShape(config.Format.Scan, raster), clock: newTimeline(config.Format),
-		layout: config.Layout, writer: config.Writer, grains: uint64(config.Grains), sliceRows: config.SliceRows,
-		twoLegs: len(config.Legs) == 2, conceal: config.Conceal,
+		layout: config.Layout, list: pixels.NewList(config.Layout), writer: config.Writer, grains: uint64(config.Grains), sliceRows: config.SliceRows,
+		seamless: config.Layout.Seamless && config.Format.Scan != st2110.Segmented,
+		twoLegs:  len(config.Legs) == 2, conceal: config.Conceal,
 		wait: reorderWait, waitAlone: stallWait,
 	}
 	if n := len(config.Legs); n < 1 || n > 2 || config.SliceRows < 1 || len(f.writer.Payload(0)) != f.shape.rows*f.layout.Stride {
@@ -154,6 +158,9 @@ func NewFlow(config FlowConfig) (*Flow, error) {
 			f.legs[i].sources = append(f.legs[i].sources, addressValue(source))
 		}
 	}
+	for i := range f.legs {
+		f.legs[i].streak = streak{flow: f, leg: &f.legs[i]}
+	}
 	return f, nil
 }
 
@@ -177,6 +184,7 @@ func (f *Flow) receive(l *leg, udp []byte, now int64) {
 }
 
 func (f *Flow) noteArrival(l *leg, now int64) {
+	f.endStreaks()
 	stats := &f.stats.Legs[l.id&1]
 	stats.Received++
 	stats.LastAt = now
@@ -190,6 +198,7 @@ func (f *Flow) receiveRows(l *leg, packet *st2110.Packet, at extent, udp []byte,
 			return
 		}
 	}
+	l.streak.position = at.to
 	f.accept(l, p, packet, at, udp, now)
 }
 

@@ -18,6 +18,7 @@ var fuzzSetups = []setup{
 	{format: video(26, 4, st2110.Interlaced), legs: 2},
 	{format: video(26, 5, st2110.Segmented), raw: true, conceal: true},
 	{format: video(26, 4, st2110.Progressive), raw: true, device: &modelNIC{}},
+	{format: video(48, 4, st2110.Progressive), legs: 2},
 }
 
 // playBytes delivers frames, each of which is a delay, a length and its bytes.
@@ -35,7 +36,7 @@ func FuzzFrames(f *testing.F) {
 	for i, s := range fuzzSetups {
 		for _, q := range []quirks{{}, {vlans: 1}, {2, 1, 1, 1, 3, 4}} {
 			c := newCamera(s.format, 1)
-			c.quirks, c.groups = q, func() int { return 9 }
+			c.quirks, c.groups = q, func() int { return 9 + 3*int(oneIf(s.format.Width%48 == 0)) }
 			packets := c.shoot(3)
 			var input []byte
 			for i := range len(packets) * max(s.legs, 1) {
@@ -56,10 +57,10 @@ func FuzzFrames(f *testing.F) {
 		defer os.RemoveAll(domain) //nolint:errcheck // the next input fails if it stays
 		before := slices.Clone(r.writer.Memory())
 		stats := r.playBytes(input)
-		if s.format.Scan == st2110.Progressive && s.device == nil {
+		if s.device == nil {
 			s.domain = filepath.Join(domain, "general")
 			general := newRig(t, s)
-			general.flags = 1 << 15 // any flag keeps a frame off the short path
+			general.flags = offTheShortPath
 			want(t, "the general path's counters", general.playBytes(input), stats)
 			want(t, "the general path makes the same ring", bytes.Equal(general.writer.Memory(), r.writer.Memory()), true)
 		}

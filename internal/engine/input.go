@@ -41,7 +41,7 @@ func (c *Core) dispatch(in *Input, frame *nic.Frame, now int64) {
 	taken := false
 	for r := first; r != nil; r = r.next {
 		if r.leg.acceptsSource(d.Source) {
-			taken = true
+			taken, r.leg.streak.source = true, d.Source
 			r.flow.receive(r.leg, d.Payload, now)
 			c.queue(r.flow)
 		}

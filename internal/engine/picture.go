@@ -3,7 +3,6 @@ package engine
 import (
 	"github.com/ingestd/ingestd/internal/pixels"
 	"github.com/ingestd/ingestd/internal/unmanaged"
-	"github.com/ingestd/ingestd/internal/vmem"
 	"github.com/ingestd/ingestd/st2110"
 )
 
@@ -101,7 +100,8 @@ func (f *Flow) stored(p *picture, marker bool, groups, end int32, now int64) {
 }
 
 func (f *Flow) put(p *picture, row int, position int32, data []byte) {
-	p.canvas.Put(f.shape.grainRow(row), f.shape.offset(row, position), data, vmem.Address(data))
+	p.canvas.Put(f.list, f.shape.grainRow(row), f.shape.offset(row, position), data)
+	f.list.Write()
 }
 
 // placeRuns writes whatever parts of a packet have not arrived yet, and reports
@@ -181,6 +181,7 @@ func (f *Flow) doubts(p *picture) bool {
 
 // publish commits the slices that are ready and wakes the readers. The core calls it once a burst.
 func (f *Flow) publish(now int64) {
+	f.endStreaks()
 	for index := f.oldest; index < f.next; index++ {
 		p := f.opened(index)
 		if p == nil || p.state != filling || p.got.prefix() < p.sliceEnd {

@@ -11,6 +11,7 @@ import (
 
 // dispatchPlaced takes a frame from a queue whose buffers the flow f plans.
 func (c *Core) dispatchPlaced(in *Input, f *Flow, frame *nic.Frame, now int64) {
+	f.endStreaks()
 	z, l := f.placer, &f.legs[0]
 	var d st2110.Datagram
 	var packet st2110.Packet
@@ -31,7 +32,7 @@ func (c *Core) dispatchPlaced(in *Input, f *Flow, frame *nic.Frame, now int64) {
 	}
 	f.releaseDone()
 	if z.landed != nil {
-		z.lowerHeaders = int(frame.Length) - len(d.Payload)
+		z.lowerHeaders, l.streak.source = int(frame.Length)-len(d.Payload), d.Source
 		f.noteArrival(l, now)
 		f.receiveRows(l, &packet, at, d.Payload, now)
 		c.queue(f)
@@ -108,14 +109,14 @@ func (f *Flow) observe(p *picture, c cut) {
 	}
 }
 
-// takeLanded is the short path's part for a split frame. If its pixels are those that
-// continue the picture, and lie in their place, it ends that place's hold and counts them.
+// takeLanded is the short path's part for a split frame whose pixels continue the
+// picture. If they lie in their place, it ends that place's hold and counts them.
 func (f *Flow) takeLanded(p *picture, frame *nic.Frame, from, to int32) bool {
 	plan := f.placer.plan
 	b := plan.At(frame.Buffer)
 	// Holds end in order, so only a header buffer may be left before this one.
 	oldest := plan.Oldest == frame.Buffer || plan.Oldest+1 == frame.Buffer && plan.At(plan.Oldest).Done != 0
-	if !oldest || b.Slot != p.slot || b.From != from || b.To != to || !p.got.extend(from, to) {
+	if !oldest || b.Slot != p.slot || b.From != from || b.To != to {
 		return false
 	}
 	b.Done = 1

@@ -149,6 +149,7 @@ func (z *placer) post(length uint32) *nic.Buffer {
 
 // replan runs after each burst, and plans the buffers for the next ones.
 func (f *Flow) replan(now int64) {
+	f.endStreaks()
 	z, plan := f.placer, f.placer.plan
 	if plan.Planned != z.planned {
 		z.inStep = false // the plan ran out, and the queue added buffers of its own

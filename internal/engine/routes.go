@@ -10,9 +10,11 @@ import (
 // route leads from a destination to one leg. Legs that share a destination are chained.
 type route struct {
 	destination uint64
-	flow        *Flow
-	leg         *leg
-	next        *route
+	// streak is the leg's, unless it shares the destination.
+	streak *streak
+	flow   *Flow
+	leg    *leg
+	next   *route
 	// handTo is nic.Frame.HandTo for a destination that another core receives.
 	handTo uint16
 }
@@ -39,7 +41,7 @@ func newRoutes(all []route) routes {
 			*place = entry
 		} else {
 			entry.next = place.next
-			place.next = &entry
+			place.next, place.streak = &entry, nil
 		}
 	}
 	return r

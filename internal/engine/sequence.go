@@ -20,6 +20,12 @@ type numbering struct {
 	packetsPerGrain int
 }
 
+func (newest *numbering) note(n int64, wire uint32, place int64) {
+	if n > newest.number {
+		newest.number, newest.wire, newest.place = n, wire, place
+	}
+}
+
 // count records a packet's number on its leg. It reports whether the number is
 // new to the flow, and whether it fits the stream at all.
 func (f *Flow) count(l *leg, p *picture, packet *st2110.Packet, at extent) (fresh, fits bool) {
@@ -42,8 +48,8 @@ func (f *Flow) place(p *picture, position int32) int64 {
 // record notes that packet n has come on a leg, and reports whether it is new to the flow.
 func (f *Flow) record(l *leg, p *picture, wire uint32, n int64, position int32) (fresh bool) {
 	l.nextNumber, l.nextWire, l.synced = n+1, uint16(wire)+1, true
-	if newest := &f.numbering; n > newest.number && p.epoch == f.epoch {
-		newest.number, newest.wire, newest.place = n, wire, f.place(p, position)
+	if p.epoch == f.epoch {
+		f.numbering.note(n, wire, f.place(p, position))
 	}
 	fresh = l.tally.add(n)
 	if f.twoLegs {

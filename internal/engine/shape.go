@@ -46,16 +46,32 @@ type run struct {
 // locate is the bounds check: every write into a grain goes where it says.
 func (s *shape) locate(h st2110.RowHeader) (r run, fits bool) {
 	row := h.Row >> s.rowShift
-	first, count := uint32(uint64(h.Offset)*s.perWidth>>32), uint32(uint64(h.Length)*s.perBytes>>32)
+	first := uint32(uint64(h.Offset) * s.perWidth >> 32)
+	count, whole := s.groupsIn(h.Length)
 	if row >= s.fieldRows[h.Field&1] || h.Row&s.rowShift != h.Field&s.rowShift ||
-		first*s.groupWidth != uint32(h.Offset) || count*s.groupBytes != uint32(h.Length) || int32(first+count) > s.rowGroups {
+		first*s.groupWidth != uint32(h.Offset) || !whole || int32(first)+count > s.rowGroups {
 		return run{}, false
 	}
 	if s.scan == st2110.Segmented {
 		row += h.Field * s.fieldRows[0]
 	}
 	from := int32(row)*s.rowGroups + int32(first)
-	return run{row, from, from + int32(count)}, true
+	return run{row, from, from + count}, true
+}
+
+// headerAt is the inverse of locate: the header of the run from a position to the end of its row.
+func (s *shape) headerAt(position int32, grainField uint8) st2110.RowHeader {
+	row, first, field := int(position/s.rowGroups), position%s.rowGroups, int(grainField)
+	if s.scan == st2110.Segmented && row >= s.fieldRows[0] {
+		row, field = row-s.fieldRows[0], 1
+	}
+	return st2110.RowHeader{Length: s.bytes(s.rowGroups - first), Field: field, Row: row<<s.rowShift | field&s.rowShift, Offset: int(first) * int(s.groupWidth)}
+}
+
+// groupsIn converts a packet's bytes to pixel groups.
+func (s *shape) groupsIn(length int) (groups int32, whole bool) {
+	count := uint32(uint64(length) * s.perBytes >> 32)
+	return int32(count), count*s.groupBytes == uint32(length)
 }
 
 // extent sums up a packet's row headers.

@@ -110,6 +110,8 @@ func (s *Stats) LegDown(i int) bool {
 // InputStats counts what one receive queue delivered.
 type InputStats struct {
 	Received uint64
+	// Unforeseen counts the frames that took the general path.
+	Unforeseen uint64
 	HandedOn uint64 // to another core, which receives them again
 	Dropped  [NumReasons]Sighting
 }
@@ -135,6 +137,7 @@ func (f *Flow) drop(reason Reason, now int64) { f.note(&f.stats.Dropped[reason],
 
 // Stats returns the counters. Call it on the flow's core, through Core.Do.
 func (f *Flow) Stats() Stats {
+	f.endStreaks()
 	f.stats.Head = f.writer.Head()
 	if z := f.placer; z != nil {
 		f.stats.ClaimedAhead, f.stats.Unpredictable = int(max(z.claimed, f.next)-f.next), z.packing.hopeless()

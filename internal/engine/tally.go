@@ -11,6 +11,7 @@ type tally struct {
 	high    int64 // one past the highest number
 	open    int64 // how many numbers are missing
 	low     int64 // no number below this is missing
+	clean   int64 // no number from this on has ever been missing
 	first   int64 // the lowest number; those before it were sent before we joined
 	started bool
 	lost    uint64
@@ -33,10 +34,7 @@ func (t *tally) addUnexpected(n int64) bool {
 		t.high++
 	case n >= t.high:
 		t.expect(n)
-		t.high++
-		if t.high-t.low >= tallyWindow {
-			t.writeOff(t.low + 64)
-		}
+		t.addUpTo(n + 1)
 	case n < t.first && t.high-n < tallyWindow:
 		t.mark(n+1, t.first)
 		t.first = n
@@ -51,7 +49,14 @@ func (t *tally) addUnexpected(n int64) bool {
 	return true
 }
 
-func (t *tally) start(n int64) { t.started, t.first, t.low, t.high = true, n, n, n }
+// addUpTo records every number from the highest so far to just below limit.
+func (t *tally) addUpTo(limit int64) {
+	for t.high = limit; t.high-t.low >= tallyWindow; {
+		t.writeOff(t.low + 64)
+	}
+}
+
+func (t *tally) start(n int64) { t.started, t.first, t.low, t.clean, t.high = true, n, n, n, n }
 
 // expect notes that every number below n has been sent.
 func (t *tally) expect(n int64) {
@@ -77,7 +82,9 @@ func (t *tally) mark(from, to int64) {
 	if t.open == 0 || from < t.low {
 		t.low = from
 	}
-	t.open += to - from
+	if t.open += to - from; to > from {
+		t.clean = max(t.clean, to)
+	}
 	for n := from; n < to; n = n | 63 + 1 {
 		*t.word(n) |= wordMask(n, to)
 	}

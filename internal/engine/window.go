@@ -201,6 +201,7 @@ func oneIf(condition bool) int64 {
 // tick settles what was overdue when the queues were last empty, at drained. It
 // reports whether work is left for the next poll.
 func (f *Flow) tick(drained, now int64, budget int32) (busy bool) {
+	f.endStreaks()
 	if f.clock.locked && now < f.clock.arrival-agreement {
 		f.settleAll(now) // the host's clock has stepped back, so no deadline would come
 		f.clock.locked = false
@@ -239,6 +240,7 @@ func (f *Flow) settleAll(now int64) {
 // Drain settles everything that is open, for a flow that will get no more
 // packets. Call it once the flow is off its core, or the core has stopped.
 func (f *Flow) Drain(now int64) {
+	f.endStreaks()
 	f.held.expire(f, math.MaxInt64)
 	f.settleAll(now)
 	f.writeOffGaps(now, true)

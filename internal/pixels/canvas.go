@@ -20,13 +20,13 @@ type Canvas struct {
 
 	carryAt            int // the carried line's offset in the grain
 	carryFrom, carryTo int // the part of carry that is filled; carryTo is 0 when none is
-	carry              [lineBytes]byte
+	carry              [LineBytes]byte
 }
 
 // Begin starts a picture in grain, which must start on a 64-byte boundary.
 // The caller keeps the layout and the grain alive.
 func (c *Canvas) Begin(layout *Layout, grain []byte) {
-	if vmem.Address(grain)%lineBytes != 0 {
+	if vmem.Address(grain)%LineBytes != 0 {
 		panic("pixels: the grain is not aligned for streaming stores")
 	}
 	unmanaged.Store(&c.layout, layout)
@@ -34,19 +34,12 @@ func (c *Canvas) Begin(layout *Layout, grain []byte) {
 	c.carryTo = 0
 }
 
-// Put writes a run of pixel groups that lies within one row.
-// next is where the caller will read soon. It is only prefetched, so it may point anywhere.
-func (c *Canvas) Put(row, offset int, src []byte, next uintptr) {
-	l := c.layout
-	first, lines := l.lines(offset), l.lines(len(src))
-	if first*l.wireLine == offset && lines*l.wireLine == len(src) && lines > 0 && l.Stride%lineBytes == 0 {
-		l.write(&c.grain[row*l.Stride+first*lineBytes:][:lines*lineBytes][0], &src[0], lines, next)
-	} else {
-		c.putUnaligned(row, offset, src, next)
-	}
-}
+// Lines returns the first lines of a grain whose layout is Seamless, for List.Add.
+func (c *Canvas) Lines(count int) []byte { return c.grain[:count*LineBytes] }
 
-func (c *Canvas) putUnaligned(row, offset int, src []byte, next uintptr) {
+// Put adds a run of pixel groups to the canvas's list. The run lies within one row,
+// unless the layout is Seamless. src must stay as it is until the list is written.
+func (c *Canvas) Put(list *List, row, offset int, src []byte) {
 	l := c.layout
 	at := row * l.Stride
 	endsRow := offset+len(src) == l.rowBytes
@@ -55,23 +48,23 @@ func (c *Canvas) putUnaligned(row, offset int, src []byte, next uintptr) {
 		at, offset, endsRow = 0, at+offset, false
 	}
 	first := l.lines(offset)
-	at += first * lineBytes
+	at += first * LineBytes
 	if skip := offset - first*l.wireLine; skip != 0 {
 		head := min(l.wireLine-skip, len(src))
-		c.hold(at, skip, src[:head], endsRow && head == len(src))
-		at, src = at+lineBytes, src[head:]
+		c.hold(list, at, skip, src[:head], endsRow && head == len(src))
+		at, src = at+LineBytes, src[head:]
 	}
 	if lines := l.lines(len(src)); lines > 0 {
-		l.write(&c.grain[at : at+lines*lineBytes][0], &src[0], lines, next)
-		at, src = at+lines*lineBytes, src[lines*l.wireLine:]
+		list.Add(vmem.Address(c.grain[at:at+lines*LineBytes]), vmem.Address(src), lines)
+		at, src = at+lines*LineBytes, src[lines*l.wireLine:]
 	}
 	if len(src) > 0 {
-		c.hold(at, 0, src, endsRow)
+		c.hold(list, at, 0, src, endsRow)
 	}
 }
 
-// hold adds part of a line to the carry, and writes the line if that ends it.
-func (c *Canvas) hold(at, from int, src []byte, endsRow bool) {
+// hold adds part of a line to the carry, and puts the line if that ends it.
+func (c *Canvas) hold(list *List, at, from int, src []byte, endsRow bool) {
 	if c.carryTo == 0 || c.carryAt != at || c.carryTo != from {
 		c.Flush()
 		c.carryAt, c.carryFrom = at, from
@@ -85,7 +78,7 @@ func (c *Canvas) hold(at, from int, src []byte, endsRow bool) {
 		return
 	}
 	clear(c.carry[c.carryTo:]) // v210 pads a row with zeros
-	c.layout.write(&c.grain[at : at+lineBytes][0], &c.carry[0], 1, vmem.Address(c.carry[:]))
+	list.join(c.grain[at:at+LineBytes], &c.carry)
 	c.carryTo = 0
 }
 

@@ -14,12 +14,26 @@ import (
 
 //go:generate go run -C gen . -out ../kernels_amd64.s -stubs ../kernels_amd64.go -pkg pixels
 
-// lineBytes is a cache line, the unit in which kernels write.
-const lineBytes = 64
+// LineBytes is a cache line, the unit in which kernels write.
+const LineBytes = 64
 
-// lineFunc writes one or more lines to dst, which is aligned to lineBytes. It
-// reads exactly the wire bytes of those lines, and prefetches as many lines from next.
-type lineFunc func(dst, src *byte, lines int, next uintptr)
+// lineFunc does one or more jobs, each of one or more lines. It reads exactly the wire bytes of
+// those lines. For each it prefetches a line from the source of the job that is lookahead further on.
+type lineFunc func(jobs *uintptr, count int)
+
+// jobsAt undoes the cast by which jobs reach a lineFunc.
+func jobsAt(jobs *uintptr, count int) []job { return unsafe.Slice((*job)(unsafe.Pointer(jobs)), count) }
+
+// eachJob makes a lineFunc's work of a plain function, which gets wireLine bytes for each line.
+func eachJob(jobs *uintptr, count, wireLine int, write func(dst, src []byte)) {
+	for _, j := range jobsAt(jobs, count) {
+		write(bytesAt(j.dst, j.lines*LineBytes), bytesAt(j.src, j.lines*wireLine))
+	}
+}
+
+func bytesAt(address uintptr, length int) []byte {
+	return unsafe.Slice(*(**byte)(unsafe.Pointer(&address)), length)
+}
 
 // Kernel is the set of line functions for one instruction set.
 type Kernel struct {
@@ -46,34 +60,51 @@ func Select(name string) (*Kernel, error) {
 	return nil, fmt.Errorf("this CPU has no kernel %q: choose from %s", name, strings.Join(names, ", "))
 }
 
-// Functions lists what a Canvas calls through a variable, for unmanaged.Check.
-func (k *Kernel) Functions() []any { return []any{k.from10, k.from8, k.copy} }
+// Functions lists what a Batch calls through a variable, for unmanaged.Check.
+func (k *Kernel) Functions() []any {
+	return []any{k.from10, k.from8, k.copy, convert10, convert8, copyBytes}
+}
 
-// Fill streams one line over all of dst. It is the speed limit of any kernel.
-func (k *Kernel) Fill(dst []byte, line *[lineBytes]byte) {
-	if lines := len(dst) / lineBytes; lines > 0 {
-		k.fill(&dst[0], &line[0], lines, 0)
+// Baseline does the pixel work of the benchmark's baselines. It must not be on a stack.
+type Baseline struct {
+	*Kernel
+	jobs [1 + lookahead]job
+}
+
+func (b *Baseline) run(write lineFunc, dst, src []byte, lines int, next uintptr) {
+	if lines > 0 {
+		b.jobs[0], b.jobs[lookahead].src = job{vmem.Address(dst[:lines*LineBytes]), vmem.Address(src), lines}, next
+		write(&b.jobs[0].dst, 1)
 	}
+}
+
+// Fill streams one line over all of dst. It is the speed limit of any kernel. Neither may be on a stack.
+func (b *Baseline) Fill(dst, line []byte) {
+	b.run(b.fill, dst, line[:LineBytes], len(dst)/LineBytes, 0)
 }
 
 // ConvertRow converts a whole 10-bit row with ordinary stores, as the second
-// pass of a two-pass receiver does.
-func (k *Kernel) ConvertRow(dst, src []byte) {
+// pass of a two-pass receiver does. Neither row may be on a stack.
+func (b *Baseline) ConvertRow(dst, src []byte) {
 	lines := len(src) / 60
-	if lines > 0 {
-		_ = dst[lines*lineBytes-1]
-		k.cached(&dst[0], &src[0], lines, vmem.Address(src)+uintptr(len(src)))
-	}
+	b.run(b.cached, dst, src, lines, vmem.Address(src)+uintptr(len(src)))
+	ConvertRow(dst[lines*LineBytes:], src[lines*60:])
+}
+
+// ConvertRow converts a whole 10-bit row in plain Go.
+func ConvertRow(dst, src []byte) {
+	lines := len(src) / 60
+	convert10(dst[:lines*LineBytes], src)
 	if rest := src[lines*60:]; len(rest) > 0 {
 		var last [60]byte
 		copy(last[:], rest)
-		convert10(dst[lines*lineBytes:][:lineBytes], last[:])
+		convert10(dst[lines*LineBytes:][:LineBytes], last[:])
 	}
 }
 
-func plainFrom10(dst, src *byte, lines int, _ uintptr) {
-	convert10(unsafe.Slice(dst, lines*lineBytes), unsafe.Slice(src, lines*60))
-}
+func plainFrom10(jobs *uintptr, count int) { eachJob(jobs, count, 60, convert10) }
+func plainFrom8(jobs *uintptr, count int)  { eachJob(jobs, count, 48, convert8) }
+func plainCopy(jobs *uintptr, count int)   { eachJob(jobs, count, LineBytes, copyBytes) }
 
 // convert10 turns each 15 wire bytes, 12 samples, into four v210 words.
 func convert10(dst, src []byte) {
@@ -87,19 +118,18 @@ func convert10(dst, src []byte) {
 	}
 }
 
-func plainFrom8(dst, src *byte, lines int, _ uintptr) {
-	out, in := unsafe.Slice(dst, lines*lineBytes), unsafe.Slice(src, lines*48)
-	for ; len(in) >= 3 && len(out) >= 4; out, in = out[4:], in[3:] {
-		binary.LittleEndian.PutUint32(out, uint32(in[0])<<2|uint32(in[1])<<12|uint32(in[2])<<22)
+func convert8(dst, src []byte) {
+	for ; len(src) >= 3 && len(dst) >= 4; dst, src = dst[4:], src[3:] {
+		binary.LittleEndian.PutUint32(dst, uint32(src[0])<<2|uint32(src[1])<<12|uint32(src[2])<<22)
 	}
 }
 
-func plainCopy(dst, src *byte, lines int, _ uintptr) {
-	copy(unsafe.Slice(dst, lines*lineBytes), unsafe.Slice(src, lines*lineBytes))
-}
+func copyBytes(dst, src []byte) { copy(dst, src) }
 
-func plainFill(dst, src *byte, lines int, _ uintptr) {
-	for out := unsafe.Slice(dst, lines*lineBytes); len(out) > 0; out = out[lineBytes:] {
-		copy(out, unsafe.Slice(src, lineBytes))
+func plainFill(jobs *uintptr, count int) {
+	for _, j := range jobsAt(jobs, count) {
+		for dst := bytesAt(j.dst, j.lines*LineBytes); len(dst) > 0; dst = dst[LineBytes:] {
+			copy(dst, bytesAt(j.src, LineBytes))
+		}
 	}
 }

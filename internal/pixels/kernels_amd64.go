@@ -5,33 +5,33 @@
 package pixels
 
 //go:noescape
-func v210From10StreamAVX512(dst *byte, src *byte, lines int, next uintptr)
+func v210From10StreamAVX512(jobs *uintptr, count int)
 
 //go:noescape
-func v210From10StreamAVX2(dst *byte, src *byte, lines int, next uintptr)
+func v210From10StreamAVX2(jobs *uintptr, count int)
 
 //go:noescape
-func v210From8StreamAVX512(dst *byte, src *byte, lines int, next uintptr)
+func v210From8StreamAVX512(jobs *uintptr, count int)
 
 //go:noescape
-func v210From8StreamAVX2(dst *byte, src *byte, lines int, next uintptr)
+func v210From8StreamAVX2(jobs *uintptr, count int)
 
 //go:noescape
-func v210From10CachedAVX512(dst *byte, src *byte, lines int, next uintptr)
+func v210From10CachedAVX512(jobs *uintptr, count int)
 
 //go:noescape
-func v210From10CachedAVX2(dst *byte, src *byte, lines int, next uintptr)
+func v210From10CachedAVX2(jobs *uintptr, count int)
 
 //go:noescape
-func copyAVX512(dst *byte, src *byte, lines int, next uintptr)
+func copyAVX512(jobs *uintptr, count int)
 
 //go:noescape
-func copyAVX2(dst *byte, src *byte, lines int, next uintptr)
+func copyAVX2(jobs *uintptr, count int)
 
 //go:noescape
-func fillAVX512(dst *byte, src *byte, lines int, next uintptr)
+func fillAVX512(jobs *uintptr, count int)
 
 //go:noescape
-func fillAVX2(dst *byte, src *byte, lines int, next uintptr)
+func fillAVX2(jobs *uintptr, count int)
 
 func storeFence()

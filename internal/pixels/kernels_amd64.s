@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func v210From10StreamAVX512(dst *byte, src *byte, lines int, next uintptr)
+// func v210From10StreamAVX512(jobs *uintptr, count int)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VBMI, MMX+
-TEXT ·v210From10StreamAVX512(SB), NOSPLIT, $0-32
+TEXT ·v210From10StreamAVX512(SB), NOSPLIT, $0-16
 	VMOVDQU64    v210From10StreamAVX512Outer<>+0(SB), Z0
 	VMOVDQU64    v210From10StreamAVX512Middle<>+0(SB), Z1
 	VMOVDQU64    v210From10StreamAVX512Left<>+0(SB), Z2
@@ -15,26 +15,35 @@ TEXT ·v210From10StreamAVX512(SB), NOSPLIT, $0-32
 	VPBROADCASTD v210From10StreamAVX512Mask<>+0(SB), Z5
 	MOVL         $0x00007fff, AX
 	KMOVW        AX, K1
-	MOVQ         dst+0(FP), AX
-	MOVQ         src+8(FP), CX
-	MOVQ         lines+16(FP), DX
-	MOVQ         next+24(FP), BX
+	MOVQ         jobs+0(FP), AX
+	MOVQ         count+8(FP), CX
+
+job:
+	MOVQ (AX), DX
+	MOVQ 8(AX), BX
+	MOVQ 104(AX), SI
+	MOVQ 16(AX), DI
+	SHLQ $0x06, DI
+	ADDQ DI, DX
+	ADDQ DI, SI
+	NEGQ DI
 
 line:
-	PREFETCHT0  (BX)
-	ADDQ        $0x40, BX
-	VMOVDQU32.Z (CX), K1, Z6
+	PREFETCHT0  (SI)(DI*1)
+	VMOVDQU32.Z (BX), K1, Z6
 	VPERMB      Z6, Z0, Z7
 	VPERMB      Z6, Z1, Z6
 	VPSLLVW     Z2, Z7, Z7
 	VPSRLVW     Z3, Z7, Z7
 	VPSLLVD     Z4, Z6, Z6
 	VPTERNLOGD  $0xd8, Z5, Z6, Z7
-	VMOVNTDQ    Z7, (AX)
-	ADDQ        $0x3c, CX
-	ADDQ        $0x40, AX
-	DECQ        DX
+	VMOVNTDQ    Z7, (DX)(DI*1)
+	ADDQ        $0x3c, BX
+	ADDQ        $0x40, DI
 	JNZ         line
+	ADDQ        $0x18, AX
+	DECQ        CX
+	JNZ         job
 	VZEROUPPER
 	RET
 
@@ -131,93 +140,109 @@ GLOBL v210From10StreamAVX512MiddleLeft<>(SB), RODATA|NOPTR, $64
 DATA v210From10StreamAVX512Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From10StreamAVX512Mask<>(SB), RODATA|NOPTR, $4
 
-// func v210From10StreamAVX2(dst *byte, src *byte, lines int, next uintptr)
+// func v210From10StreamAVX2(jobs *uintptr, count int)
 // Requires: AVX, AVX2, MMX+
-TEXT ·v210From10StreamAVX2(SB), NOSPLIT, $0-32
-	VMOVDQU      v210From10StreamAVX2Outer0<>+0(SB), Y0
-	VMOVDQU      v210From10StreamAVX2Outer1<>+0(SB), Y1
-	VMOVDQU      v210From10StreamAVX2Middle0<>+0(SB), Y2
-	VMOVDQU      v210From10StreamAVX2Middle1<>+0(SB), Y3
-	VMOVDQU      v210From10StreamAVX2Left<>+0(SB), Y4
-	VMOVDQU      v210From10StreamAVX2Right<>+0(SB), Y5
-	VMOVDQU      v210From10StreamAVX2MiddleLeft<>+0(SB), Y6
-	VPBROADCASTD v210From10StreamAVX2Mask<>+0(SB), Y7
-	MOVQ         dst+0(FP), AX
-	MOVQ         src+8(FP), CX
-	MOVQ         lines+16(FP), DX
-	MOVQ         next+24(FP), BX
+TEXT ·v210From10StreamAVX2(SB), NOSPLIT, $0-16
+	VMOVDQU      v210From10StreamAVX2Outer<>+0(SB), Y0
+	VMOVDQU      v210From10StreamAVX2Middle<>+0(SB), Y1
+	VMOVDQU      v210From10StreamAVX2Left<>+0(SB), Y2
+	VMOVDQU      v210From10StreamAVX2Right<>+0(SB), Y3
+	VMOVDQU      v210From10StreamAVX2MiddleLeft<>+0(SB), Y4
+	VPBROADCASTD v210From10StreamAVX2Mask<>+0(SB), Y5
+	MOVQ         jobs+0(FP), AX
+	MOVQ         count+8(FP), CX
+
+job:
+	MOVQ        (AX), DX
+	MOVQ        8(AX), BX
+	MOVQ        104(AX), SI
+	MOVQ        16(AX), DI
+	SUBQ        $0x01, DI
+	SHLQ        $0x06, DI
+	ADDQ        DI, DX
+	ADDQ        DI, SI
+	NEGQ        DI
+	VMOVDQU     (BX), X6
+	VPSLLDQ     $0x01, X6, X6
+	VINSERTI128 $0x01, 15(BX), Y6, Y6
+	TESTQ       DI, DI
+	JZ          last
 
 line:
-	PREFETCHT0  (BX)
-	ADDQ        $0x40, BX
-	VMOVDQU     (CX), X8
-	VINSERTI128 $0x01, 15(CX), Y8, Y8
-	VPSHUFB     Y0, Y8, Y9
-	VPSHUFB     Y2, Y8, Y10
-	VPMULLW     Y4, Y9, Y9
-	VPMULHUW    Y5, Y9, Y9
-	VPSLLVD     Y6, Y10, Y10
-	VPANDN      Y9, Y7, Y9
-	VPAND       Y10, Y7, Y10
+	PREFETCHT0 (SI)(DI*1)
+	VMOVDQU    29(BX), Y7
+	VPSHUFB    Y0, Y6, Y8
+	VPSHUFB    Y1, Y6, Y6
+	VPMULLW    Y2, Y8, Y8
+	VPMULHUW   Y3, Y8, Y8
+	VPSLLVD    Y4, Y6, Y6
+	VPANDN     Y8, Y5, Y8
+	VPAND      Y6, Y5, Y6
+	VPOR       Y6, Y8, Y8
+	VPSHUFB    Y0, Y7, Y6
+	VPSHUFB    Y1, Y7, Y9
+	VPMULLW    Y2, Y6, Y6
+	VPMULHUW   Y3, Y6, Y6
+	VPSLLVD    Y4, Y9, Y9
+	VPANDN     Y6, Y5, Y6
+	VPAND      Y9, Y5, Y9
+	VPOR       Y9, Y6, Y6
+	VMOVNTDQ   Y8, (DX)(DI*1)
+	VMOVNTDQ   Y6, 32(DX)(DI*1)
+	VMOVDQU    59(BX), Y6
+	ADDQ       $0x3c, BX
+	ADDQ       $0x40, DI
+	JNZ        line
+
+last:
+	PREFETCHT0  (SI)(DI*1)
+	VMOVDQU     29(BX), X7
+	VMOVDQU     44(BX), X8
+	VPSRLDQ     $0x01, X8, X8
+	VINSERTI128 $0x01, X8, Y7, Y7
+	VPSHUFB     Y0, Y6, Y8
+	VPSHUFB     Y1, Y6, Y9
+	VPMULLW     Y2, Y8, Y8
+	VPMULHUW    Y3, Y8, Y8
+	VPSLLVD     Y4, Y9, Y9
+	VPANDN      Y8, Y5, Y8
+	VPAND       Y9, Y5, Y9
+	VPOR        Y9, Y8, Y8
+	VPSHUFB     Y0, Y7, Y9
+	VPSHUFB     Y1, Y7, Y10
+	VPMULLW     Y2, Y9, Y9
+	VPMULHUW    Y3, Y9, Y9
+	VPSLLVD     Y4, Y10, Y10
+	VPANDN      Y9, Y5, Y9
+	VPAND       Y10, Y5, Y10
 	VPOR        Y10, Y9, Y9
-	VMOVNTDQ    Y9, (AX)
-	VMOVDQU     30(CX), X11
-	VINSERTI128 $0x01, 44(CX), Y11, Y11
-	VPSHUFB     Y1, Y11, Y9
-	VPSHUFB     Y3, Y11, Y10
-	VPMULLW     Y4, Y9, Y9
-	VPMULHUW    Y5, Y9, Y9
-	VPSLLVD     Y6, Y10, Y10
-	VPANDN      Y9, Y7, Y9
-	VPAND       Y10, Y7, Y10
-	VPOR        Y10, Y9, Y9
-	VMOVNTDQ    Y9, 32(AX)
-	ADDQ        $0x3c, CX
-	ADDQ        $0x40, AX
-	DECQ        DX
-	JNZ         line
+	VMOVNTDQ    Y8, (DX)(DI*1)
+	VMOVNTDQ    Y9, 32(DX)(DI*1)
+	ADDQ        $0x18, AX
+	DECQ        CX
+	JNZ         job
 	VZEROUPPER
 	RET
 
-DATA v210From10StreamAVX2Outer0<>+0(SB)/4, $0x02030001
-DATA v210From10StreamAVX2Outer0<>+4(SB)/4, $0x06070304
-DATA v210From10StreamAVX2Outer0<>+8(SB)/4, $0x0a0b0708
-DATA v210From10StreamAVX2Outer0<>+12(SB)/4, $0x0d0e0b0c
-DATA v210From10StreamAVX2Outer0<>+16(SB)/4, $0x02030001
-DATA v210From10StreamAVX2Outer0<>+20(SB)/4, $0x06070304
-DATA v210From10StreamAVX2Outer0<>+24(SB)/4, $0x0a0b0708
-DATA v210From10StreamAVX2Outer0<>+28(SB)/4, $0x0d0e0b0c
-GLOBL v210From10StreamAVX2Outer0<>(SB), RODATA|NOPTR, $32
+DATA v210From10StreamAVX2Outer<>+0(SB)/4, $0x03040102
+DATA v210From10StreamAVX2Outer<>+4(SB)/4, $0x07080405
+DATA v210From10StreamAVX2Outer<>+8(SB)/4, $0x0b0c0809
+DATA v210From10StreamAVX2Outer<>+12(SB)/4, $0x0e0f0c0d
+DATA v210From10StreamAVX2Outer<>+16(SB)/4, $0x02030001
+DATA v210From10StreamAVX2Outer<>+20(SB)/4, $0x06070304
+DATA v210From10StreamAVX2Outer<>+24(SB)/4, $0x0a0b0708
+DATA v210From10StreamAVX2Outer<>+28(SB)/4, $0x0d0e0b0c
+GLOBL v210From10StreamAVX2Outer<>(SB), RODATA|NOPTR, $32
 
-DATA v210From10StreamAVX2Outer1<>+0(SB)/4, $0x02030001
-DATA v210From10StreamAVX2Outer1<>+4(SB)/4, $0x06070304
-DATA v210From10StreamAVX2Outer1<>+8(SB)/4, $0x0a0b0708
-DATA v210From10StreamAVX2Outer1<>+12(SB)/4, $0x0d0e0b0c
-DATA v210From10StreamAVX2Outer1<>+16(SB)/4, $0x03040102
-DATA v210From10StreamAVX2Outer1<>+20(SB)/4, $0x07080405
-DATA v210From10StreamAVX2Outer1<>+24(SB)/4, $0x0b0c0809
-DATA v210From10StreamAVX2Outer1<>+28(SB)/4, $0x0e0f0c0d
-GLOBL v210From10StreamAVX2Outer1<>(SB), RODATA|NOPTR, $32
-
-DATA v210From10StreamAVX2Middle0<>+0(SB)/4, $0x80800102
-DATA v210From10StreamAVX2Middle0<>+4(SB)/4, $0x80800506
-DATA v210From10StreamAVX2Middle0<>+8(SB)/4, $0x80800809
-DATA v210From10StreamAVX2Middle0<>+12(SB)/4, $0x80800c0d
-DATA v210From10StreamAVX2Middle0<>+16(SB)/4, $0x80800102
-DATA v210From10StreamAVX2Middle0<>+20(SB)/4, $0x80800506
-DATA v210From10StreamAVX2Middle0<>+24(SB)/4, $0x80800809
-DATA v210From10StreamAVX2Middle0<>+28(SB)/4, $0x80800c0d
-GLOBL v210From10StreamAVX2Middle0<>(SB), RODATA|NOPTR, $32
-
-DATA v210From10StreamAVX2Middle1<>+0(SB)/4, $0x80800102
-DATA v210From10StreamAVX2Middle1<>+4(SB)/4, $0x80800506
-DATA v210From10StreamAVX2Middle1<>+8(SB)/4, $0x80800809
-DATA v210From10StreamAVX2Middle1<>+12(SB)/4, $0x80800c0d
-DATA v210From10StreamAVX2Middle1<>+16(SB)/4, $0x80800203
-DATA v210From10StreamAVX2Middle1<>+20(SB)/4, $0x80800607
-DATA v210From10StreamAVX2Middle1<>+24(SB)/4, $0x8080090a
-DATA v210From10StreamAVX2Middle1<>+28(SB)/4, $0x80800d0e
-GLOBL v210From10StreamAVX2Middle1<>(SB), RODATA|NOPTR, $32
+DATA v210From10StreamAVX2Middle<>+0(SB)/4, $0x80800203
+DATA v210From10StreamAVX2Middle<>+4(SB)/4, $0x80800607
+DATA v210From10StreamAVX2Middle<>+8(SB)/4, $0x8080090a
+DATA v210From10StreamAVX2Middle<>+12(SB)/4, $0x80800d0e
+DATA v210From10StreamAVX2Middle<>+16(SB)/4, $0x80800102
+DATA v210From10StreamAVX2Middle<>+20(SB)/4, $0x80800506
+DATA v210From10StreamAVX2Middle<>+24(SB)/4, $0x80800809
+DATA v210From10StreamAVX2Middle<>+28(SB)/4, $0x80800c0d
+GLOBL v210From10StreamAVX2Middle<>(SB), RODATA|NOPTR, $32
 
 DATA v210From10StreamAVX2Left<>+0(SB)/4, $0x00100001
 DATA v210From10StreamAVX2Left<>+4(SB)/4, $0x00040040
@@ -252,9 +277,9 @@ GLOBL v210From10StreamAVX2MiddleLeft<>(SB), RODATA|NOPTR, $32
 DATA v210From10StreamAVX2Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From10StreamAVX2Mask<>(SB), RODATA|NOPTR, $4
 
-// func v210From8StreamAVX512(dst *byte, src *byte, lines int, next uintptr)
+// func v210From8StreamAVX512(jobs *uintptr, count int)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VBMI, MMX+
-TEXT ·v210From8StreamAVX512(SB), NOSPLIT, $0-32
+TEXT ·v210From8StreamAVX512(SB), NOSPLIT, $0-16
 	VMOVDQU64    v210From8StreamAVX512Outer<>+0(SB), Z0
 	VMOVDQU64    v210From8StreamAVX512Middle<>+0(SB), Z1
 	VMOVDQU64    v210From8StreamAVX512Left<>+0(SB), Z2
@@ -263,26 +288,35 @@ TEXT ·v210From8StreamAVX512(SB), NOSPLIT, $0-32
 	VPBROADCASTD v210From8StreamAVX512Mask<>+0(SB), Z5
 	MOVL         $0x00000fff, AX
 	KMOVW        AX, K1
-	MOVQ         dst+0(FP), AX
-	MOVQ         src+8(FP), CX
-	MOVQ         lines+16(FP), DX
-	MOVQ         next+24(FP), BX
+	MOVQ         jobs+0(FP), AX
+	MOVQ         count+8(FP), CX
+
+job:
+	MOVQ (AX), DX
+	MOVQ 8(AX), BX
+	MOVQ 104(AX), SI
+	MOVQ 16(AX), DI
+	SHLQ $0x06, DI
+	ADDQ DI, DX
+	ADDQ DI, SI
+	NEGQ DI
 
 line:
-	PREFETCHT0  (BX)
-	ADDQ        $0x40, BX
-	VMOVDQU32.Z (CX), K1, Z6
+	PREFETCHT0  (SI)(DI*1)
+	VMOVDQU32.Z (BX), K1, Z6
 	VPERMB      Z6, Z0, Z7
 	VPERMB      Z6, Z1, Z6
 	VPSLLVW     Z2, Z7, Z7
 	VPSRLVW     Z3, Z7, Z7
 	VPSLLVD     Z4, Z6, Z6
 	VPTERNLOGD  $0xd8, Z5, Z6, Z7
-	VMOVNTDQ    Z7, (AX)
-	ADDQ        $0x30, CX
-	ADDQ        $0x40, AX
-	DECQ        DX
+	VMOVNTDQ    Z7, (DX)(DI*1)
+	ADDQ        $0x30, BX
+	ADDQ        $0x40, DI
 	JNZ         line
+	ADDQ        $0x18, AX
+	DECQ        CX
+	JNZ         job
 	VZEROUPPER
 	RET
 
@@ -379,93 +413,109 @@ GLOBL v210From8StreamAVX512MiddleLeft<>(SB), RODATA|NOPTR, $64
 DATA v210From8StreamAVX512Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From8StreamAVX512Mask<>(SB), RODATA|NOPTR, $4
 
-// func v210From8StreamAVX2(dst *byte, src *byte, lines int, next uintptr)
+// func v210From8StreamAVX2(jobs *uintptr, count int)
 // Requires: AVX, AVX2, MMX+
-TEXT ·v210From8StreamAVX2(SB), NOSPLIT, $0-32
-	VMOVDQU      v210From8StreamAVX2Outer0<>+0(SB), Y0
-	VMOVDQU      v210From8StreamAVX2Outer1<>+0(SB), Y1
-	VMOVDQU      v210From8StreamAVX2Middle0<>+0(SB), Y2
-	VMOVDQU      v210From8StreamAVX2Middle1<>+0(SB), Y3
-	VMOVDQU      v210From8StreamAVX2Left<>+0(SB), Y4
-	VMOVDQU      v210From8StreamAVX2Right<>+0(SB), Y5
-	VMOVDQU      v210From8StreamAVX2MiddleLeft<>+0(SB), Y6
-	VPBROADCASTD v210From8StreamAVX2Mask<>+0(SB), Y7
-	MOVQ         dst+0(FP), AX
-	MOVQ         src+8(FP), CX
-	MOVQ         lines+16(FP), DX
-	MOVQ         next+24(FP), BX
+TEXT ·v210From8StreamAVX2(SB), NOSPLIT, $0-16
+	VMOVDQU      v210From8StreamAVX2Outer<>+0(SB), Y0
+	VMOVDQU      v210From8StreamAVX2Middle<>+0(SB), Y1
+	VMOVDQU      v210From8StreamAVX2Left<>+0(SB), Y2
+	VMOVDQU      v210From8StreamAVX2Right<>+0(SB), Y3
+	VMOVDQU      v210From8StreamAVX2MiddleLeft<>+0(SB), Y4
+	VPBROADCASTD v210From8StreamAVX2Mask<>+0(SB), Y5
+	MOVQ         jobs+0(FP), AX
+	MOVQ         count+8(FP), CX
+
+job:
+	MOVQ        (AX), DX
+	MOVQ        8(AX), BX
+	MOVQ        104(AX), SI
+	MOVQ        16(AX), DI
+	SUBQ        $0x01, DI
+	SHLQ        $0x06, DI
+	ADDQ        DI, DX
+	ADDQ        DI, SI
+	NEGQ        DI
+	VMOVDQU     (BX), X6
+	VPSLLDQ     $0x04, X6, X6
+	VINSERTI128 $0x01, 12(BX), Y6, Y6
+	TESTQ       DI, DI
+	JZ          last
 
 line:
-	PREFETCHT0  (BX)
-	ADDQ        $0x40, BX
-	VMOVDQU     (CX), X8
-	VINSERTI128 $0x01, 12(CX), Y8, Y8
-	VPSHUFB     Y0, Y8, Y9
-	VPSHUFB     Y2, Y8, Y10
-	VPMULLW     Y4, Y9, Y9
-	VPMULHUW    Y5, Y9, Y9
-	VPSLLVD     Y6, Y10, Y10
-	VPANDN      Y9, Y7, Y9
-	VPAND       Y10, Y7, Y10
+	PREFETCHT0 (SI)(DI*1)
+	VMOVDQU    20(BX), Y7
+	VPSHUFB    Y0, Y6, Y8
+	VPSHUFB    Y1, Y6, Y6
+	VPMULLW    Y2, Y8, Y8
+	VPMULHUW   Y3, Y8, Y8
+	VPSLLVD    Y4, Y6, Y6
+	VPANDN     Y8, Y5, Y8
+	VPAND      Y6, Y5, Y6
+	VPOR       Y6, Y8, Y8
+	VPSHUFB    Y0, Y7, Y6
+	VPSHUFB    Y1, Y7, Y9
+	VPMULLW    Y2, Y6, Y6
+	VPMULHUW   Y3, Y6, Y6
+	VPSLLVD    Y4, Y9, Y9
+	VPANDN     Y6, Y5, Y6
+	VPAND      Y9, Y5, Y9
+	VPOR       Y9, Y6, Y6
+	VMOVNTDQ   Y8, (DX)(DI*1)
+	VMOVNTDQ   Y6, 32(DX)(DI*1)
+	VMOVDQU    44(BX), Y6
+	ADDQ       $0x30, BX
+	ADDQ       $0x40, DI
+	JNZ        line
+
+last:
+	PREFETCHT0  (SI)(DI*1)
+	VMOVDQU     20(BX), X7
+	VMOVDQU     32(BX), X8
+	VPSRLDQ     $0x04, X8, X8
+	VINSERTI128 $0x01, X8, Y7, Y7
+	VPSHUFB     Y0, Y6, Y8
+	VPSHUFB     Y1, Y6, Y9
+	VPMULLW     Y2, Y8, Y8
+	VPMULHUW    Y3, Y8, Y8
+	VPSLLVD     Y4, Y9, Y9
+	VPANDN      Y8, Y5, Y8
+	VPAND       Y9, Y5, Y9
+	VPOR        Y9, Y8, Y8
+	VPSHUFB     Y0, Y7, Y9
+	VPSHUFB     Y1, Y7, Y10
+	VPMULLW     Y2, Y9, Y9
+	VPMULHUW    Y3, Y9, Y9
+	VPSLLVD     Y4, Y10, Y10
+	VPANDN      Y9, Y5, Y9
+	VPAND       Y10, Y5, Y10
 	VPOR        Y10, Y9, Y9
-	VMOVNTDQ    Y9, (AX)
-	VMOVDQU     24(CX), X11
-	VINSERTI128 $0x01, 32(CX), Y11, Y11
-	VPSHUFB     Y1, Y11, Y9
-	VPSHUFB     Y3, Y11, Y10
-	VPMULLW     Y4, Y9, Y9
-	VPMULHUW    Y5, Y9, Y9
-	VPSLLVD     Y6, Y10, Y10
-	VPANDN      Y9, Y7, Y9
-	VPAND       Y10, Y7, Y10
-	VPOR        Y10, Y9, Y9
-	VMOVNTDQ    Y9, 32(AX)
-	ADDQ        $0x30, CX
-	ADDQ        $0x40, AX
-	DECQ        DX
-	JNZ         line
+	VMOVNTDQ    Y8, (DX)(DI*1)
+	VMOVNTDQ    Y9, 32(DX)(DI*1)
+	ADDQ        $0x18, AX
+	DECQ        CX
+	JNZ         job
 	VZEROUPPER
 	RET
 
-DATA v210From8StreamAVX2Outer0<>+0(SB)/4, $0x02800080
-DATA v210From8StreamAVX2Outer0<>+4(SB)/4, $0x05800380
-DATA v210From8StreamAVX2Outer0<>+8(SB)/4, $0x08800680
-DATA v210From8StreamAVX2Outer0<>+12(SB)/4, $0x0b800980
-DATA v210From8StreamAVX2Outer0<>+16(SB)/4, $0x02800080
-DATA v210From8StreamAVX2Outer0<>+20(SB)/4, $0x05800380
-DATA v210From8StreamAVX2Outer0<>+24(SB)/4, $0x08800680
-DATA v210From8StreamAVX2Outer0<>+28(SB)/4, $0x0b800980
-GLOBL v210From8StreamAVX2Outer0<>(SB), RODATA|NOPTR, $32
+DATA v210From8StreamAVX2Outer<>+0(SB)/4, $0x06800480
+DATA v210From8StreamAVX2Outer<>+4(SB)/4, $0x09800780
+DATA v210From8StreamAVX2Outer<>+8(SB)/4, $0x0c800a80
+DATA v210From8StreamAVX2Outer<>+12(SB)/4, $0x0f800d80
+DATA v210From8StreamAVX2Outer<>+16(SB)/4, $0x02800080
+DATA v210From8StreamAVX2Outer<>+20(SB)/4, $0x05800380
+DATA v210From8StreamAVX2Outer<>+24(SB)/4, $0x08800680
+DATA v210From8StreamAVX2Outer<>+28(SB)/4, $0x0b800980
+GLOBL v210From8StreamAVX2Outer<>(SB), RODATA|NOPTR, $32
 
-DATA v210From8StreamAVX2Outer1<>+0(SB)/4, $0x02800080
-DATA v210From8StreamAVX2Outer1<>+4(SB)/4, $0x05800380
-DATA v210From8StreamAVX2Outer1<>+8(SB)/4, $0x08800680
-DATA v210From8StreamAVX2Outer1<>+12(SB)/4, $0x0b800980
-DATA v210From8StreamAVX2Outer1<>+16(SB)/4, $0x06800480
-DATA v210From8StreamAVX2Outer1<>+20(SB)/4, $0x09800780
-DATA v210From8StreamAVX2Outer1<>+24(SB)/4, $0x0c800a80
-DATA v210From8StreamAVX2Outer1<>+28(SB)/4, $0x0f800d80
-GLOBL v210From8StreamAVX2Outer1<>(SB), RODATA|NOPTR, $32
-
-DATA v210From8StreamAVX2Middle0<>+0(SB)/4, $0x80800180
-DATA v210From8StreamAVX2Middle0<>+4(SB)/4, $0x80800480
-DATA v210From8StreamAVX2Middle0<>+8(SB)/4, $0x80800780
-DATA v210From8StreamAVX2Middle0<>+12(SB)/4, $0x80800a80
-DATA v210From8StreamAVX2Middle0<>+16(SB)/4, $0x80800180
-DATA v210From8StreamAVX2Middle0<>+20(SB)/4, $0x80800480
-DATA v210From8StreamAVX2Middle0<>+24(SB)/4, $0x80800780
-DATA v210From8StreamAVX2Middle0<>+28(SB)/4, $0x80800a80
-GLOBL v210From8StreamAVX2Middle0<>(SB), RODATA|NOPTR, $32
-
-DATA v210From8StreamAVX2Middle1<>+0(SB)/4, $0x80800180
-DATA v210From8StreamAVX2Middle1<>+4(SB)/4, $0x80800480
-DATA v210From8StreamAVX2Middle1<>+8(SB)/4, $0x80800780
-DATA v210From8StreamAVX2Middle1<>+12(SB)/4, $0x80800a80
-DATA v210From8StreamAVX2Middle1<>+16(SB)/4, $0x80800580
-DATA v210From8StreamAVX2Middle1<>+20(SB)/4, $0x80800880
-DATA v210From8StreamAVX2Middle1<>+24(SB)/4, $0x80800b80
-DATA v210From8StreamAVX2Middle1<>+28(SB)/4, $0x80800e80
-GLOBL v210From8StreamAVX2Middle1<>(SB), RODATA|NOPTR, $32
+DATA v210From8StreamAVX2Middle<>+0(SB)/4, $0x80800580
+DATA v210From8StreamAVX2Middle<>+4(SB)/4, $0x80800880
+DATA v210From8StreamAVX2Middle<>+8(SB)/4, $0x80800b80
+DATA v210From8StreamAVX2Middle<>+12(SB)/4, $0x80800e80
+DATA v210From8StreamAVX2Middle<>+16(SB)/4, $0x80800180
+DATA v210From8StreamAVX2Middle<>+20(SB)/4, $0x80800480
+DATA v210From8StreamAVX2Middle<>+24(SB)/4, $0x80800780
+DATA v210From8StreamAVX2Middle<>+28(SB)/4, $0x80800a80
+GLOBL v210From8StreamAVX2Middle<>(SB), RODATA|NOPTR, $32
 
 DATA v210From8StreamAVX2Left<>+0(SB)/4, $0x00010001
 DATA v210From8StreamAVX2Left<>+4(SB)/4, $0x00010001
@@ -500,9 +550,9 @@ GLOBL v210From8StreamAVX2MiddleLeft<>(SB), RODATA|NOPTR, $32
 DATA v210From8StreamAVX2Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From8StreamAVX2Mask<>(SB), RODATA|NOPTR, $4
 
-// func v210From10CachedAVX512(dst *byte, src *byte, lines int, next uintptr)
+// func v210From10CachedAVX512(jobs *uintptr, count int)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VBMI, MMX+
-TEXT ·v210From10CachedAVX512(SB), NOSPLIT, $0-32
+TEXT ·v210From10CachedAVX512(SB), NOSPLIT, $0-16
 	VMOVDQU64    v210From10CachedAVX512Outer<>+0(SB), Z0
 	VMOVDQU64    v210From10CachedAVX512Middle<>+0(SB), Z1
 	VMOVDQU64    v210From10CachedAVX512Left<>+0(SB), Z2
@@ -511,26 +561,35 @@ TEXT ·v210From10CachedAVX512(SB), NOSPLIT, $0-32
 	VPBROADCASTD v210From10CachedAVX512Mask<>+0(SB), Z5
 	MOVL         $0x00007fff, AX
 	KMOVW        AX, K1
-	MOVQ         dst+0(FP), AX
-	MOVQ         src+8(FP), CX
-	MOVQ         lines+16(FP), DX
-	MOVQ         next+24(FP), BX
+	MOVQ         jobs+0(FP), AX
+	MOVQ         count+8(FP), CX
+
+job:
+	MOVQ (AX), DX
+	MOVQ 8(AX), BX
+	MOVQ 104(AX), SI
+	MOVQ 16(AX), DI
+	SHLQ $0x06, DI
+	ADDQ DI, DX
+	ADDQ DI, SI
+	NEGQ DI
 
 line:
-	PREFETCHT0  (BX)
-	ADDQ        $0x40, BX
-	VMOVDQU32.Z (CX), K1, Z6
+	PREFETCHT0  (SI)(DI*1)
+	VMOVDQU32.Z (BX), K1, Z6
 	VPERMB      Z6, Z0, Z7
 	VPERMB      Z6, Z1, Z6
 	VPSLLVW     Z2, Z7, Z7
 	VPSRLVW     Z3, Z7, Z7
 	VPSLLVD     Z4, Z6, Z6
 	VPTERNLOGD  $0xd8, Z5, Z6, Z7
-	VMOVDQU64   Z7, (AX)
-	ADDQ        $0x3c, CX
-	ADDQ        $0x40, AX
-	DECQ        DX
+	VMOVDQU64   Z7, (DX)(DI*1)
+	ADDQ        $0x3c, BX
+	ADDQ        $0x40, DI
 	JNZ         line
+	ADDQ        $0x18, AX
+	DECQ        CX
+	JNZ         job
 	VZEROUPPER
 	RET
 
@@ -627,93 +686,109 @@ GLOBL v210From10CachedAVX512MiddleLeft<>(SB), RODATA|NOPTR, $64
 DATA v210From10CachedAVX512Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From10CachedAVX512Mask<>(SB), RODATA|NOPTR, $4
 
-// func v210From10CachedAVX2(dst *byte, src *byte, lines int, next uintptr)
+// func v210From10CachedAVX2(jobs *uintptr, count int)
 // Requires: AVX, AVX2, MMX+
-TEXT ·v210From10CachedAVX2(SB), NOSPLIT, $0-32
-	VMOVDQU      v210From10CachedAVX2Outer0<>+0(SB), Y0
-	VMOVDQU      v210From10CachedAVX2Outer1<>+0(SB), Y1
-	VMOVDQU      v210From10CachedAVX2Middle0<>+0(SB), Y2
-	VMOVDQU      v210From10CachedAVX2Middle1<>+0(SB), Y3
-	VMOVDQU      v210From10CachedAVX2Left<>+0(SB), Y4
-	VMOVDQU      v210From10CachedAVX2Right<>+0(SB), Y5
-	VMOVDQU      v210From10CachedAVX2MiddleLeft<>+0(SB), Y6
-	VPBROADCASTD v210From10CachedAVX2Mask<>+0(SB), Y7
-	MOVQ         dst+0(FP), AX
-	MOVQ         src+8(FP), CX
-	MOVQ         lines+16(FP), DX
-	MOVQ         next+24(FP), BX
+TEXT ·v210From10CachedAVX2(SB), NOSPLIT, $0-16
+	VMOVDQU      v210From10CachedAVX2Outer<>+0(SB), Y0
+	VMOVDQU      v210From10CachedAVX2Middle<>+0(SB), Y1
+	VMOVDQU      v210From10CachedAVX2Left<>+0(SB), Y2
+	VMOVDQU      v210From10CachedAVX2Right<>+0(SB), Y3
+	VMOVDQU      v210From10CachedAVX2MiddleLeft<>+0(SB), Y4
+	VPBROADCASTD v210From10CachedAVX2Mask<>+0(SB), Y5
+	MOVQ         jobs+0(FP), AX
+	MOVQ         count+8(FP), CX
+
+job:
+	MOVQ        (AX), DX
+	MOVQ        8(AX), BX
+	MOVQ        104(AX), SI
+	MOVQ        16(AX), DI
+	SUBQ        $0x01, DI
+	SHLQ        $0x06, DI
+	ADDQ        DI, DX
+	ADDQ        DI, SI
+	NEGQ        DI
+	VMOVDQU     (BX), X6
+	VPSLLDQ     $0x01, X6, X6
+	VINSERTI128 $0x01, 15(BX), Y6, Y6
+	TESTQ       DI, DI
+	JZ          last
 
 line:
-	PREFETCHT0  (BX)
-	ADDQ        $0x40, BX
-	VMOVDQU     (CX), X8
-	VINSERTI128 $0x01, 15(CX), Y8, Y8
-	VPSHUFB     Y0, Y8, Y9
-	VPSHUFB     Y2, Y8, Y10
-	VPMULLW     Y4, Y9, Y9
-	VPMULHUW    Y5, Y9, Y9
-	VPSLLVD     Y6, Y10, Y10
-	VPANDN      Y9, Y7, Y9
-	VPAND       Y10, Y7, Y10
+	PREFETCHT0 (SI)(DI*1)
+	VMOVDQU    29(BX), Y7
+	VPSHUFB    Y0, Y6, Y8
+	VPSHUFB    Y1, Y6, Y6
+	VPMULLW    Y2, Y8, Y8
+	VPMULHUW   Y3, Y8, Y8
+	VPSLLVD    Y4, Y6, Y6
+	VPANDN     Y8, Y5, Y8
+	VPAND      Y6, Y5, Y6
+	VPOR       Y6, Y8, Y8
+	VPSHUFB    Y0, Y7, Y6
+	VPSHUFB    Y1, Y7, Y9
+	VPMULLW    Y2, Y6, Y6
+	VPMULHUW   Y3, Y6, Y6
+	VPSLLVD    Y4, Y9, Y9
+	VPANDN     Y6, Y5, Y6
+	VPAND      Y9, Y5, Y9
+	VPOR       Y9, Y6, Y6
+	VMOVDQU    Y8, (DX)(DI*1)
+	VMOVDQU    Y6, 32(DX)(DI*1)
+	VMOVDQU    59(BX), Y6
+	ADDQ       $0x3c, BX
+	ADDQ       $0x40, DI
+	JNZ        line
+
+last:
+	PREFETCHT0  (SI)(DI*1)
+	VMOVDQU     29(BX), X7
+	VMOVDQU     44(BX), X8
+	VPSRLDQ     $0x01, X8, X8
+	VINSERTI128 $0x01, X8, Y7, Y7
+	VPSHUFB     Y0, Y6, Y8
+	VPSHUFB     Y1, Y6, Y9
+	VPMULLW     Y2, Y8, Y8
+	VPMULHUW    Y3, Y8, Y8
+	VPSLLVD     Y4, Y9, Y9
+	VPANDN      Y8, Y5, Y8
+	VPAND       Y9, Y5, Y9
+	VPOR        Y9, Y8, Y8
+	VPSHUFB     Y0, Y7, Y9
+	VPSHUFB     Y1, Y7, Y10
+	VPMULLW     Y2, Y9, Y9
+	VPMULHUW    Y3, Y9, Y9
+	VPSLLVD     Y4, Y10, Y10
+	VPANDN      Y9, Y5, Y9
+	VPAND       Y10, Y5, Y10
 	VPOR        Y10, Y9, Y9
-	VMOVDQU     Y9, (AX)
-	VMOVDQU     30(CX), X11
-	VINSERTI128 $0x01, 44(CX), Y11, Y11
-	VPSHUFB     Y1, Y11, Y9
-	VPSHUFB     Y3, Y11, Y10
-	VPMULLW     Y4, Y9, Y9
-	VPMULHUW    Y5, Y9, Y9
-	VPSLLVD     Y6, Y10, Y10
-	VPANDN      Y9, Y7, Y9
-	VPAND       Y10, Y7, Y10
-	VPOR        Y10, Y9, Y9
-	VMOVDQU     Y9, 32(AX)
-	ADDQ        $0x3c, CX
-	ADDQ        $0x40, AX
-	DECQ        DX
-	JNZ         line
+	VMOVDQU     Y8, (DX)(DI*1)
+	VMOVDQU     Y9, 32(DX)(DI*1)
+	ADDQ        $0x18, AX
+	DECQ        CX
+	JNZ         job
 	VZEROUPPER
 	RET
 
-DATA v210From10CachedAVX2Outer0<>+0(SB)/4, $0x02030001
-DATA v210From10CachedAVX2Outer0<>+4(SB)/4, $0x06070304
-DATA v210From10CachedAVX2Outer0<>+8(SB)/4, $0x0a0b0708
-DATA v210From10CachedAVX2Outer0<>+12(SB)/4, $0x0d0e0b0c
-DATA v210From10CachedAVX2Outer0<>+16(SB)/4, $0x02030001
-DATA v210From10CachedAVX2Outer0<>+20(SB)/4, $0x06070304
-DATA v210From10CachedAVX2Outer0<>+24(SB)/4, $0x0a0b0708
-DATA v210From10CachedAVX2Outer0<>+28(SB)/4, $0x0d0e0b0c
-GLOBL v210From10CachedAVX2Outer0<>(SB), RODATA|NOPTR, $32
+DATA v210From10CachedAVX2Outer<>+0(SB)/4, $0x03040102
+DATA v210From10CachedAVX2Outer<>+4(SB)/4, $0x07080405
+DATA v210From10CachedAVX2Outer<>+8(SB)/4, $0x0b0c0809
+DATA v210From10CachedAVX2Outer<>+12(SB)/4, $0x0e0f0c0d
+DATA v210From10CachedAVX2Outer<>+16(SB)/4, $0x02030001
+DATA v210From10CachedAVX2Outer<>+20(SB)/4, $0x06070304
+DATA v210From10CachedAVX2Outer<>+24(SB)/4, $0x0a0b0708
+DATA v210From10CachedAVX2Outer<>+28(SB)/4, $0x0d0e0b0c
+GLOBL v210From10CachedAVX2Outer<>(SB), RODATA|NOPTR, $32
 
-DATA v210From10CachedAVX2Outer1<>+0(SB)/4, $0x02030001
-DATA v210From10CachedAVX2Outer1<>+4(SB)/4, $0x06070304
-DATA v210From10CachedAVX2Outer1<>+8(SB)/4, $0x0a0b0708
-DATA v210From10CachedAVX2Outer1<>+12(SB)/4, $0x0d0e0b0c
-DATA v210From10CachedAVX2Outer1<>+16(SB)/4, $0x03040102
-DATA v210From10CachedAVX2Outer1<>+20(SB)/4, $0x07080405
-DATA v210From10CachedAVX2Outer1<>+24(SB)/4, $0x0b0c0809
-DATA v210From10CachedAVX2Outer1<>+28(SB)/4, $0x0e0f0c0d
-GLOBL v210From10CachedAVX2Outer1<>(SB), RODATA|NOPTR, $32
-
-DATA v210From10CachedAVX2Middle0<>+0(SB)/4, $0x80800102
-DATA v210From10CachedAVX2Middle0<>+4(SB)/4, $0x80800506
-DATA v210From10CachedAVX2Middle0<>+8(SB)/4, $0x80800809
-DATA v210From10CachedAVX2Middle0<>+12(SB)/4, $0x80800c0d
-DATA v210From10CachedAVX2Middle0<>+16(SB)/4, $0x80800102
-DATA v210From10CachedAVX2Middle0<>+20(SB)/4, $0x80800506
-DATA v210From10CachedAVX2Middle0<>+24(SB)/4, $0x80800809
-DATA v210From10CachedAVX2Middle0<>+28(SB)/4, $0x80800c0d
-GLOBL v210From10CachedAVX2Middle0<>(SB), RODATA|NOPTR, $32
-
-DATA v210From10CachedAVX2Middle1<>+0(SB)/4, $0x80800102
-DATA v210From10CachedAVX2Middle1<>+4(SB)/4, $0x80800506
-DATA v210From10CachedAVX2Middle1<>+8(SB)/4, $0x80800809
-DATA v210From10CachedAVX2Middle1<>+12(SB)/4, $0x80800c0d
-DATA v210From10CachedAVX2Middle1<>+16(SB)/4, $0x80800203
-DATA v210From10CachedAVX2Middle1<>+20(SB)/4, $0x80800607
-DATA v210From10CachedAVX2Middle1<>+24(SB)/4, $0x8080090a
-DATA v210From10CachedAVX2Middle1<>+28(SB)/4, $0x80800d0e
-GLOBL v210From10CachedAVX2Middle1<>(SB), RODATA|NOPTR, $32
+DATA v210From10CachedAVX2Middle<>+0(SB)/4, $0x80800203
+DATA v210From10CachedAVX2Middle<>+4(SB)/4, $0x80800607
+DATA v210From10CachedAVX2Middle<>+8(SB)/4, $0x8080090a
+DATA v210From10CachedAVX2Middle<>+12(SB)/4, $0x80800d0e
+DATA v210From10CachedAVX2Middle<>+16(SB)/4, $0x80800102
+DATA v210From10CachedAVX2Middle<>+20(SB)/4, $0x80800506
+DATA v210From10CachedAVX2Middle<>+24(SB)/4, $0x80800809
+DATA v210From10CachedAVX2Middle<>+28(SB)/4, $0x80800c0d
+GLOBL v210From10CachedAVX2Middle<>(SB), RODATA|NOPTR, $32
 
 DATA v210From10CachedAVX2Left<>+0(SB)/4, $0x00100001
 DATA v210From10CachedAVX2Left<>+4(SB)/4, $0x00040040
@@ -748,84 +823,120 @@ GLOBL v210From10CachedAVX2MiddleLeft<>(SB), RODATA|NOPTR, $32
 DATA v210From10CachedAVX2Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From10CachedAVX2Mask<>(SB), RODATA|NOPTR, $4
 
-// func copyAVX512(dst *byte, src *byte, lines int, next uintptr)
+// func copyAVX512(jobs *uintptr, count int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·copyAVX512(SB), NOSPLIT, $0-32
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), CX
-	MOVQ lines+16(FP), DX
-	MOVQ next+24(FP), BX
+TEXT ·copyAVX512(SB), NOSPLIT, $0-16
+	MOVQ jobs+0(FP), AX
+	MOVQ count+8(FP), CX
+
+job:
+	MOVQ (AX), DX
+	MOVQ 8(AX), BX
+	MOVQ 104(AX), SI
+	MOVQ 16(AX), DI
+	SHLQ $0x06, DI
+	ADDQ DI, DX
+	ADDQ DI, SI
+	NEGQ DI
 
 line:
-	PREFETCHT0 (BX)
+	PREFETCHT0 (SI)(DI*1)
+	VMOVDQU64  (BX), Z0
+	VMOVNTDQ   Z0, (DX)(DI*1)
 	ADDQ       $0x40, BX
-	VMOVDQU64  (CX), Z0
-	VMOVNTDQ   Z0, (AX)
-	ADDQ       $0x40, CX
-	ADDQ       $0x40, AX
-	DECQ       DX
+	ADDQ       $0x40, DI
 	JNZ        line
+	ADDQ       $0x18, AX
+	DECQ       CX
+	JNZ        job
 	VZEROUPPER
 	RET
 
-// func copyAVX2(dst *byte, src *byte, lines int, next uintptr)
+// func copyAVX2(jobs *uintptr, count int)
 // Requires: AVX, MMX+
-TEXT ·copyAVX2(SB), NOSPLIT, $0-32
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), CX
-	MOVQ lines+16(FP), DX
-	MOVQ next+24(FP), BX
+TEXT ·copyAVX2(SB), NOSPLIT, $0-16
+	MOVQ jobs+0(FP), AX
+	MOVQ count+8(FP), CX
+
+job:
+	MOVQ (AX), DX
+	MOVQ 8(AX), BX
+	MOVQ 104(AX), SI
+	MOVQ 16(AX), DI
+	SHLQ $0x06, DI
+	ADDQ DI, DX
+	ADDQ DI, SI
+	NEGQ DI
 
 line:
-	PREFETCHT0 (BX)
+	PREFETCHT0 (SI)(DI*1)
+	VMOVDQU    (BX), Y0
+	VMOVNTDQ   Y0, (DX)(DI*1)
+	VMOVDQU    32(BX), Y0
+	VMOVNTDQ   Y0, 32(DX)(DI*1)
 	ADDQ       $0x40, BX
-	VMOVDQU    (CX), Y0
-	VMOVNTDQ   Y0, (AX)
-	VMOVDQU    32(CX), Y0
-	VMOVNTDQ   Y0, 32(AX)
-	ADDQ       $0x40, CX
-	ADDQ       $0x40, AX
-	DECQ       DX
+	ADDQ       $0x40, DI
 	JNZ        line
+	ADDQ       $0x18, AX
+	DECQ       CX
+	JNZ        job
 	VZEROUPPER
 	RET
 
-// func fillAVX512(dst *byte, src *byte, lines int, next uintptr)
+// func fillAVX512(jobs *uintptr, count int)
 // Requires: AVX, AVX512F
-TEXT ·fillAVX512(SB), NOSPLIT, $0-32
-	MOVQ      src+8(FP), AX
-	VMOVDQU64 (AX), Z0
-	MOVQ      dst+0(FP), AX
-	MOVQ      src+8(FP), CX
-	MOVQ      lines+16(FP), DX
-	MOVQ      next+24(FP), BX
+TEXT ·fillAVX512(SB), NOSPLIT, $0-16
+	MOVQ jobs+0(FP), AX
+	MOVQ count+8(FP), CX
+
+job:
+	MOVQ      (AX), DX
+	MOVQ      8(AX), BX
+	MOVQ      104(AX), SI
+	MOVQ      16(AX), DI
+	SHLQ      $0x06, DI
+	ADDQ      DI, DX
+	ADDQ      DI, SI
+	NEGQ      DI
+	VMOVDQU64 (BX), Z0
 
 line:
-	VMOVNTDQ Z0, (AX)
-	ADDQ     $0x00, CX
-	ADDQ     $0x40, AX
-	DECQ     DX
+	VMOVNTDQ Z0, (DX)(DI*1)
+	ADDQ     $0x00, BX
+	ADDQ     $0x40, DI
 	JNZ      line
+	ADDQ     $0x18, AX
+	DECQ     CX
+	JNZ      job
 	VZEROUPPER
 	RET
 
-// func fillAVX2(dst *byte, src *byte, lines int, next uintptr)
+// func fillAVX2(jobs *uintptr, count int)
 // Requires: AVX
-TEXT ·fillAVX2(SB), NOSPLIT, $0-32
-	MOVQ    src+8(FP), AX
-	VMOVDQU (AX), Y0
-	MOVQ    dst+0(FP), AX
-	MOVQ    src+8(FP), CX
-	MOVQ    lines+16(FP), DX
-	MOVQ    next+24(FP), BX
+TEXT ·fillAVX2(SB), NOSPLIT, $0-16
+	MOVQ jobs+0(FP), AX
+	MOVQ count+8(FP), CX
+
+job:
+	MOVQ    (AX), DX
+	MOVQ    8(AX), BX
+	MOVQ    104(AX), SI
+	MOVQ    16(AX), DI
+	SHLQ    $0x06, DI
+	ADDQ    DI, DX
+	ADDQ    DI, SI
+	NEGQ    DI
+	VMOVDQU (BX), Y0
 
 line:
-	VMOVNTDQ Y0, (AX)
-	VMOVNTDQ Y0, 32(AX)
-	ADDQ     $0x00, CX
-	ADDQ     $0x40, AX
-	DECQ     DX
+	VMOVNTDQ Y0, (DX)(DI*1)
+	VMOVNTDQ Y0, 32(DX)(DI*1)
+	ADDQ     $0x00, BX
+	ADDQ     $0x40, DI
 	JNZ      line
+	ADDQ     $0x18, AX
+	DECQ     CX
+	JNZ      job
 	VZEROUPPER
 	RET
 

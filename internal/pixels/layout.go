@@ -12,13 +12,27 @@ import (
 type Layout struct {
 	// Stride is the distance between rows in the grain.
 	Stride int
+	// Seamless is true where rows have no padding, so that a run may go on from one into the next.
+	Seamless bool
 
-	rowBytes int      // a row on the wire
-	wireLine int      // wire bytes that make one line in the grain
-	perLine  uint64   // 2^38 / wireLine, rounded up
-	depth    int      // bits a sample on the wire; 0 when bytes are stored as they come
-	write    lineFunc // the kernel for whole lines
+	rowBytes   int      // a row on the wire
+	wireLine   int      // wire bytes that make one line in the grain
+	perLine    uint64   // 2^38 / wireLine, rounded up
+	depth      int      // bits a sample on the wire; 0 when bytes are stored as they come
+	write      lineFunc // the kernel for whole lines
+	conversion int
 }
+
+// The conversions, each of which has a function in a Kernel.
+const (
+	unchanged = iota
+	from10Bits
+	from8Bits
+	conversions
+)
+
+// LineGroups is the pixel groups in a line of v210.
+const LineGroups = 12
 
 // V210Stride is the length of a v210 row.
 func V210Stride(width int) int { return (width + 47) / 48 * 128 }
@@ -37,19 +51,22 @@ func NewLayout(kernel *Kernel, format st2110.Format, raw bool) (*Layout, error) 
 	if err != nil {
 		return nil, err
 	}
-	l := &Layout{Stride: raster.RowBytes(), rowBytes: raster.RowBytes(), wireLine: lineBytes, write: kernel.copy}
+	l := &Layout{Stride: raster.RowBytes(), rowBytes: raster.RowBytes(), Seamless: true, wireLine: LineBytes, write: kernel.copy}
 	if !raw {
 		if err := CheckV210(format); err != nil {
 			return nil, err
 		}
 		l.Stride, l.wireLine, l.depth, l.write = V210Stride(format.Width), 6*format.Depth, format.Depth, kernel.from10
-		if format.Depth == 8 {
-			l.write = kernel.from8
+		if l.Seamless, l.conversion = format.Width%48 == 0, from10Bits; format.Depth == 8 {
+			l.write, l.conversion = kernel.from8, from8Bits
 		}
 	}
 	l.perLine = (1<<38-1)/uint64(l.wireLine) + 1
 	return l, nil
 }
+
+// IsV210 is false where bytes are stored as they come.
+func (l *Layout) IsV210() bool { return l.depth != 0 }
 
 // lines is the whole lines in a count of wire bytes below 2^30. A division would be slower.
 func (l *Layout) lines(wireBytes int) int { return int(uint64(wireBytes) * l.perLine >> 38) }

@@ -33,17 +33,18 @@ func noise(seed byte, data []byte) []byte {
 }
 
 func TestKernelsMatchTheirTwinAndStayInBounds(t *testing.T) {
-	in, out := noise(1, fenced(t, 8192)), fenced(t, 8192)
+	in, out, twin := noise(1, fenced(t, 8192)), fenced(t, 8192), fenced(t, 8192)
+	baseline := new(Baseline)
 	for _, kernel := range Kernels() {
 		for i, wireLine := range []int{60, 48, 64, 60} {
 			pick := func(k *Kernel) lineFunc { return []lineFunc{k.from10, k.from8, k.copy, k.cached}[i] }
 			for lines := 1; lines <= 128; lines++ {
 				for _, atEnd := range []int{0, 1} {
-					src, dst := in[atEnd*(len(in)-lines*wireLine):], out[atEnd*(len(out)-lines*lineBytes):]
-					want := make([]byte, lines*lineBytes)
+					src, dst := in[atEnd*(len(in)-lines*wireLine):], out[atEnd*(len(out)-lines*LineBytes):]
+					want := twin[:lines*LineBytes]
 					noise(2, dst[:len(want)])
-					pick(plain)(&want[0], &src[0], lines, 0)
-					pick(kernel)(&dst[0], &src[0], lines, 0)
+					baseline.run(pick(plain), twin, src, lines, 0)
+					baseline.run(pick(kernel), dst, src, lines, 0)
 					if !bytes.Equal(dst[:len(want)], want) {
 						t.Fatalf("%s function %d differs from its twin on %d lines", kernel.Name, i, lines)
 					}
@@ -69,14 +70,14 @@ func TestTheTwinMatchesFFmpeg(t *testing.T) {
 	want, err := ffmpeg.Output()
 	testkit.Must(t, err)
 	got := make([]byte, V210Stride(width))
-	if plain.ConvertRow(got, wire); !bytes.Equal(got, want) {
+	if ConvertRow(got, wire); !bytes.Equal(got, want) {
 		t.Fatalf("the rows differ:\n% x\n% x", got[:32], want[:min(32, len(want))])
 	}
 }
 
 func TestRunsInAnyOrderMakeThePicture(t *testing.T) {
 	const rows = 3
-	random, memory := rand.New(rand.NewPCG(1, 1)), fenced(t, 8192)
+	random, memory, wires, batch := rand.New(rand.NewPCG(1, 1)), fenced(t, 8192), fenced(t, 8192), NewBatch()
 	for range 2000 {
 		format := st2110.Format{Width: 2 + 2*random.IntN(200), Height: rows, Rate: st2110.Rate{Num: 1, Den: 1}, Sampling: "YCbCr-4:2:2", Depth: 8 + 2*random.IntN(2)}
 		raster, _ := format.Raster()
@@ -87,19 +88,25 @@ func TestRunsInAnyOrderMakeThePicture(t *testing.T) {
 		var canvas Canvas
 		// The second picture goes over the first, as in a ring.
 		for picture := range byte(2) {
-			wire := noise(picture, make([]byte, rows*raster.RowBytes()))
+			wire := noise(picture, wires[:rows*raster.RowBytes()])
 			var runs [][3]int
 			for at := 0; at < len(wire); {
 				offset := at % raster.RowBytes()
-				length := min(raster.GroupBytes*(1+random.IntN(40)), raster.RowBytes()-offset)
+				length := min(raster.GroupBytes*(1+random.IntN(80)), len(wire)-at)
+				if !layout.Seamless {
+					length = min(length, raster.RowBytes()-offset)
+				}
 				runs, at = append(runs, [3]int{at, offset, length}), at+length
 			}
 			if random.IntN(2) == 0 {
 				random.Shuffle(len(runs), func(i, j int) { runs[i], runs[j] = runs[j], runs[i] })
 			}
 			canvas.Begin(layout, memory[:rows*layout.Stride])
-			for _, run := range runs {
-				canvas.Put(run[0]/raster.RowBytes(), run[1], wire[run[0]:][:run[2]], 0)
+			for runs := range slices.Chunk(runs, 1+random.IntN(BatchRuns)) {
+				for _, run := range runs {
+					canvas.Put(batch.For(layout), run[0]/raster.RowBytes(), run[1], wire[run[0]:][:run[2]])
+				}
+				batch.Write()
 			}
 			canvas.Flush()
 			want := make([]byte, len(memory))

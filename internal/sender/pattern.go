@@ -45,13 +45,13 @@ func (p *Pattern) Row(index uint64, row int) []byte {
 // Matches reports whether a grain, in v210 or raw with so many rows, holds the picture of an index.
 // It converts with the plain Go kernel, so it also checks the vector ones.
 func (p *Pattern) Matches(index uint64, grain []byte, rows int, raw bool) bool {
-	kernels, stride := pixels.Kernels(), len(grain)/rows
+	stride := len(grain) / rows
 	expected := make([]byte, stride)
 	for row := range rows {
 		if raw {
 			expected = p.Row(index, row)
 		} else {
-			kernels[len(kernels)-1].ConvertRow(expected, p.Row(index, row))
+			pixels.ConvertRow(expected, p.Row(index, row))
 		}
 		if !bytes.Equal(grain[row*stride:][:stride], expected) {
 			return false

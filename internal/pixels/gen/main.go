@@ -11,7 +11,11 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-const signature = "func(dst, src *byte, lines int, next uintptr)"
+// The layout of pixels.job, and how many jobs ahead to prefetch.
+const (
+	dstAt, srcAt, linesAt, jobSize = 0, 8, 16, 24
+	lookahead                      = 4
+)
 
 // store is one way to write a vector: streaming, or through the cache.
 type store struct {
@@ -88,29 +92,53 @@ func constant(name string, values any) Mem {
 	return symbol
 }
 
-// eachLine emits the loop of every kernel. There is at least one line. For each,
-// it prefetches a line of the packet that comes next.
-func eachLine(wireBytes int, body func(dst, src Mem)) {
-	dst := Load(Param("dst"), GP64())
-	src := Load(Param("src"), GP64())
-	lines := Load(Param("lines"), GP64())
-	next := Load(Param("next"), GP64())
-	Label("line")
-	if wireBytes > 0 {
-		PREFETCHT0(Mem{Base: next})
-		ADDQ(U8(64), next)
+// cursor is where a kernel is in a job. dst and next share an index, which rises to zero.
+type cursor struct{ dst, src, next Mem }
+
+// eachJob emits the outer loop of every kernel. The index leaves out the last lines, which the body does itself.
+func eachJob(lastLines int, body func(at cursor)) {
+	job, count := Mem{Base: Load(Param("jobs"), GP64())}, Load(Param("count"), GP64())
+	field := func(offset int) reg.GPVirtual {
+		value := GP64()
+		MOVQ(job.Offset(offset), value)
+		return value
 	}
-	body(Mem{Base: dst}, Mem{Base: src})
-	ADDQ(U8(wireBytes), src)
-	ADDQ(U8(64), dst)
-	DECQ(lines)
-	JNZ(LabelRef("line"))
+	Label("job")
+	dst, src, next, index := field(dstAt), field(srcAt), field(lookahead*jobSize+srcAt), field(linesAt)
+	if lastLines > 0 {
+		SUBQ(U8(lastLines), index)
+	}
+	SHLQ(U8(6), index)
+	ADDQ(index, dst)
+	ADDQ(index, next)
+	NEGQ(index)
+	body(cursor{Mem{Base: dst, Index: index, Scale: 1}, Mem{Base: src}, Mem{Base: next, Index: index, Scale: 1}})
+	ADDQ(U8(jobSize), job.Base)
+	DECQ(count)
+	JNZ(LabelRef("job"))
 	VZEROUPPER()
 	RET()
 }
 
+// eachLine emits the inner loop, which runs at least once.
+func (at cursor) eachLine(wireBytes int, body func()) {
+	Label("line")
+	if wireBytes > 0 {
+		PREFETCHT0(at.next)
+	}
+	body()
+	ADDQ(U8(wireBytes), at.src.Base)
+	ADDQ(U8(64), at.dst.Index)
+	JNZ(LabelRef("line"))
+}
+
+// eachLine is for a kernel that treats all lines alike.
+func eachLine(wireBytes int, body func(dst, src Mem)) {
+	eachJob(0, func(at cursor) { at.eachLine(wireBytes, func() { body(at.dst, at.src) }) })
+}
+
 func begin(name string) {
-	TEXT(name, NOSPLIT, signature)
+	TEXT(name, NOSPLIT, "func(jobs *uintptr, count int)")
 	Pragma("noescape")
 }
 
@@ -149,9 +177,11 @@ func v210AVX2(depth int, out store) {
 	name := fmt.Sprintf("v210From%d%sAVX2", depth, out.name)
 	begin(name)
 	wireBytes := 6 * depth
-	// Each 16-byte lane makes four words. The last load starts early, to end with the line.
-	laneOffset := func(lane int) int { return min(lane*wireBytes/4, wireBytes-16) }
-	t := newTables(depth, func(word int) int { return laneOffset(word / 4) }, 0x80)
+	// Each 16-byte lane makes four words. One load fills both, if it starts so early
+	// that the low lane ends with its bytes and the high lane starts with its own.
+	laneBytes := wireBytes / 4
+	spare := 16 - laneBytes
+	t := newTables(depth, func(word int) int { return word/8*2*laneBytes - spare + word/4%2*16 }, 0x80)
 	// AVX2 has no 16-bit shift by a vector, so multiply.
 	for i := range t.outerLeft {
 		t.outerLeft[i], t.outerRight[i] = 1<<t.outerLeft[i], 1<<(16-t.outerRight[i])
@@ -161,27 +191,48 @@ func v210AVX2(depth int, out store) {
 		VMOVDQU(constant(name+part, values), vector)
 		return vector
 	}
-	outerBytes := []Op{load("Outer0", t.outerBytes[:32]), load("Outer1", t.outerBytes[32:])}
-	middleBytes := []Op{load("Middle0", t.middleBytes[:32]), load("Middle1", t.middleBytes[32:])}
+	outerBytes, middleBytes := load("Outer", t.outerBytes[:32]), load("Middle", t.middleBytes[:32])
 	outerLeft, outerRight := load("Left", t.outerLeft[:16]), load("Right", t.outerRight[:16])
 	middleLeft := load("MiddleLeft", t.middleLeft[:8])
 	mask := YMM()
 	VPBROADCASTD(constant(name+"Mask", middleMask), mask)
-	eachLine(wireBytes, func(dst, src Mem) {
-		for half := range 2 {
-			wire, outer, middle := YMM(), YMM(), YMM()
-			VMOVDQU(src.Offset(laneOffset(2*half)), wire.AsX())
-			VINSERTI128(U8(1), src.Offset(laneOffset(2*half+1)), wire, wire)
-			VPSHUFB(outerBytes[half], wire, outer)
-			VPSHUFB(middleBytes[half], wire, middle)
-			VPMULLW(outerLeft, outer, outer)
-			VPMULHUW(outerRight, outer, outer)
-			VPSLLVD(middleLeft, middle, middle)
-			VPANDN(outer, mask, outer)
-			VPAND(middle, mask, middle)
-			VPOR(middle, outer, outer)
-			out.emit(outer, dst.Offset(32*half))
+	convert := func(wire reg.VecVirtual) reg.VecVirtual {
+		outer, middle := YMM(), YMM()
+		VPSHUFB(outerBytes, wire, outer)
+		VPSHUFB(middleBytes, wire, middle)
+		VPMULLW(outerLeft, outer, outer)
+		VPMULHUW(outerRight, outer, outer)
+		VPSLLVD(middleLeft, middle, middle)
+		VPANDN(outer, mask, outer)
+		VPAND(middle, mask, middle)
+		VPOR(middle, outer, outer)
+		return outer
+	}
+	eachJob(1, func(at cursor) {
+		// A job's first and last loads would stray outside it, so their lanes are loaded singly.
+		first, second, lane := YMM(), YMM(), XMM()
+		writeLine := func() {
+			low, high := convert(first), convert(second)
+			out.emit(low, at.dst)
+			out.emit(high, at.dst.Offset(32))
 		}
+		VMOVDQU(at.src, first.AsX())
+		VPSLLDQ(U8(spare), first.AsX(), first.AsX())
+		VINSERTI128(U8(1), at.src.Offset(laneBytes), first, first)
+		TESTQ(at.dst.Index, at.dst.Index)
+		JZ(LabelRef("last"))
+		at.eachLine(wireBytes, func() {
+			VMOVDQU(at.src.Offset(2*laneBytes-spare), second)
+			writeLine()
+			VMOVDQU(at.src.Offset(wireBytes-spare), first)
+		})
+		Label("last")
+		PREFETCHT0(at.next)
+		VMOVDQU(at.src.Offset(2*laneBytes-spare), second.AsX())
+		VMOVDQU(at.src.Offset(wireBytes-16), lane)
+		VPSRLDQ(U8(spare), lane, lane)
+		VINSERTI128(U8(1), lane, second, second)
+		writeLine()
 	})
 }
 
@@ -199,11 +250,13 @@ func copyLines(set string, size int, newVector func() reg.VecVirtual, load func(
 // fillLines repeats the first vector of src.
 func fillLines(set string, size int, newVector func() reg.VecVirtual, load func(source, vector Op)) {
 	begin("fill" + set)
-	vector := newVector()
-	load(Mem{Base: Load(Param("src"), GP64())}, vector)
-	eachLine(0, func(dst, _ Mem) {
-		for at := 0; at < 64; at += size {
-			VMOVNTDQ(vector, dst.Offset(at))
-		}
+	eachJob(0, func(at cursor) {
+		vector := newVector()
+		load(at.src, vector)
+		at.eachLine(0, func() {
+			for offset := 0; offset < 64; offset += size {
+				VMOVNTDQ(vector, at.dst.Offset(offset))
+			}
+		})
 	})
 }

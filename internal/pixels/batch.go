@@ -1,0 +1,87 @@
+package pixels
+
+import (
+	"github.com/ingestd/ingestd/internal/unmanaged"
+	"github.com/ingestd/ingestd/internal/vmem"
+)
+
+const (
+	// BatchRuns is the most runs that may be put between two calls of Write.
+	BatchRuns = 128
+	// lookahead is how many jobs ahead a kernel prefetches.
+	lookahead = 4
+)
+
+// job is some whole lines for a kernel. The assembly knows its layout. It holds
+// addresses, so whoever adds it keeps their memory alive until it is written.
+type job struct {
+	dst, src uintptr
+	lines    int
+}
+
+// Batch collects whole lines, so that one call of a kernel writes those of many packets.
+// Flows that convert differently each have a list in it.
+type Batch struct{ lists [conversions]List }
+
+// List is the part of a Batch that one kernel writes.
+type List struct {
+	write       lineFunc
+	runs, joins int
+	runJobs     [BatchRuns + lookahead]job
+	// A line that is joined from two runs has a copy of its wire bytes here. A run can end one at each side.
+	joinJobs [2*BatchRuns + lookahead]job
+	joined   [2 * BatchRuns][LineBytes]byte
+}
+
+// NewBatch returns an empty batch.
+func NewBatch() *Batch { return &vmem.Touched[Batch](1)[0] }
+
+// NewList returns an empty list that is part of no batch.
+func NewList(layout *Layout) *List {
+	list := &vmem.Touched[List](1)[0]
+	list.write = layout.write
+	return list
+}
+
+// For returns the list for a layout.
+func (b *Batch) For(layout *Layout) *List {
+	list := &b.lists[layout.conversion]
+	unmanaged.Store(&list.write, layout.write)
+	return list
+}
+
+// Add puts whole lines from src at dst. They must lie within a result of Canvas.Lines.
+func (l *List) Add(dst, src uintptr, lines int) {
+	l.runJobs[l.runs] = job{dst, src, lines}
+	l.runs++
+}
+
+func (l *List) join(dst []byte, wire *[LineBytes]byte) {
+	l.joined[l.joins] = *wire
+	l.joinJobs[l.joins] = job{vmem.Address(dst), vmem.Address(l.joined[l.joins][:]), 1}
+	l.joins++
+}
+
+// Write writes all that has been put.
+func (b *Batch) Write() {
+	for i := range b.lists {
+		b.lists[i].Write()
+	}
+}
+
+// Write writes all that has been put in the list.
+func (l *List) Write() {
+	l.run(l.runJobs[:], l.runs)
+	l.run(l.joinJobs[:], l.joins)
+	l.runs, l.joins = 0, 0
+}
+
+func (l *List) run(jobs []job, count int) {
+	if count > 0 {
+		// The last jobs have nothing new to prefetch.
+		for i := range lookahead {
+			jobs[count+i].src = jobs[count-1].src
+		}
+		l.write(&jobs[0].dst, count)
+	}
+}

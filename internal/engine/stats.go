@@ -112,8 +112,8 @@ type InputStats struct {
 	Received uint64
 	// Unforeseen counts the frames that took the general path.
 	Unforeseen uint64
-	HandedOn uint64 // to another core, which receives them again
-	Dropped  [NumReasons]Sighting
+	HandedOn   uint64 // to another core, which receives them again
+	Dropped    [NumReasons]Sighting
 }
 
 // CoreStats describes how a polling loop spends its time.

@@ -17,7 +17,7 @@ const lineGroups, lineBytes = pixels.LineGroups, pixels.LineBytes
 type streak struct {
 	front *front // nil between streaks
 
-	// The next packet. Any path may set source and position, from the leg's last packet.
+	// The next packet. The general path sets source and position from each packet that it accepts.
 	// They only decide what is foretold, so a stale value does no harm.
 	stampAndSSRC uint64
 	number       int64
@@ -67,7 +67,7 @@ type front struct {
 func (s *streak) begin(batch *pixels.Batch) bool {
 	f, l, p, shape := s.flow, s.leg, s.leg.picture, &s.flow.shape
 	all := f.arrivals()
-	if !l.synced || p.epoch != f.epoch || !f.trustsRows() || !l.acceptsSource(s.source) || s.position >= shape.groups ||
+	if !l.synced || p.epoch != f.epoch || !f.trustsRows() || s.position >= shape.groups ||
 		l.tally.high != l.nextNumber || l.nextNumber < all.clean || f.numbering.number != all.high-1 || !s.findFront(p) {
 		return false
 	}

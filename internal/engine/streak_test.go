@@ -48,7 +48,7 @@ func spoil(random *rand.Rand, p wirePacket, raster st2110.Raster) []wirePacket {
 	case 9:
 		p.rows, p.data = []st2110.RowHeader{{}}, nil
 	case 10:
-		p.source = 0
+		p.source++
 	}
 	return []wirePacket{p}
 }
@@ -74,9 +74,12 @@ func TestTheShortPathHasTheGeneralPathsEffect(t *testing.T) {
 				twin.groups = func() int { return size + 1 }
 			}
 			packets := c.shoot(4)
-			// Half-way the sender may restart, or change its numbering of rows, or slow down in the midst of a picture.
+			// Half-way the sender may restart, or change its scan or its numbering of rows, or slow down in the midst of a picture.
 			c.ssrc += uint32(random.IntN(4) / 3)
 			c.frameRows = c.frameRows != (s.format.Scan != st2110.Progressive && random.IntN(4) == 0)
+			if s.format.Scan == st2110.Segmented && random.IntN(2) == 0 {
+				c.format.Scan = st2110.Progressive
+			}
 			packets = append(packets, c.shoot(4)...)
 			pause := pick(random, 0, 0, 0, 20*ms)
 			packets = change(packets, func(i int, p *wirePacket) { p.at += pause * int64(min(max(i-len(packets)*9/16, 0), 6)) })
@@ -86,7 +89,14 @@ func TestTheShortPathHasTheGeneralPathsEffect(t *testing.T) {
 				if leg == 1 && random.IntN(4) == 0 {
 					packets = twin.shoot(8)
 				}
-				for _, p := range onLeg(packets, leg, pick(random, 0, 0, random.Int64N(ms), random.Int64N(40*ms), 100*ms)) {
+				sent := onLeg(packets, leg, pick(random, 0, 0, random.Int64N(ms), random.Int64N(40*ms), 100*ms))
+				if random.IntN(3) == 0 {
+					// Pixels are missing, and no number is.
+					from, count := random.IntN(len(sent)), 1+random.IntN(1+len(sent)/16)
+					sent = without(sent, func(i int, _ wirePacket) bool { return i >= from && i < from+count })
+					sent = change(sent, func(i int, p *wirePacket) { p.sequence = packets[i].sequence })
+				}
+				for _, p := range sent {
 					if random.Float64() < trouble {
 						wire = append(wire, spoil(random, p, raster)...)
 					} else {
@@ -111,6 +121,26 @@ func wantTheSameByBothPaths(t *testing.T, s setup, wire []wirePacket) {
 	want(t, "the same ring", bytes.Equal(short.writer.Memory(), general.writer.Memory()), true)
 	want(t, "the same grains, at the same times", reflect.DeepEqual(short.outcomes, general.outcomes), true)
 	want(t, "the same slices", reflect.DeepEqual(short.partial, general.partial), true)
+}
+
+// The first leg leaves out pixels and no number, so that the numbers do not give its holes away.
+func TestALegBehindAHoleDoesNotTakeTheOthersFront(t *testing.T) {
+	s := setup{format: video(96, 10, st2110.Progressive), legs: 2, sliceRows: 4}
+	c := newCamera(s.format, 1)
+	c.groups = func() int { return 12 }
+	packets := c.shoot(4) // 40 each
+	for _, hole := range [][2]int{{50, 52}, {60, 80}} {
+		first := without(packets, func(i int, _ wirePacket) bool { return i >= hole[0] && i < hole[1] })
+		first = change(first, func(i int, p *wirePacket) { p.sequence = packets[i].sequence })
+		for skew := ms; skew < 30*ms; skew += ms {
+			for _, sent := range []int{55, len(first)} {
+				for ahead := range uint32(8) {
+					second := change(onLeg(packets, 1, skew), func(_ int, p *wirePacket) { p.sequence += ahead })
+					t.Run("", func(t *testing.T) { wantTheSameByBothPaths(t, s, polledEvery(append(second, first[:sent]...), 4*ms)) })
+				}
+			}
+		}
+	}
 }
 
 // Each bit of the headers is changed in turn, in the midst of a streak, in a packet with one row header and with two.

@@ -27,6 +27,8 @@ const patience = 3 * time.Minute
 type Options struct {
 	// NoIOMMU leaves out the IOMMU, so that the NICs have no driver. Otherwise the IOMMU has 39 bits.
 	NoIOMMU bool
+	// TwoCPUs gives the machine a second one. They take turns on one thread.
+	TwoCPUs bool
 }
 
 // Guest is a running machine. It is for one goroutine.
@@ -78,8 +80,11 @@ func Boot(t testing.TB, options Options) *Guest {
 func (g *Guest) command(t testing.TB, dir string, options Options) []string {
 	kernel := kernel(t)
 	// setpriv ends QEMU with a test that is killed. KVM is not used, because it hangs on some nested hosts.
-	// One CPU: with two, the emulated kernel can hang while it patches its own code for a trace event.
-	command := strings.Fields("setpriv --pdeathsig KILL qemu-system-x86_64 -machine q35,kernel-irqchip=split -accel tcg -cpu max -smp 1 -m 1024 -nodefaults -nic none -display none -no-reboot")
+	// One thread: with two, the emulated kernel can hang while it patches its own code.
+	command := strings.Fields("setpriv --pdeathsig KILL qemu-system-x86_64 -machine q35,kernel-irqchip=split -accel tcg,thread=single -cpu max -m 1024 -nodefaults -nic none -display none -no-reboot")
+	if options.TwoCPUs {
+		command = append(command, "-smp", "2")
+	}
 	// The kernel's timer check fails on a loaded host.
 	boot := "console=ttyS0 quiet panic=-1 no_timer_check tsc=reliable mitigations=off cryptomgr.notests "
 	if !options.NoIOMMU {

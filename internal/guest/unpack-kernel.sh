@@ -13,6 +13,7 @@ apt-get "${apt[@]}" -qq download "$package"
 dpkg-deb --fsys-tarfile linux-image-*.deb | tar -x -C kernel --wildcards \
 	'./boot/vmlinuz-*' '*/modules.order' '*/modules.builtin*' \
 	'*/drivers/virtio' '*/drivers/vfio' '*/drivers/uio' '*/virt/lib' \
-	'*/fs/9p' '*/net/9p' '*/fs/netfs' '*/fs/fscache' '*/virtio_net.ko*' '*failover.ko*'
+	'*/fs/9p' '*/net/9p' '*/fs/netfs' '*/fs/fscache' '*/virtio_net.ko*' '*failover.ko*' \
+	'*/tun.ko*' '*/bridge.ko*' '*/stp.ko*' '*/llc.ko*' '*/net/sched'
 mv kernel/boot/vmlinuz-* kernel/vmlinuz
 depmod -b kernel "${package#linux-image-}"

@@ -118,6 +118,7 @@ func (h *Host) describePort(p *port, now int64, facts *alarm.Port) status.Port {
 		in := &c.inputs[p.number]
 		report.Received += in.Received
 		report.Received -= in.HandedOn
+		report.HandedOn += in.HandedOn
 		report.RxMissed += in.overflow
 		addDrops(report.Dropped, &in.Dropped)
 		facts.Unclaimed, facts.WrongVLAN = latest(facts.Unclaimed, in.Dropped[engine.NoFlow]), latest(facts.WrongVLAN, in.Dropped[engine.WrongVLAN])

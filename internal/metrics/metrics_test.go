@@ -24,7 +24,7 @@ func everything() *status.Document {
 			VFIOMaps: status.Usage{Used: 2, Limit: 256}, DMAEntries: status.Usage{Used: 3, Limit: 65535}, LockedMemory: status.Usage{Used: 4096, Limit: 8192},
 		},
 		Cores: []status.Core{{CPU: 3, Flows: 2, BusySeconds: 1.5, LongestGapUS: 250}},
-		Ports: []status.Port{{Name: "red", Device: "net_pcap0,rx_pcap=\xff", Link: true, Received: 21, RxMissed: 22, RxErrors: 23, Dropped: map[string]uint64{"no_flow": 24}}},
+		Ports: []status.Port{{Name: "red", Device: "net_pcap0,rx_pcap=\xff", Link: true, Received: 21, HandedOn: 20, RxMissed: 22, RxErrors: 23, Dropped: map[string]uint64{"no_flow": 24}}},
 		Flows: []status.Flow{{
 			Name: "cam", State: status.Lost, SkewMS: new(-20.0), Alarms: []status.Alarm{{Code: "leg_down"}},
 			Grains:  status.Grains{Complete: 1, Damaged: 2, Missed: 3, Concealed: 4},
@@ -62,6 +62,7 @@ func TestValues(t *testing.T) {
 		core_busy_seconds_total{core="3"} 1.5
 		core_longest_gap_seconds{core="3"} 0.00025
 		port_link_up{port="red"} 1
+		port_handed_on_packets_total{port="red"} 20
 		port_missed_packets_total{port="red"} 22
 		port_dropped_packets_total{port="red",reason="no_flow"} 24
 		flow_state{flow="cam",state="lost"} 1

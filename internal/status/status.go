@@ -58,6 +58,7 @@ type Port struct {
 	DMAMap   string            `json:"dma_map"`
 	Node     int               `json:"numa_node"`
 	Received uint64            `json:"received"`
+	HandedOn uint64            `json:"handed_on"`
 	RxMissed uint64            `json:"rx_missed"`
 	RxErrors uint64            `json:"rx_errors"`
 	Dropped  map[string]uint64 `json:"dropped"`

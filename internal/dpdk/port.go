@@ -26,10 +26,6 @@ const (
 	// frameOverhead is Ethernet's header, two VLAN tags and the checksum.
 	frameOverhead = 14 + 8 + 4
 	standardMTU   = 1500
-	standardRoom  = 2048
-	// xdpRoom makes an mbuf fill a page. The AF_XDP driver takes its pool to have no
-	// gaps, and the kernel silently drops a frame in an mbuf beyond that size.
-	xdpRoom = 4096 - C.RTE_CACHE_LINE_SIZE - C.sizeof_struct_rte_mbuf - C.RTE_PKTMBUF_HEADROOM
 )
 
 // PortOptions say how a port receives.
@@ -40,22 +36,12 @@ type PortOptions struct {
 	Queues int
 	// Cores is how many polling threads take the port's frames. 0 means one.
 	Cores int
+	// Steered is for a port with a queue for each core. Each queue then has mbufs of its own.
+	Steered bool
 	// Placement gives the port a Plan, if the device can follow one. It takes one core and one queue.
 	Placement bool
 	// Split is for a port that NeedsSplit. Without it, such a port has no Plan.
 	Split *Split
-}
-
-// FrameRoom is the data that one mbuf holds: a whole frame, so that chains are rare.
-func (o PortOptions) FrameRoom() int {
-	return max(standardRoom, (o.MTU+frameOverhead+128+1023)/1024*1024)
-}
-
-func (o PortOptions) mbufs() int { return (max(o.Queues, 1)+max(o.Cores, 1))*descriptors - 1 }
-
-// MemoryMiB is the most heap that a port takes. Without hugepages, an mbuf may use a page alone.
-func (o PortOptions) MemoryMiB() int {
-	return (o.mbufs()+2*transmitDescriptors)*((o.FrameRoom()+512+4095)/4096*4096)>>20 + 4
 }
 
 // Port is an Ethernet device, real or virtual.
@@ -65,6 +51,8 @@ type Port struct {
 	driver string
 	node   int
 	pool   *C.struct_rte_mempool
+	// queuePools are for the queues after the first, where each has its own.
+	queuePools []*C.struct_rte_mempool
 	// placePool, if there is one, is for receiving, and pool only for sending.
 	placePool  *C.struct_rte_mempool
 	plan       *nic.Plan
@@ -173,13 +161,10 @@ func (p *Port) Configure(options PortOptions) error {
 	socket := C.uint(C.rte_eth_dev_socket_id(p.id))
 	for queue := range queues {
 		var err error
-		switch {
-		case p.split == nil:
-			err = check("make a receive queue", C.rte_eth_rx_queue_setup(p.id, queue, rx, socket, nil, cmp.Or(p.placePool, p.pool)))
-		case queue == splitQueue:
+		if p.split != nil && queue == splitQueue {
 			err = p.makeSplitQueue(rx)
-		default:
-			err = check("make a receive queue", C.rte_eth_rx_queue_setup(p.id, queue, rx, socket, nil, p.pool))
+		} else {
+			err = check("make a receive queue", C.rte_eth_rx_queue_setup(p.id, queue, rx, socket, nil, p.poolOf(int(queue))))
 		}
 		if err == nil && queue < p.info.max_tx_queues {
 			err = check("make a transmit queue", C.rte_eth_tx_queue_setup(p.id, queue, tx, socket, nil))
@@ -189,40 +174,6 @@ func (p *Port) Configure(options PortOptions) error {
 		}
 	}
 	return nil
-}
-
-func (p *Port) makePools(mbufs int, options PortOptions) (err error) {
-	if options.Placement && p.WhyNoPlacement() == "" && p.NeedsSplit() == (p.split != nil) {
-		if err := p.makePlacePool(mbufs, options.FrameRoom()); err != nil {
-			return err
-		}
-		if p.split == nil {
-			mbufs = 2 * transmitDescriptors
-		}
-	}
-	p.pool, err = p.newPool("mbufs", mbufs, options.FrameRoom(), false)
-	return err
-}
-
-func (p *Port) newPool(kind string, count, room int, placing bool) (*C.struct_rte_mempool, error) {
-	name := C.CString(fmt.Sprintf("%s%d", kind, p.id))
-	defer C.free(unsafe.Pointer(name))
-	var pool *C.struct_rte_mempool
-	var flags C.uint
-	if p.isSoftware() {
-		// It needs no I/O addresses, so its mbufs may cross pages and lie close together.
-		flags = C.RTE_MEMPOOL_F_NO_IOVA_CONTIG
-	} else if p.Driver() == "net_af_xdp" {
-		flags, room = C.RTE_MEMPOOL_F_NO_SPREAD, xdpRoom
-	}
-	create := func(node int) C.int {
-		return C.ing_pool(name, C.uint(count), C.uint16_t(room), C.int(node), flags, cBool(placing), &pool)
-	}
-	result := create(p.Node())
-	if result < 0 {
-		result = create(-1) // without hugepages, DPDK's heap is on one node only
-	}
-	return pool, check("make the port's mbufs", result)
 }
 
 func cBool(value bool) C.int {
@@ -322,8 +273,9 @@ func (p *Port) Close() error {
 	for _, ring := range p.rings {
 		C.rte_ring_free(ring)
 	}
-	C.rte_mempool_free(p.pool)
-	C.rte_mempool_free(p.placePool)
-	p.info.device, p.pool, p.placePool, p.plan = nil, nil, nil, nil
+	for _, pool := range append(p.queuePools, p.pool, p.placePool) {
+		C.rte_mempool_free(pool)
+	}
+	p.info.device, p.pool, p.queuePools, p.placePool, p.plan = nil, nil, nil, nil, nil
 	return err
 }

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/ingestd/ingestd/internal/nic"
 	"github.com/ingestd/ingestd/internal/pixels"
 	"github.com/ingestd/ingestd/internal/unmanaged"
@@ -45,6 +47,7 @@ type Core struct {
 	stats      CoreStats
 
 	control
+	_ cpu.CacheLinePad // another core may own what follows in memory
 }
 
 // NewCore returns a core that follows the host's clock or, with captureTime, the times of its frames.

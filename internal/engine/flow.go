@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"time"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/ingestd/ingestd/grainpool"
 	"github.com/ingestd/ingestd/internal/nic"
 	"github.com/ingestd/ingestd/internal/pixels"
@@ -59,6 +61,7 @@ type leg struct {
 	lastRow     st2110.RowHeader
 	lastRowWire uint16
 	cadence     cadence
+	_           cpu.CacheLinePad // another core may own what follows in memory
 }
 
 // Flow assembles the packets of one stream into grains. All its memory is

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"golang.org/x/sys/cpu"
+
 	"github.com/ingestd/ingestd/internal/nic"
 	"github.com/ingestd/ingestd/st2110"
 )
@@ -19,6 +21,7 @@ type Input struct {
 	routes  routes
 	placing *Flow // the flow that plans the queue's buffers, if any
 	stats   InputStats
+	_       cpu.CacheLinePad // another core may own what follows in memory
 }
 
 // Stats returns the counters. Call it on the input's core, through Core.Do.

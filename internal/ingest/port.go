@@ -32,9 +32,7 @@ type port struct {
 	log      *zap.Logger
 	kernel   *netif.Interface // nil for a DPDK device
 	dmaKind  dma.Kind
-	// steers is true where each core has a queue of its own, which rte_flow rules fill.
-	steers bool
-	rules  map[netip.AddrPort]rule
+	rules    map[netip.AddrPort]rule
 
 	// One of each for every core.
 	threads   []*unmanaged.Thread
@@ -55,7 +53,7 @@ type port struct {
 func newPort(number int, settings config.Port, cores int, log *zap.Logger) (p *port, err error) {
 	p = &port{
 		number: number, settings: settings, log: log.With(zap.String("port", settings.Name)), dmaKind: dma.None,
-		options: dpdk.PortOptions{MTU: settings.MTU, Queues: cores, Cores: cores, Placement: cores == 1}, rules: map[netip.AddrPort]rule{},
+		options: dpdk.PortOptions{MTU: settings.MTU, Queues: cores, Cores: cores, Steered: cores > 1 && settings.Interface == "", Placement: cores == 1}, rules: map[netip.AddrPort]rule{},
 	}
 	switch address := settings.PCIAddress(); {
 	case settings.Interface != "":
@@ -119,7 +117,7 @@ func (p *port) attach(supply func(config.Port) (*dpdk.Port, error)) (err error) 
 	if p.Driver() == "net_virtio_user" {
 		p.dmaKind = dma.PerDevice
 	}
-	if p.steers = p.options.Cores > 1 && p.CanSteer(p.options.Cores); !p.steers {
+	if p.options.Steered = p.options.Steered && p.CanSteer(p.options.Cores); !p.options.Steered {
 		p.options.Queues = 1
 	}
 	return p.Configure(p.options)
@@ -175,7 +173,7 @@ func (p *port) newInput(core int, thread *unmanaged.Thread, options Options) *en
 
 func (p *port) openReceiver(core int) {
 	first, queues := p.queueOf(core), 1
-	if !p.steers {
+	if !p.options.Steered {
 		if queues = 0; first == 0 {
 			queues = p.options.Queues
 		}
@@ -257,7 +255,7 @@ func (p *port) steer(wanted map[netip.AddrPort]int) error {
 		}
 	}
 	for destination, core := range wanted {
-		if _, known := p.rules[destination]; !known && p.steers {
+		if _, known := p.rules[destination]; !known && p.options.Steered {
 			remove, err := p.Steer(destination, p.queueOf(core))
 			if p.rules[destination] = (rule{core, remove}); err != nil {
 				p.log.Warn("the NIC cannot steer a flow, so it is dispatched in software", zap.Stringer("destination", destination), zap.Error(err))

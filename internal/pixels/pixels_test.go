@@ -36,6 +36,7 @@ func TestKernelsMatchTheirTwinAndStayInBounds(t *testing.T) {
 	in, out, twin := noise(1, fenced(t, 8192)), fenced(t, 8192), fenced(t, 8192)
 	baseline := new(Baseline)
 	for _, kernel := range Kernels() {
+		t.Log("checking", kernel.Name)
 		for i, wireLine := range []int{60, 48, 64, 60} {
 			pick := func(k *Kernel) lineFunc { return []lineFunc{k.from10, k.from8, k.copy, k.cached}[i] }
 			for lines := 1; lines <= 128; lines++ {

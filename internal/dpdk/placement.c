@@ -1,8 +1,11 @@
 // A mempool whose mbufs point where a plan says. Any driver that refills its
 // descriptors from a mempool then has the device write straight into a ring.
+#include <rte_mbuf_dyn.h>
+
 #include "shim.h"
 
-#define UNTRACKED UINT64_MAX
+// Set in the serial number of an mbuf whose buffer is not done. New mbufs are zeroed.
+#define TRACKED (1ULL << 32)
 
 // One thread uses the pool, so its free mbufs are a plain stack.
 struct place_pool {
@@ -12,19 +15,25 @@ struct place_pool {
 	struct rte_mbuf *free[];
 };
 
-// An mbuf's private area holds the serial number of its buffer, and its own memory follows.
-static uint64_t *serial_of(struct rte_mbuf *m) { return (uint64_t *)(m + 1); }
-static char *own_memory(struct rte_mbuf *m) { return (char *)(m + 1) + ING_PLACE_PRIVATE; }
+// A dynamic field of each mbuf holds the serial number of its buffer. A private area would be one more cache line.
+static int serial_offset;
+
+static uint64_t *serial_of(struct rte_mbuf *m) { return RTE_MBUF_DYNFIELD(m, serial_offset, uint64_t *); }
+static char *own_memory(struct rte_mbuf *m) { return (char *)(m + 1); }
 
 static struct ing_buffer *buffer_at(struct ing_plan *plan, uint32_t serial) { return &plan->buffers[serial % ING_PLAN]; }
 
 static void finish(struct ing_plan *plan, struct rte_mbuf *m) {
-	if (*serial_of(m) != UNTRACKED)
+	if (*serial_of(m))
 		buffer_at(plan, *serial_of(m))->done = 1;
-	*serial_of(m) = UNTRACKED;
+	*serial_of(m) = 0;
 }
 
 static int place_alloc(struct rte_mempool *mp) {
+	int offset = rte_mbuf_dynfield_register(&(struct rte_mbuf_dynfield){.name = ING_PLACE_OPS, .size = sizeof(uint64_t), .align = sizeof(uint64_t)});
+	if (offset < 0)
+		return -rte_errno;
+	serial_offset = offset;
 	mp->pool_data = rte_zmalloc_socket(NULL, sizeof(struct place_pool) + mp->size * sizeof(void *), RTE_CACHE_LINE_SIZE, mp->socket_id);
 	return mp->pool_data ? 0 : -ENOMEM;
 }
@@ -36,9 +45,8 @@ static unsigned place_count(const struct rte_mempool *mp) { return ((struct plac
 static int place_enqueue(struct rte_mempool *mp, void *const *objects, unsigned n) {
 	struct place_pool *pool = mp->pool_data;
 	for (unsigned i = 0; i < n; i++) {
-		if (!pool->room) // the pool is being populated
-			*serial_of(objects[i]) = UNTRACKED;
-		finish(&pool->plan, objects[i]);
+		if (pool->room) // or else the pool is being populated
+			finish(&pool->plan, objects[i]);
 		pool->free[pool->count++] = objects[i];
 	}
 	return 0;
@@ -58,7 +66,7 @@ static int place_dequeue(struct rte_mempool *mp, void **objects, unsigned n) {
 		if (plan->taken == plan->planned && plan->planned - plan->oldest < ING_PLAN)
 			*buffer_at(plan, plan->planned++) = (struct ing_buffer){0};
 		if (plan->taken != plan->planned) {
-			const struct ing_buffer *b = buffer_at(plan, *serial_of(m) = plan->taken++);
+			const struct ing_buffer *b = buffer_at(plan, *serial_of(m) = TRACKED | plan->taken++);
 			if (b->place) {
 				// virtio writes a later segment from just before the end of the headroom, and net_pcap from the start.
 				uint16_t before = plan->prefix ? RTE_PKTMBUF_HEADROOM - plan->prefix : 0;
@@ -93,51 +101,46 @@ struct ing_plan *ing_plan_of(struct rte_mempool *mp) {
 }
 
 // With buffer split, a frame's other segments come from an ordinary pool.
-static int is_planned(const struct rte_mbuf *m) { return m->priv_size == ING_PLACE_PRIVATE; }
+static int is_planned(const struct ing_plan *plan, const struct rte_mbuf *m) { return m->pool->pool_data == plan; }
 
 static int filled_header(struct ing_plan *plan, struct rte_mbuf *m, uint32_t next_serial) {
-	if (!is_planned(m))
+	if (!is_planned(plan, m))
 		return m->data_len == plan->fixed_headers;
 	const struct ing_buffer *header = buffer_at(plan, next_serial - 1);
-	return *serial_of(m) == (uint32_t)(next_serial - 1) && !header->place && header->length == m->data_len;
+	return *serial_of(m) == (TRACKED | (next_serial - 1)) && !header->place && header->length == m->data_len;
 }
 
 // is_split is true for a frame that exactly filled a header buffer and the place planned after it.
 static int is_split(struct ing_plan *plan, struct rte_mbuf *m) {
-	if (m->nb_segs != 2 || !is_planned(m->next) || *serial_of(m->next) == UNTRACKED)
+	if (m->nb_segs != 2 || !is_planned(plan, m->next) || !*serial_of(m->next))
 		return 0;
 	const struct ing_buffer *payload = buffer_at(plan, *serial_of(m->next));
 	return filled_header(plan, m, *serial_of(m->next)) && payload->length == m->next->data_len &&
 		payload->place == rte_pktmbuf_mtod(m->next, void *) && m->pkt_len <= ((struct place_pool *)plan)->room;
 }
 
-static void prefetch_rest(struct rte_mbuf *m) {
-	rte_mbuf_prefetch_part2(m);
-	rte_prefetch0(serial_of(m));
-}
-
 // Both mbufs of a frame were last used when they were posted, so they have left the nearest cache.
 void ing_prefetch_placed(struct rte_mbuf **mbufs, unsigned count) {
 	for (unsigned i = 0; i < count; i++)
-		prefetch_rest(mbufs[i]);
+		rte_mbuf_prefetch_part2(mbufs[i]);
 	for (unsigned i = 0; i < count; i++)
 		if (mbufs[i]->next) {
 			rte_mbuf_prefetch_part1(mbufs[i]->next);
-			prefetch_rest(mbufs[i]->next);
+			rte_mbuf_prefetch_part2(mbufs[i]->next);
 		}
 }
 
 int ing_sort_placed(struct ing_plan *plan, struct rte_mbuf *m, struct ing_frame *frame) {
 	int split = plan->active && is_split(plan, m);
-	int gather = !split && (m->nb_segs > 1 || (is_planned(m) && m->buf_addr != own_memory(m)));
+	int gather = !split && (m->nb_segs > 1 || (is_planned(plan, m) && m->buf_addr != own_memory(m)));
 	if (split) {
 		frame->flags |= ING_SPLIT;
 		frame->length = m->pkt_len;
 		frame->buffer = *serial_of(m->next);
-		*serial_of(m->next) = UNTRACKED; // the engine says when it is done with the place
+		*serial_of(m->next) = 0; // the engine says when it is done with the place
 	}
 	for (; m; m = m->next)
-		if (is_planned(m))
+		if (is_planned(plan, m))
 			finish(plan, m);
 	return gather;
 }

@@ -30,13 +30,10 @@ static int populate_huge(struct rte_mempool *pool) {
 }
 
 int ing_pool(const char *name, unsigned count, uint16_t room, int socket, unsigned flags, int placing, struct rte_mempool **out) {
-	struct rte_pktmbuf_pool_private private = {
-		.mbuf_data_room_size = room + RTE_PKTMBUF_HEADROOM,
-		.mbuf_priv_size = placing ? ING_PLACE_PRIVATE : 0,
-	};
+	struct rte_pktmbuf_pool_private private = {.mbuf_data_room_size = room + RTE_PKTMBUF_HEADROOM};
 	// A cache would hand out planned buffers out of turn.
 	struct rte_mempool *pool = rte_mempool_create_empty(name, count,
-		sizeof(struct rte_mbuf) + private.mbuf_priv_size + private.mbuf_data_room_size, placing ? 0 : 4 * ING_BURST,
+		sizeof(struct rte_mbuf) + private.mbuf_data_room_size, placing ? 0 : 4 * ING_BURST,
 		sizeof(private), socket, flags);
 	if (!pool)
 		return -rte_errno;
@@ -127,7 +124,9 @@ void ing_release(struct ing_receiver *r) {
 		rte_mempool_put_bulk(r->mbufs[0]->pool, (void **)r->mbufs, r->held);
 	else if (r->held)
 		rte_pktmbuf_free_bulk(r->mbufs, r->held);
-	r->held = 0;
+	if (r->tails)
+		rte_mempool_put_bulk(r->tail[0]->pool, (void **)r->tail, r->tails);
+	r->held = r->tails = 0;
 }
 
 static int bad_checksum(uint64_t flags) {
@@ -144,16 +143,24 @@ static void gather(const struct rte_mbuf *m, char *scratch, uint32_t room, struc
 	}
 }
 
+static int is_plain(const struct rte_mbuf *m) { return m->nb_segs == 1 && RTE_MBUF_DIRECT(m) && rte_mbuf_refcnt_read(m) == 1; }
+
 // describe_odd adds to a frame what only some mbufs have.
 static void describe_odd(struct ing_receiver *r, unsigned i) {
 	struct rte_mbuf *m = r->mbufs[i];
 	struct ing_frame *frame = &r->frames[i];
-	if (m->nb_segs > 1 || m->pool != r->mbufs[0]->pool || !RTE_MBUF_DIRECT(m) || rte_mbuf_refcnt_read(m) != 1)
-		r->plain = 0;
 	frame->flags = bad_checksum(m->ol_flags) ? ING_BAD_CHECKSUM : 0;
 	frame->time = m->ol_flags & r->time_flag ? *RTE_MBUF_DYNFIELD(m, r->time_offset, int64_t *) : 0;
 	if (r->plan ? ing_sort_placed(r->plan, m, frame) : m->nb_segs > 1)
 		gather(m, r->scratch + (size_t)i * r->max_frame, r->max_frame, frame);
+	// Parted now, while they are in the cache, the two mbufs of a split frame can go back in bulk.
+	if (frame->flags & ING_SPLIT && is_plain(m->next)) {
+		r->tail[r->tails++] = m->next;
+		m->next = NULL;
+		m->nb_segs = 1;
+	}
+	if (!is_plain(m) || m->pool != r->mbufs[0]->pool)
+		r->plain = 0;
 }
 
 static void describe_burst(struct ing_receiver *r) {
@@ -162,14 +169,14 @@ static void describe_burst(struct ing_receiver *r) {
 		rte_mbuf_prefetch_part1(r->mbufs[i]);
 	if (r->plan && r->plan->active)
 		ing_prefetch_placed(r->mbufs, count);
-	const uint64_t odd_flags = RTE_MBUF_F_RX_IP_CKSUM_BAD | RTE_MBUF_F_RX_L4_CKSUM_BAD | RTE_MBUF_F_INDIRECT | RTE_MBUF_F_EXTERNAL | r->time_flag;
+	const uint64_t odd_flags = RTE_MBUF_F_RX_IP_CKSUM_BAD | RTE_MBUF_F_RX_L4_CKSUM_BAD | r->time_flag;
 	const struct rte_mempool *usual_pool = r->plan ? NULL : r->mbufs[0]->pool;
 	r->plain = 1;
 	for (unsigned i = 0; i < count; i++) {
 		struct rte_mbuf *m = r->mbufs[i];
 		r->frames[i] = (struct ing_frame){.data = rte_pktmbuf_mtod(m, void *), .length = m->data_len};
 		rte_prefetch0(r->frames[i].data);
-		if (unlikely(m->ol_flags & odd_flags || m->nb_segs != 1 || rte_mbuf_refcnt_read(m) != 1 || m->pool != usual_pool))
+		if (unlikely(m->ol_flags & odd_flags || !is_plain(m) || m->pool != usual_pool))
 			describe_odd(r, i);
 	}
 	// The pixel kernels prefetch each payload while they write an earlier one. The first have none.

@@ -14,7 +14,6 @@
 #define ING_SPLIT 2
 #define ING_PLAN 8192
 #define ING_PLACE_OPS "ingestd_place"
-#define ING_PLACE_PRIVATE RTE_CACHE_LINE_SIZE
 
 // The same layout as nic.Frame.
 struct ing_frame {
@@ -42,6 +41,7 @@ struct ing_receiver {
 	uint16_t port, first_queue, queues, turn;
 	uint16_t held; // mbufs of the last burst, freed by the next
 	uint16_t plain; // they are all alone and of one pool, and can go back as they are
+	uint16_t tails; // the mbufs of payloads that were split off, which are freed with them
 	int time_offset;
 	uint64_t time_flag;
 	int64_t now;
@@ -53,7 +53,7 @@ struct ing_receiver {
 	uint16_t cores, core;
 	uint64_t overflow; // mbufs that found a ring full
 	struct rte_ring *rings[ING_MAX_CORES];
-	struct rte_mbuf *mbufs[ING_BURST];
+	struct rte_mbuf *mbufs[ING_BURST], *tail[ING_BURST];
 	struct ing_frame frames[ING_BURST];
 };
 

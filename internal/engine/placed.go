@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"unsafe"
-
 	"github.com/ingestd/ingestd/internal/nic"
 	"github.com/ingestd/ingestd/internal/unmanaged"
 	"github.com/ingestd/ingestd/internal/vmem"
@@ -20,7 +18,7 @@ func (c *Core) dispatchPlaced(in *Input, f *Flow, frame *nic.Frame, now int64) {
 	if frame.Flags&nic.Split != 0 {
 		// Only the headers are at frame.Data. What follows them is readable, but stale.
 		place, data := z.plan.At(frame.Buffer), frame.Bytes()
-		payload := unsafe.Slice(place.Place, place.Length)
+		payload := place.Bytes()
 		place.Done = 1
 		if frame.Flags == nic.Split && d.Parse(data) == st2110.OK && in.routes.place(destinationOf(d.Destination, d.Port)).leg == l &&
 			l.acceptsSource(d.Source) && !in.refusesVLAN(&d) && packet.Parse(d.Payload) == st2110.OK && f.isAsPlanned(&packet, &at, d.Payload, place) {

@@ -4,9 +4,9 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
-	"unsafe"
 
 	"github.com/ingestd/ingestd/internal/nic"
+	"github.com/ingestd/ingestd/internal/vmem"
 	"github.com/ingestd/ingestd/st2110"
 )
 
@@ -49,16 +49,16 @@ func (m *modelNIC) receive(frames [][]byte) (burst []nic.Frame) {
 			m.refill(1)
 			serial = m.posted[0]
 			b, room := m.plan.At(serial), len(left)
-			if b.Place != nil {
+			if b.Place != 0 {
 				room = int(b.Length)
-				copy(unsafe.Slice(b.Place, room), left)
+				copy(vmem.At(b.Place, room), left)
 			} else if b.Length != 0 {
 				room = int(b.Length + m.plan.Prefix)
 			}
 			used, exact, left = append(used, b), exact && room <= len(left), left[min(room, len(left)):]
 		}
 		f := nic.Frame{Data: &frame[0], Length: uint32(len(frame))}
-		if exact && len(used) == 2 && used[0].Place == nil && used[1].Place != nil {
+		if exact && len(used) == 2 && used[0].Place == 0 && used[1].Place != 0 {
 			f.Flags, f.Buffer, used = nic.Split, serial, used[:1]
 			clear(frame[used[0].Length:])
 		}

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"github.com/ingestd/ingestd/internal/nic"
-	"github.com/ingestd/ingestd/internal/unmanaged"
 	"github.com/ingestd/ingestd/internal/vmem"
 )
 
@@ -64,14 +63,14 @@ func (f *Flow) releaseDone() {
 	z, plan := f.placer, f.placer.plan
 	for ; plan.Oldest != plan.Taken && plan.At(plan.Oldest).Done != 0; plan.Oldest++ {
 		b := plan.At(plan.Oldest)
-		if b.Place == nil {
+		if b.Place == 0 {
 			continue
 		}
 		h := &z.holds[b.Slot]
 		h.count, h.from = h.count-1, b.To
 		// A place that was passed over was never posted, so its pixels need not wait.
 		for serial := plan.Oldest + 1; serial != plan.Planned && serial-plan.Oldest <= 2; serial++ {
-			if next := plan.At(serial); next.Place != nil {
+			if next := plan.At(serial); next.Place != 0 {
 				if next.Slot == b.Slot {
 					h.from = next.From
 				}
@@ -87,7 +86,7 @@ func (f *Flow) retract() {
 	plan.Planned, z.planned, z.inStep = plan.Taken, plan.Taken, false
 	clear(z.holds)
 	for serial := plan.Oldest; serial != plan.Taken; serial++ {
-		if b := plan.At(serial); b.Place != nil {
+		if b := plan.At(serial); b.Place != 0 {
 			z.holds[b.Slot].add(b)
 		}
 	}
@@ -125,23 +124,22 @@ func (f *Flow) getInStep() {
 		switch {
 		case b.Length == 0 || plan.FixedPayload != 0:
 			left = 0
-		case b.Place == nil:
+		case b.Place == 0:
 			left = max(0, left-int(plan.Prefix+b.Length))
 		default:
 			left = max(0, left-int(b.Length))
 		}
 	}
 	if left > 0 {
-		z.post(0)
+		z.post(nic.Buffer{})
 	}
 	z.inStep = true
 }
 
-// post plans a buffer in an mbuf's own memory, for so many bytes or, with 0, a whole frame.
-func (z *placer) post(length uint32) *nic.Buffer {
+// post plans the next buffer.
+func (z *placer) post(buffer nic.Buffer) *nic.Buffer {
 	b := z.plan.At(z.planned)
-	unmanaged.Store(&b.Place, nil)
-	b.Length, b.Done = length, 0
+	*b = buffer
 	z.planned++
 	z.plan.Planned = z.planned
 	return b
@@ -181,21 +179,20 @@ func (z *placer) wantsMore() bool {
 func (f *Flow) planGrain() {
 	z, index := f.placer, f.placer.ahead.index
 	slot, payload, free := index%uint64(len(z.holds)), f.writer.Payload(index), f.firstFree(index)
-	for ; z.ahead.index == index && z.wantsMore(); z.ahead = z.after(z.ahead) {
-		c := z.packing.cuts[z.ahead.number]
+	h, cuts, number, headerBuffers := &z.holds[slot], z.packing.cuts, z.ahead.number, z.plan.FixedPayload == 0
+	for ; number < len(cuts) && z.wantsMore(); number++ {
+		c := cuts[number]
 		if c.from < free || !f.deviceCuts(c) {
-			z.post(0)
+			z.post(nic.Buffer{})
 			continue
 		}
-		if z.plan.FixedPayload == 0 {
-			z.post(uint32(c.headers))
+		if headerBuffers {
+			z.post(nic.Buffer{Length: uint32(c.headers)})
 		}
 		place := payload[f.shape.bytes(c.from):f.shape.bytes(c.to)]
-		b := z.post(uint32(len(place)))
-		unmanaged.Store(&b.Place, &place[0])
-		b.Slot, b.From, b.To = int32(slot), c.from, c.to
-		z.holds[slot].add(b)
+		h.add(z.post(nic.Buffer{Place: vmem.Address(place), Length: uint32(len(place)), Slot: int32(slot), From: c.from, To: c.to}))
 	}
+	z.ahead = z.after(cursor{index, number - 1})
 }
 
 // deviceCuts reports whether the device can part a packet's pixels from its headers.

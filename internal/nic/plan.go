@@ -1,12 +1,16 @@
 package nic
 
+import (
+	"github.com/ingestd/ingestd/internal/vmem"
+)
+
 // PlanSize is the most buffers that a Plan tracks.
 const PlanSize = 8192
 
 // Buffer is one receive buffer that a device holds, or is going to get.
 type Buffer struct {
-	// Place is where in a ring the device writes. It is nil for an mbuf's own memory.
-	Place *byte
+	// Place is where in a ring the device writes. It is 0 for an mbuf's own memory.
+	Place uintptr
 	// Length is the bytes of a frame that the buffer takes, or 0 for a whole frame.
 	Length uint32
 	// Done is set once neither the device nor a waiting frame uses the buffer.
@@ -15,6 +19,9 @@ type Buffer struct {
 	Slot, From, To int32
 	_              int32
 }
+
+// Bytes returns the part of a ring that a buffer with a Place covers.
+func (b *Buffer) Bytes() []byte { return vmem.At(b.Place, int(b.Length)) }
 
 // Plan tells a queue which buffers to give its device. The device fills them in
 // order, before anyone has seen what comes, so each Place is a prediction.

@@ -27,12 +27,8 @@ func jobsAt(jobs *uintptr, count int) []job { return unsafe.Slice((*job)(unsafe.
 // eachJob makes a lineFunc's work of a plain function, which gets wireLine bytes for each line.
 func eachJob(jobs *uintptr, count, wireLine int, write func(dst, src []byte)) {
 	for _, j := range jobsAt(jobs, count) {
-		write(bytesAt(j.dst, j.lines*LineBytes), bytesAt(j.src, j.lines*wireLine))
+		write(vmem.At(j.dst, j.lines*LineBytes), vmem.At(j.src, j.lines*wireLine))
 	}
-}
-
-func bytesAt(address uintptr, length int) []byte {
-	return unsafe.Slice(*(**byte)(unsafe.Pointer(&address)), length)
 }
 
 // Kernel is the set of line functions for one instruction set.
@@ -128,8 +124,8 @@ func copyBytes(dst, src []byte) { copy(dst, src) }
 
 func plainFill(jobs *uintptr, count int) {
 	for _, j := range jobsAt(jobs, count) {
-		for dst := bytesAt(j.dst, j.lines*LineBytes); len(dst) > 0; dst = dst[LineBytes:] {
-			copy(dst, bytesAt(j.src, LineBytes))
+		for dst := vmem.At(j.dst, j.lines*LineBytes); len(dst) > 0; dst = dst[LineBytes:] {
+			copy(dst, vmem.At(j.src, LineBytes))
 		}
 	}
 }

@@ -20,6 +20,11 @@ const (
 // Address is where a range starts.
 func Address(memory []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(memory))) }
 
+// At is the inverse of Address. The caller must know that the memory is still there.
+func At(address uintptr, length int) []byte {
+	return unsafe.Slice(*(**byte)(unsafe.Pointer(&address)), length)
+}
+
 // RoundUp returns the first multiple of unit that is at least n.
 func RoundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/ingestd/ingestd/internal/pixels"
 	"github.com/ingestd/ingestd/internal/sender"
 	"github.com/ingestd/ingestd/internal/testkit"
+	"github.com/ingestd/ingestd/memseg"
 )
 
 func workload(t testing.TB, format string, adjust func(*Workload)) Workload {
@@ -58,16 +59,31 @@ func compare(b *testing.B, name string, contenders ...contender) {
 	const rounds = 9
 	b.Run(name, func(b *testing.B) {
 		rigs, costs := map[string]*rig{}, make([]float64, len(contenders))
+		closeAll := func() {
+			for _, r := range rigs {
+				testkit.Must(b, r.close())
+			}
+			clear(rigs)
+		}
+		defer closeAll()
+		open := func(c contender) *rig {
+			// Contenders that do not fit the memseg lists together are set up anew for each turn.
+			if memseg.Count().Fits(c.workload.Flows) != nil {
+				closeAll()
+			}
+			r, err := newRig(c.workload)
+			testkit.Must(b, err)
+			rigs[c.workload.Domain] = r
+			_, err = r.measure(engine) // to warm it up
+			testkit.Must(b, err)
+			return r
+		}
 		var ratios []float64
 		for round := range rounds + 1 {
 			for i, c := range contenders {
 				r := rigs[c.workload.Domain]
 				if r == nil {
-					var err error
-					r, err = newRig(c.workload)
-					testkit.Must(b, err)
-					rigs[c.workload.Domain] = r
-					b.Cleanup(func() { testkit.Must(b, r.close()) })
+					r = open(c)
 				}
 				ns, err := r.measure(c.variant)
 				testkit.Must(b, err)
@@ -98,8 +114,8 @@ func BenchmarkRatios(b *testing.B) {
 	base := with(hd, nil)
 	compare(b, "engine:limit", as(base, limit), base)
 	compare(b, "two_pass:engine", base, as(base, twoPass))
-	if kernel, err := pixels.Select("avx2"); err == nil {
-		compare(b, "avx2:best", base, with(hd, func(w *Workload) { w.Kernel = kernel }))
+	if kernel, err := pixels.Select("avx2"); err == nil && base.workload.Kernel.Name != kernel.Name {
+		compare(b, "avx2:avx512", base, with(hd, func(w *Workload) { w.Kernel = kernel }))
 	}
 	for _, size := range []int{1260, 1425} {
 		compare(b, fmt.Sprintf("%d_bytes:1200", size), base, with(hd, func(w *Workload) { w.PacketSize = size }))
@@ -107,8 +123,7 @@ func BenchmarkRatios(b *testing.B) {
 	compare(b, "2160p:1080p", base, with("2160p59.94", nil))
 	compare(b, "720p:1080p", base, with("720p59.94", nil))
 	compare(b, "two_legs:one", base, with(hd, func(w *Workload) { w.Legs = 2 }))
-	// Both must fit the 127 lists at once, so 115 stands in for 120.
-	compare(b, "115_flows:12", with(hd, func(w *Workload) { w.Flows = 12 }), with(hd, func(w *Workload) { w.Flows = 115 }))
+	compare(b, "120_flows:12", with(hd, func(w *Workload) { w.Flows = 12 }), with(hd, func(w *Workload) { w.Flows = 120 }))
 	if allowed, _ := cpus.Allowed(); len(allowed) > 1 {
 		two := with(hd, func(w *Workload) { w.Cores = 2 })
 		compare(b, "gain_of_two_cores:limit's_gain", two, base, as(two, limit), as(base, limit))

@@ -128,9 +128,13 @@ func (s *streak) recut(length uint32) bool {
 // put adds a packet's pixels to the batch, wherever they start and end.
 func (s *streak) put(from int32, data []byte) {
 	shape, canvas := &s.flow.shape, &s.picture.canvas
+	if s.flow.seamless {
+		canvas.Put(s.list, 0, shape.bytes(from), data)
+		return
+	}
 	row := int(uint32(from) / uint32(shape.rowGroups))
 	offset := shape.offset(row, from)
-	if inRow := int(s.rowBytes) - offset; len(data) > inRow && !s.flow.seamless {
+	if inRow := int(s.rowBytes) - offset; len(data) > inRow {
 		canvas.Put(s.list, shape.grainRow(row), offset, data[:inRow])
 		row, offset, data = row+1, 0, data[inRow:]
 	}

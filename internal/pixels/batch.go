@@ -56,10 +56,12 @@ func (l *List) Add(dst, src uintptr, lines int) {
 	l.runs++
 }
 
-func (l *List) join(dst []byte, wire *[LineBytes]byte) {
-	l.joined[l.joins] = *wire
-	l.joinJobs[l.joins] = job{vmem.Address(dst), vmem.Address(l.joined[l.joins][:]), 1}
+// join puts one line, and returns the room for its wire bytes.
+func (l *List) join(dst []byte) *[LineBytes]byte {
+	wire := &l.joined[l.joins]
+	l.joinJobs[l.joins] = job{vmem.Address(dst), vmem.Address(wire[:]), 1}
 	l.joins++
+	return wire
 }
 
 // Write writes all that has been put.

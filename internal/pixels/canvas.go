@@ -69,17 +69,22 @@ func (c *Canvas) hold(list *List, at, from int, src []byte, endsRow bool) {
 		c.Flush()
 		c.carryAt, c.carryFrom = at, from
 	}
-	c.carryTo = from + copy(c.carry[from:], src)
-	if c.carryTo < c.layout.wireLine && !endsRow {
+	to := from + len(src)
+	endsLine := to == c.layout.wireLine || endsRow
+	if !endsLine || c.carryFrom != 0 {
+		copy(c.carry[from:], src)
+		if c.carryTo = to; endsLine {
+			c.Flush()
+		}
 		return
 	}
-	if c.carryFrom != 0 {
-		c.Flush()
-		return
+	// Joined in the list and not in the carry, which could not be read back so soon without a stall.
+	line := list.join(c.grain[at : at+LineBytes])
+	*line, c.carryTo = c.carry, 0
+	copy(line[from:], src)
+	if endsRow {
+		clear(line[to:]) // v210 pads a row with zeros
 	}
-	clear(c.carry[c.carryTo:]) // v210 pads a row with zeros
-	list.join(c.grain[at:at+LineBytes], &c.carry)
-	c.carryTo = 0
 }
 
 // Flush writes the bytes that are still carried.

@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"slices"
+	"sort"
 
 	"github.com/ingestd/ingestd/internal/vmem"
 )
@@ -71,8 +71,8 @@ func (k *packing) observe(c cut, groups int32) int {
 }
 
 func (k *packing) find(c cut) int {
-	number, found := slices.BinarySearchFunc(k.cuts, c.from, func(c cut, from int32) int { return int(c.from - from) })
-	if !found || k.cuts[number] != c {
+	number := sort.Search(len(k.cuts), func(i int) bool { return k.cuts[i].from >= c.from })
+	if number == len(k.cuts) || k.cuts[number] != c {
 		return -1
 	}
 	return number

@@ -3,8 +3,12 @@
 package ingest
 
 import (
+	"maps"
+	"path"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/ingestd/ingestd/internal/pixels"
@@ -14,6 +18,45 @@ import (
 func TestTheLoopNeedsNoRuntimeWithAnyKernel(t *testing.T) {
 	for _, kernel := range pixels.Kernels() {
 		t.Run(kernel.Name, func(t *testing.T) { testkit.Must(t, openHost(t, "net_null0", Options{Kernel: kernel}).managed) })
+	}
+}
+
+// unmanaged.Check cannot follow a call through a register, so makeCores lists the targets. Go's own
+// disassembler finds those calls here. Whoever adds one has to add its targets there.
+func TestTheLoopsIndirectCallsAreKnown(t *testing.T) {
+	const module = "github.com/ingestd/ingestd/"
+	calls, caller := map[string][]string{}, ""
+	for line := range strings.Lines(testkit.Run(t, "go", "tool", "objdump", "-s", "^("+module+"|slices|sort|bytes|math)", testkit.Binary(t))) {
+		switch words := strings.Fields(strings.ReplaceAll(line, module, "")); {
+		case len(words) > 1 && words[0] == "TEXT":
+			caller = words[1]
+		case len(words) > 4 && words[3] == "CALL":
+			calls[caller] = append(calls[caller], words[4])
+		}
+	}
+	indirect, seen := map[string]bool{}, map[string]bool{}
+	var visit func(name string)
+	visit = func(name string) {
+		if !seen[name] {
+			seen[name] = true
+			for _, callee := range calls[name] {
+				if visit(callee); !strings.HasSuffix(callee, "(SB)") {
+					indirect[strings.TrimSuffix(path.Base(name), "(SB)")] = true
+				}
+			}
+		}
+	}
+	visit("internal/engine.(*Core).loop(SB)")
+	visit("internal/ingest.(*paced).Receive(SB)")
+	want := []string{
+		"engine.(*Core).Poll",     // a Source
+		"engine.(*Core).serve",    // a request, which Do checks
+		"engine.(*Input).discard", // the Tap
+		"ingest.(*paced).Receive", // a Source
+		"pixels.(*List).run",      // a kernel
+	}
+	if got := slices.Sorted(maps.Keys(indirect)); !slices.Equal(got, want) {
+		t.Errorf("the functions with indirect calls are %q, want %q", got, want)
 	}
 }
 

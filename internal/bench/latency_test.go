@@ -119,15 +119,22 @@ int main(void) {
 // BenchmarkGaps gives the longest gap between polls in each of several seconds,
 // beside that of an empty C loop on the same core while the same disturbance goes on.
 func BenchmarkGaps(b *testing.B) {
-	const seconds = 5
+	const seconds = 9
 	_, pollingCPU := twoCores(b)
 	loop := filepath.Join(b.TempDir(), "loop")
 	testkit.Run(b, "cc", "-O2", "-o", loop, testkit.Write(b, b.TempDir(), "loop.c", emptyLoop))
 	format, _ := sender.ParseFormat("720p50")
-	c := &config.Config{Domain: testkit.Domain(b), Cores: []int{pollingCPU}, Spin: true, Ports: []config.Port{{Name: "null", Device: "net_null0"}}}
+	// net_null never lets the loop rest, and a capture has the first flow write pictures and wake readers.
+	capture := filepath.Join(testkit.Domain(b), "test.pcap")
+	testkit.Run(b, testkit.Binary(b), "gen", "--format", "720p50", "--pictures", "60", "-o", capture)
+	c := &config.Config{
+		Domain: testkit.Domain(b), Cores: []int{pollingCPU}, Spin: true,
+		Ports: []config.Port{{Name: "null", Device: "net_null0"}, {Name: "capture", Device: "net_pcap0,rx_pcap=" + capture}},
+	}
 	for i := range 38 {
 		c.Flows = append(c.Flows, config.Flow{Name: strconv.Itoa(i), Stream: sender.Describe(format, i, 1), Ports: []string{"null"}, Options: config.DefaultOptions()})
 	}
+	c.Flows[0].Ports = []string{"capture"}
 	fewer := *c
 	fewer.Flows = c.Flows[:37]
 	scrape := func(host *ingest.Host) { _, _ = json.Marshal(host.Status()) }
@@ -171,7 +178,10 @@ func BenchmarkGaps(b *testing.B) {
 				runtime.GC()
 				testkit.Must(b, host.Run())
 				during(func() { time.Sleep(time.Second) })
-				ours = append(ours, host.Status().Cores[0].LongestGapUS)
+				status := host.Status()
+				if ours = append(ours, status.Cores[0].LongestGapUS); status.Flows[0].Grains.Complete == 0 {
+					b.Fatalf("no picture came: %+v", status.Flows[0])
+				}
 				testkit.Must(b, host.Close())
 			}
 			b.ReportMetric(0, "ns/op")

@@ -26,8 +26,6 @@ type Receiver struct {
 	thread *unmanaged.Thread
 }
 
-var receiveInC = unsafe.Pointer(C.ing_receive)
-
 func newReceiver() *Receiver {
 	c := (*C.struct_ing_receiver)(touched(C.sizeof_struct_ing_receiver))
 	return &Receiver{c: c, frames: (*[nic.BurstSize]nic.Frame)(unsafe.Pointer(&c.frames))}
@@ -58,7 +56,7 @@ func (p *Port) Receiver(thread *unmanaged.Thread, core, first, queues int) *Rece
 
 // Receive frees the last burst and returns the next.
 func (r *Receiver) Receive() ([]nic.Frame, int64) {
-	r.thread.Call(receiveInC, unsafe.Pointer(r.c))
+	r.thread.Call(C.ing_receive, unsafe.Pointer(r.c))
 	return r.frames[:r.c.held], int64(r.c.now)
 }
 

@@ -17,9 +17,9 @@ import (
 )
 
 // fenced returns memory between two pages that fault.
-func fenced(t *testing.T, size int) []byte {
+func fenced(t *testing.T) []byte {
 	page := os.Getpagesize()
-	size = vmem.RoundUp(size, page)
+	size := vmem.RoundUp(8192, page)
 	memory, err := unix.Mmap(-1, 0, size+2*page, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 	testkit.Must(t, err)
 	t.Cleanup(func() { testkit.Must(t, unix.Munmap(memory)) })
@@ -33,7 +33,7 @@ func noise(seed byte, data []byte) []byte {
 }
 
 func TestKernelsMatchTheirTwinAndStayInBounds(t *testing.T) {
-	in, out, twin := noise(1, fenced(t, 8192)), fenced(t, 8192), fenced(t, 8192)
+	in, out, twin := noise(1, fenced(t)), fenced(t), fenced(t)
 	baseline := new(Baseline)
 	for _, kernel := range Kernels() {
 		t.Log("checking", kernel.Name)
@@ -78,7 +78,7 @@ func TestTheTwinMatchesFFmpeg(t *testing.T) {
 
 func TestRunsInAnyOrderMakeThePicture(t *testing.T) {
 	const rows = 3
-	random, memory, wires, batch := rand.New(rand.NewPCG(1, 1)), fenced(t, 8192), fenced(t, 8192), NewBatch()
+	random, memory, wires, batch := rand.New(rand.NewPCG(1, 1)), fenced(t), fenced(t), NewBatch()
 	for range 2000 {
 		format := st2110.Format{Width: 2 + 2*random.IntN(200), Height: rows, Rate: st2110.Rate{Num: 1, Den: 1}, Sampling: "YCbCr-4:2:2", Depth: 8 + 2*random.IntN(2)}
 		raster, _ := format.Raster()

@@ -66,7 +66,7 @@ func callManaged(fn, arg unsafe.Pointer) { cgocall(fn, arg) }
 func Store[T any](place *T, value T) {
 	words := unsafe.Sizeof(value) / unsafe.Sizeof(uintptr(0))
 	to, from := unsafe.Slice((*uintptr)(unsafe.Pointer(place)), words), unsafe.Slice((*uintptr)(unsafe.Pointer(&value)), words)
-	for i, word := range from {
+	for i, word := range from { //nolint:staticcheck // copy would be a call, and most values are one word
 		to[i] = word
 	}
 }

@@ -40,7 +40,7 @@ func TestCheckRefusesWhatNeedsTheRuntime(t *testing.T) {
 		"runtime.map":                       func() { table[shared.count]++ },
 		"lockSlow":                          func() { mutex.Lock() },
 		"runtime.chansend":                  func() { signal <- 1 },
-		"time.":                             func() { time.Sleep(1) },
+		"time.":                             func() { time.Sleep(time.Second) },
 		"runtime.entersyscall":              func() { _, _, _ = unix.Syscall(unix.SYS_GETPID, 0, 0, 0) },
 		"runtime.wb":                        func() { *shared.next = *shared },
 	} {

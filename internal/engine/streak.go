@@ -3,6 +3,7 @@ package engine
 import (
 	"math"
 
+	"github.com/ingestd/ingestd/internal/nic"
 	"github.com/ingestd/ingestd/internal/pixels"
 	"github.com/ingestd/ingestd/internal/unmanaged"
 	"github.com/ingestd/ingestd/internal/vmem"
@@ -10,6 +11,9 @@ import (
 )
 
 const lineGroups, lineBytes = pixels.LineGroups, pixels.LineBytes
+
+// This fails to compile unless a batch has room for two runs from each frame of a burst.
+const _ = uint(pixels.BatchRuns - 2*nic.BurstSize)
 
 // streak is a run of packets on one leg, each of which continues the one before. It
 // foretells the next one's headers, so the short path has only to compare them. What its

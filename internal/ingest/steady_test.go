@@ -53,7 +53,7 @@ func TestTheLoopsIndirectCallsAreKnown(t *testing.T) {
 		"engine.(*Core).serve",    // a request, which Do checks
 		"engine.(*Input).discard", // the Tap
 		"ingest.(*paced).Receive", // a Source
-		"pixels.(*List).run",      // a kernel
+		"pixels.(*List).Write",    // a kernel
 	}
 	if got := slices.Sorted(maps.Keys(indirect)); !slices.Equal(got, want) {
 		t.Errorf("the functions with indirect calls are %q, want %q", got, want)

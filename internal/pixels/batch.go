@@ -25,12 +25,12 @@ type Batch struct{ lists [conversions]List }
 
 // List is the part of a Batch that one kernel writes.
 type List struct {
-	write       lineFunc
-	runs, joins int
-	runJobs     [BatchRuns + lookahead]job
-	// A line that is joined from two runs has a copy of its wire bytes here. A run can end one at each side.
-	joinJobs [2*BatchRuns + lookahead]job
-	joined   [2 * BatchRuns][LineBytes]byte
+	write        lineFunc
+	count, joins int
+	// A run has whole lines, and can end a joined one at each side. In the order of their addresses they are written fastest.
+	jobs [3*BatchRuns + lookahead]job
+	// A line that is joined from parts has a copy of its wire bytes here.
+	joined [2 * BatchRuns][LineBytes]byte
 }
 
 // NewBatch returns an empty batch.
@@ -52,14 +52,14 @@ func (b *Batch) For(layout *Layout) *List {
 
 // Add puts whole lines from src at dst. They must lie within a result of Canvas.Lines.
 func (l *List) Add(dst, src uintptr, lines int) {
-	l.runJobs[l.runs] = job{dst, src, lines}
-	l.runs++
+	l.jobs[l.count] = job{dst, src, lines}
+	l.count++
 }
 
 // join puts one line, and returns the room for its wire bytes.
 func (l *List) join(dst []byte) *[LineBytes]byte {
 	wire := &l.joined[l.joins]
-	l.joinJobs[l.joins] = job{vmem.Address(dst), vmem.Address(wire[:]), 1}
+	l.Add(vmem.Address(dst), vmem.Address(wire[:]), 1)
 	l.joins++
 	return wire
 }
@@ -73,17 +73,13 @@ func (b *Batch) Write() {
 
 // Write writes all that has been put in the list.
 func (l *List) Write() {
-	l.run(l.runJobs[:], l.runs)
-	l.run(l.joinJobs[:], l.joins)
-	l.runs, l.joins = 0, 0
-}
-
-func (l *List) run(jobs []job, count int) {
-	if count > 0 {
-		// The last jobs have nothing new to prefetch.
-		for i := range lookahead {
-			jobs[count+i].src = jobs[count-1].src
-		}
-		l.write(&jobs[0].dst, count)
+	if l.count == 0 {
+		return
 	}
+	// The last jobs have nothing new to prefetch.
+	for i := range lookahead {
+		l.jobs[l.count+i].src = l.jobs[l.count-1].src
+	}
+	l.write(&l.jobs[0].dst, l.count)
+	l.count, l.joins = 0, 0
 }

@@ -34,8 +34,11 @@ static int place_alloc(struct rte_mempool *mp) {
 	if (offset < 0)
 		return -rte_errno;
 	serial_offset = offset;
-	mp->pool_data = rte_zmalloc_socket(NULL, sizeof(struct place_pool) + mp->size * sizeof(void *), RTE_CACHE_LINE_SIZE, mp->socket_id);
-	return mp->pool_data ? 0 : -ENOMEM;
+	size_t size = sizeof(struct place_pool) + mp->size * sizeof(void *);
+	if (!(mp->pool_data = rte_malloc_socket(NULL, size, RTE_CACHE_LINE_SIZE, mp->socket_id)))
+		return -ENOMEM;
+	memset(mp->pool_data, 0, size); // rte_zmalloc would leave the pages to fault in later
+	return 0;
 }
 
 static void place_free(struct rte_mempool *mp) { rte_free(mp->pool_data); }

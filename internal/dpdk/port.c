@@ -49,6 +49,20 @@ int ing_pool(const char *name, unsigned count, uint16_t room, int socket, unsign
 	return 0;
 }
 
+static void touch_zone(const struct rte_memzone *zone, void *unused) {
+	(void)unused;
+	// Another port may be using the zone, so the write is atomic and changes nothing.
+	for (uintptr_t at = zone->addr_64; at < zone->addr_64 + zone->len; at = RTE_ALIGN_FLOOR(at, RTE_PGSIZE_4K) + RTE_PGSIZE_4K)
+		__atomic_fetch_or((volatile char *)at, 0, __ATOMIC_RELAXED);
+}
+
+// Without hugepages, DPDK's heap gets a page when it is first written, which for a ring is in the receive loop.
+int ing_start(uint16_t port) {
+	if (!rte_eal_has_hugepages())
+		rte_memzone_walk(touch_zone, NULL);
+	return rte_eth_dev_start(port);
+}
+
 int ing_configure(uint16_t port, uint16_t queues, uint16_t mtu) {
 	struct rte_eth_dev_info info;
 	int result = rte_eth_dev_info_get(port, &info);

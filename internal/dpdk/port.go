@@ -185,7 +185,7 @@ func cBool(value bool) C.int {
 
 // Start makes a configured port receive.
 func (p *Port) Start() error {
-	err := check("start the device", C.rte_eth_dev_start(p.id))
+	err := check("start the device", C.ing_start(p.id))
 	if p.started = err == nil; p.started && p.split != nil {
 		_, err = p.Steer(p.split.Destination, splitQueue) // the rule ends with the device
 	}

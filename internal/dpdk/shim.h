@@ -73,6 +73,7 @@ void ing_prefetch_placed(struct rte_mbuf **mbufs, unsigned count);
 // ing_sort_placed marks a frame as split, or else says whether it has to be gathered.
 int ing_sort_placed(struct ing_plan *plan, struct rte_mbuf *m, struct ing_frame *frame);
 int ing_configure(uint16_t port, uint16_t queues, uint16_t mtu);
+int ing_start(uint16_t port);
 int ing_link_up(uint16_t port);
 int ing_has_rules(uint16_t port);
 int ing_steer(uint16_t port, uint32_t address, uint16_t udp_port, uint16_t queue, struct rte_flow **out);

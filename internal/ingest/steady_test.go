@@ -3,6 +3,7 @@
 package ingest
 
 import (
+	"fmt"
 	"maps"
 	"path"
 	"path/filepath"
@@ -11,6 +12,10 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/ingestd/ingestd/internal/cpus"
+	"github.com/ingestd/ingestd/internal/nic"
 	"github.com/ingestd/ingestd/internal/pixels"
 	"github.com/ingestd/ingestd/internal/testkit"
 )
@@ -73,6 +78,36 @@ func TestPicturesArriveWhileTheWorldIsStopped(t *testing.T) {
 		filepath.Join(h.base.Domain, flow.FlowID().String()+".mxl-flow", "data"))
 	if complete() == before {
 		t.Error("the head moved, and no picture is complete")
+	}
+}
+
+func TestPollingFaultsInNoPages(t *testing.T) {
+	capture := filepath.Join(t.TempDir(), "test.pcap")
+	testkit.Run(t, testkit.Binary(t), "gen", "--format", "640x360p50", "--pictures", "40", "-o", capture)
+	allowed, _ := cpus.Allowed()
+	// With one core the mbufs follow a plan, and with two they are in a ring.
+	for cores := range min(2, len(allowed)) {
+		t.Run(fmt.Sprint(cores+1), func(t *testing.T) {
+			unpaced := Options{Wrap: func(_, _ int, source nic.Source) nic.Source { return source }}
+			h := openHost(t, "net_pcap0,rx_pcap="+capture, unpaced, allowed[:cores+1]...)
+			// The capture is of the second flow, so that with two cores every frame is handed on.
+			h.apply(testFlow(1, "640x360p50"), testFlow(0, "640x360p50"))
+			testkit.Must(t, h.StartPorts())
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			var before, after unix.Rusage
+			frames := 0
+			testkit.Must(t, unix.Getrusage(unix.RUSAGE_THREAD, &before))
+			for range 400 {
+				frames += h.Poll(0)
+				h.Poll(cores)
+			}
+			testkit.Must(t, unix.Getrusage(unix.RUSAGE_THREAD, &after))
+			// Code and the stack may still have a page or two to come.
+			if faults := after.Minflt - before.Minflt; faults > 5 || frames < 8192 {
+				t.Errorf("%d page faults for %d frames", faults, frames)
+			}
+		})
 	}
 }
 

@@ -180,11 +180,9 @@ func (c *Core) Poll() int {
 
 // take receives frames that came at one time.
 func (c *Core) take(in *Input, frames []nic.Frame, now int64) {
-	for len(frames) > 0 {
-		frames = frames[c.takeExpected(in, frames, now):]
-		// The general path may read or publish what the short one has put.
-		if c.batch.Write(); len(frames) == 0 {
-			return
+	for {
+		if frames = frames[c.takeExpected(in, frames, now):]; len(frames) == 0 {
+			break
 		}
 		if in.stats.Unforeseen++; in.placing != nil {
 			c.dispatchPlaced(in, in.placing, &frames[0], now)
@@ -193,6 +191,7 @@ func (c *Core) take(in *Input, frames []nic.Frame, now int64) {
 		}
 		frames = frames[1:]
 	}
+	c.batch.Write()
 }
 
 // account charges the time since the last poll.

@@ -41,6 +41,8 @@ func (c *Core) dispatch(in *Input, frame *nic.Frame, now int64) {
 		in.discard(frame, &d, fault, first, now)
 		return
 	}
+	// A flow may now read or publish what the short path has put. Frames for no flow of ours leave the batch to grow.
+	c.batch.Write()
 	taken := false
 	for r := first; r != nil; r = r.next {
 		if r.leg.acceptsSource(d.Source) {

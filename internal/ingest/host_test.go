@@ -192,16 +192,12 @@ func TestOtherThreadsStayOffThePollingCore(t *testing.T) {
 	testkit.Eventually(t, "the poller to be alone", func() bool { return threadsOn(allowed[1]) == 1 })
 }
 
-func TestTwoCoresShareOneQueue(t *testing.T) {
-	allowed, _ := cpus.Allowed()
-	if len(allowed) < 2 {
-		testkit.Missing(t, "two cores")
-	}
-	var feed *dpdk.Feed
+// openFedHost returns a host whose port is a feed. The frames carry no time, and
+// a clock that stands still at now makes a test independent of the machine's speed.
+func openFedHost(t *testing.T, cores ...int) (h *testHost, feed *dpdk.Feed, now int64) {
+	now = grainpool.Now()
 	t.Cleanup(func() { testkit.Must(t, feed.Close()) })
-	// The frames carry no time, and a clock that stands still makes the test independent of the machine's speed.
-	now := grainpool.Now()
-	h := openHost(t, "net_ring", Options{
+	h = openHost(t, "net_ring", Options{
 		Attach: func(config.Port) (_ *dpdk.Port, err error) {
 			if feed, err = dpdk.NewFeed(2048, 0); err != nil {
 				return nil, err
@@ -209,7 +205,61 @@ func TestTwoCoresShareOneQueue(t *testing.T) {
 			return feed.Port, nil
 		},
 		Wrap: func(_, _ int, source nic.Source) nic.Source { return stoppedClock{source, now} },
-	}, allowed[:2]...)
+	}, cores...)
+	return h, feed, now
+}
+
+// wantPictures waits for so many grains of each flow, and compares them with the test pattern.
+func (h *testHost) wantPictures(first, count uint64, flows ...config.Flow) {
+	h.t.Helper()
+	for _, flow := range flows {
+		reader, err := h.Domain().Open(flow.FlowID())
+		testkit.Must(h.t, err)
+		for index := first; index < first+count; index++ {
+			grain, err := reader.Read(index, time.Minute)
+			if err != nil || !sender.NewPattern(flow.Stream.Format.Width).Matches(index, grain.Payload, grain.Slices, flow.Payload == "raw") {
+				h.t.Errorf("%s, picture %d: %v", flow.Name, index-first, err)
+			}
+		}
+		reader.Close()
+	}
+}
+
+// Flows that convert and pack differently share each burst, and so the core's batch. The last is sent, and not wanted.
+func TestUnlikeFlowsShareABurst(t *testing.T) {
+	const pictures = 4
+	h, feed, now := openFedHost(t)
+	flows := []config.Flow{testFlow(0, "1920x40p50"), testFlow(1, "1280x50p50"), testFlow(2, "1920x30p50"), testFlow(3, "1920x45p50"), testFlow(4, "1920x40p50")}
+	flows[2].Payload = "raw"
+	h.apply(flows[:4]...)
+	testkit.Must(t, h.StartPorts())
+	var senders []*sender.Sender
+	for i, size := range []int{1200, 1200, 1260, 1425, 1200} {
+		s, err := sender.New(flows[i].Stream, 0, sender.NewPattern(flows[i].Stream.Format.Width), size)
+		testkit.Must(t, err)
+		senders = append(senders, s)
+	}
+	first := grainpool.Rate{Num: 50, Den: 1}.Index(now)
+	for index := first; index < first+pictures; index++ {
+		for _, s := range senders {
+			s.Begin(index)
+		}
+		for left := slices.Clone(senders); len(left) > 0; left = slices.DeleteFunc(left, (*sender.Sender).Done) {
+			for _, s := range left {
+				feed.Send(1, s.Next)
+			}
+		}
+		h.PollAll(0)
+	}
+	h.wantPictures(first, pictures, flows[:4]...)
+}
+
+func TestTwoCoresShareOneQueue(t *testing.T) {
+	allowed, _ := cpus.Allowed()
+	if len(allowed) < 2 {
+		testkit.Missing(t, "two cores")
+	}
+	h, feed, now := openFedHost(t, allowed[:2]...)
 	// By rate, the large flow gets one core and the three small ones the other. The twin shares cam1's packets.
 	flows := append([]config.Flow{testFlow(0, "640x64p50")}, testFlows(4, "192x32p50")[1:]...)
 	flows[3].Stream = sender.Describe(flows[3].Stream.Format, 3, 2)
@@ -232,17 +282,7 @@ func TestTwoCoresShareOneQueue(t *testing.T) {
 			}
 		}
 	}
-	for _, flow := range append(flows, twin) {
-		reader, err := h.Domain().Open(flow.FlowID())
-		testkit.Must(t, err)
-		for index := first; index < first+pictures; index++ {
-			grain, err := reader.Read(index, time.Minute)
-			if err != nil || !sender.NewPattern(flow.Stream.Format.Width).Matches(index, grain.Payload, grain.Slices, flow.Payload == "raw") {
-				t.Errorf("%s, picture %d: %v", flow.Name, index-first, err)
-			}
-		}
-		reader.Close()
-	}
+	h.wantPictures(first, pictures, append(flows, twin)...)
 	var placement []string
 	for _, flow := range h.Status().Flows {
 		placement = append(placement, fmt.Sprint(slices.Index(allowed, flow.Core), flow.Legs[0].Dispatch))

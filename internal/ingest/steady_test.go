@@ -86,7 +86,7 @@ func TestPollingFaultsInNoPages(t *testing.T) {
 	testkit.Run(t, testkit.Binary(t), "gen", "--format", "640x360p50", "--pictures", "40", "-o", capture)
 	allowed, _ := cpus.Allowed()
 	// With one core the mbufs follow a plan, and with two they are in a ring.
-	for cores := range min(2, len(allowed)) {
+	for cores := min(2, len(allowed)) - 1; cores >= 0; cores-- {
 		t.Run(fmt.Sprint(cores+1), func(t *testing.T) {
 			unpaced := Options{Wrap: func(_, _ int, source nic.Source) nic.Source { return source }}
 			h := openHost(t, "net_pcap0,rx_pcap="+capture, unpaced, allowed[:cores+1]...)

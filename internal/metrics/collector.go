@@ -48,7 +48,7 @@ func (s scope) state(name, help, present string, possible []string) {
 	}
 }
 
-// descriptions are kept by name, because garbage brings the collector's pauses closer.
+// descriptions are kept by name, so that a scrape makes less garbage.
 var descriptions sync.Map
 
 func (s scope) emit(name, help string, kind prometheus.ValueType, value float64) {

@@ -60,8 +60,9 @@ type rig struct {
 	next    uint64 // the index of the engine's next picture
 	barrier barrier
 
-	checked        int
-	allocs, placed uint64
+	checked int
+	placed  uint64
+	allocs  []float64 // by the whole process, in each round of the engine
 }
 
 func newRig(workload Workload) (r *rig, err error) {
@@ -177,7 +178,10 @@ func (r *rig) check() error {
 	return nil
 }
 
-func (r *rig) allocsPerPacket() float64 { return float64(r.allocs) / float64(r.placed) }
+// allocsPerPacket takes the least of the rounds: the loop's own allocations would be in all, and the runtime's are not.
+func (r *rig) allocsPerPacket() float64 {
+	return slices.Min(r.allocs) / float64(r.Flows*grains*r.packets)
+}
 
 // barrier makes the cores' timed stretches overlap, so that they compete for memory.
 type barrier struct {

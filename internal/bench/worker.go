@@ -87,7 +87,13 @@ func mallocs() uint64 {
 
 // run does one round of a variant, and returns its CPU time.
 func (w *worker) run(v variant) (spent int64, err error) {
-	runtime.LockOSThread() // never unlocked, so the pinned thread ends with the round
+	// The thread is given back, because the runtime would allocate to replace it, and that would count.
+	runtime.LockOSThread()
+	defer func() {
+		if allowed, _ := cpus.Allowed(); cpus.Pin(0, allowed...) == nil {
+			runtime.UnlockOSThread()
+		}
+	}()
 	// Whatever fails, the other workers must not be left at the barrier.
 	err = cpus.Pin(0, w.cpu)
 	switch v {
@@ -105,7 +111,7 @@ func (w *worker) run(v variant) (spent int64, err error) {
 		before := mallocs()
 		spent = w.stream(w.senders, pollAll)
 		if after := mallocs(); w.core == 0 {
-			w.allocs += after - before
+			w.allocs = append(w.allocs, float64(after-before))
 		}
 		w.barrier.wait()
 	}

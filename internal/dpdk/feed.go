@@ -51,7 +51,7 @@ func newFeed(depth int, options PortOptions) (*Feed, error) {
 	f := &Feed{Port: port, ring: ring, batch: newReceiver()}
 	if err == nil {
 		port.placedFeed = options.Placement
-		err = port.makePools([]int{mbufs}, options)
+		err = port.makePools(mbufs, options)
 	}
 	if err == nil && port.plan != nil {
 		port.plan.Depth = uint32(depth)

@@ -4,7 +4,7 @@
 
 #include "shim.h"
 
-// Set in the serial number of an mbuf whose buffer is not done. New mbufs are zeroed.
+// An mbuf's serial number has this bit until its buffer is done, and is then 0, as in a new mbuf.
 #define TRACKED (1ULL << 32)
 
 // One thread uses the pool, so its free mbufs are a plain stack.

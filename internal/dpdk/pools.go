@@ -7,12 +7,13 @@ import "C"
 
 import (
 	"fmt"
-	"slices"
 	"unsafe"
 )
 
 const (
 	standardRoom = 2048
+	// steeredMbufs is the pool of a queue that rules fill. The first queue gets the rest, since it may hand frames on.
+	steeredMbufs = descriptors + 1024
 	// xdpRoom makes an mbuf fill a page. The AF_XDP driver takes its pool to have no
 	// gaps, and the kernel silently drops a frame in an mbuf beyond that size.
 	xdpRoom = 4096 - C.RTE_CACHE_LINE_SIZE - C.sizeof_struct_rte_mbuf - C.RTE_PKTMBUF_HEADROOM
@@ -23,34 +24,22 @@ func (o PortOptions) FrameRoom() int {
 	return max(standardRoom, (o.MTU+frameOverhead+128+1023)/1024*1024)
 }
 
-// mbufs is the size of each pool: enough for its queues, and for the rings through which cores hand frames on.
-// Where rules steer, only the first queue gets frames for other cores, but for a moment.
-func (o PortOptions) mbufs() []int {
-	cores := max(o.Cores, 1)
-	if !o.Steered {
-		return []int{(max(o.Queues, 1)+cores)*descriptors - 1}
-	}
-	return append([]int{(1+cores)*descriptors - 1}, slices.Repeat([]int{2*descriptors - 1}, o.Queues-1)...)
-}
+// mbufs is enough for the queues, and for the rings through which cores hand frames on.
+func (o PortOptions) mbufs() int { return (max(o.Queues, 1)+max(o.Cores, 1))*descriptors - 1 }
 
 // MemoryMiB is the most heap that a port takes. Without hugepages, an mbuf may use a page alone.
 func (o PortOptions) MemoryMiB() int {
-	mbufs := 2 * transmitDescriptors
-	for _, count := range o.mbufs() {
-		mbufs += count
-	}
-	return mbufs*((o.FrameRoom()+512+4095)/4096*4096)>>20 + 4
+	return (o.mbufs()+2*transmitDescriptors)*((o.FrameRoom()+512+4095)/4096*4096)>>20 + 4
 }
 
-func (p *Port) makePools(sizes []int, options PortOptions) (err error) {
-	for i, count := range sizes[1:] {
-		pool, err := p.newPool(fmt.Sprintf("queue%d.", i+1), count, options.FrameRoom(), false)
+func (p *Port) makePools(mbufs int, options PortOptions) (err error) {
+	for queue := 1; options.Steered && queue < options.Queues; queue++ {
+		pool, err := p.newPool(fmt.Sprintf("queue%d.", queue), steeredMbufs, options.FrameRoom(), false)
 		if err != nil {
 			return err
 		}
-		p.queuePools = append(p.queuePools, pool)
+		p.queuePools, mbufs = append(p.queuePools, pool), mbufs-steeredMbufs
 	}
-	mbufs := sizes[0]
 	if options.Placement && p.WhyNoPlacement() == "" && p.NeedsSplit() == (p.split != nil) {
 		if err := p.makePlacePool(mbufs, options.FrameRoom()); err != nil {
 			return err

@@ -53,7 +53,7 @@ type port struct {
 func newPort(number int, settings config.Port, cores int, log *zap.Logger) (p *port, err error) {
 	p = &port{
 		number: number, settings: settings, log: log.With(zap.String("port", settings.Name)), dmaKind: dma.None,
-		options: dpdk.PortOptions{MTU: settings.MTU, Queues: cores, Cores: cores, Steered: cores > 1 && settings.Interface == "", Placement: cores == 1}, rules: map[netip.AddrPort]rule{},
+		options: dpdk.PortOptions{MTU: settings.MTU, Queues: cores, Cores: cores, Placement: cores == 1}, rules: map[netip.AddrPort]rule{},
 	}
 	switch address := settings.PCIAddress(); {
 	case settings.Interface != "":
@@ -117,7 +117,7 @@ func (p *port) attach(supply func(config.Port) (*dpdk.Port, error)) (err error) 
 	if p.Driver() == "net_virtio_user" {
 		p.dmaKind = dma.PerDevice
 	}
-	if p.options.Steered = p.options.Steered && p.CanSteer(p.options.Cores); !p.options.Steered {
+	if p.options.Steered = p.options.Cores > 1 && p.CanSteer(p.options.Cores); !p.options.Steered {
 		p.options.Queues = 1
 	}
 	return p.Configure(p.options)

@@ -61,32 +61,6 @@ func (k *Kernel) Functions() []any {
 	return []any{k.from10, k.from8, k.copy, convert10, convert8, copyBytes}
 }
 
-// Baseline does the pixel work of the benchmark's baselines. It must not be on a stack.
-type Baseline struct {
-	*Kernel
-	jobs [1 + lookahead]job
-}
-
-func (b *Baseline) run(write lineFunc, dst, src []byte, lines int, next uintptr) {
-	if lines > 0 {
-		b.jobs[0], b.jobs[lookahead].src = job{vmem.Address(dst[:lines*LineBytes]), vmem.Address(src), lines}, next
-		write(&b.jobs[0].dst, 1)
-	}
-}
-
-// Fill streams one line over all of dst. It is the speed limit of any kernel. Neither may be on a stack.
-func (b *Baseline) Fill(dst, line []byte) {
-	b.run(b.fill, dst, line[:LineBytes], len(dst)/LineBytes, 0)
-}
-
-// ConvertRow converts a whole 10-bit row with ordinary stores, as the second
-// pass of a two-pass receiver does. Neither row may be on a stack.
-func (b *Baseline) ConvertRow(dst, src []byte) {
-	lines := len(src) / 60
-	b.run(b.cached, dst, src, lines, vmem.Address(src)+uintptr(len(src)))
-	ConvertRow(dst[lines*LineBytes:], src[lines*60:])
-}
-
 // ConvertRow converts a whole 10-bit row in plain Go.
 func ConvertRow(dst, src []byte) {
 	lines := len(src) / 60

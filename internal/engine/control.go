@@ -30,7 +30,7 @@ const (
 	posted
 	// postedManaged is for a request that needs Go's runtime.
 	postedManaged
-	taken
+	serving
 )
 
 // control is a polling thread and its mailbox. The thread never waits for a caller.
@@ -78,7 +78,7 @@ func (c *Core) Do(fn func()) error {
 }
 
 func (c *Core) serve(state int32) {
-	if c.mailbox.CompareAndSwap(state, taken) {
+	if c.mailbox.CompareAndSwap(state, serving) {
 		c.request()
 		c.mailbox.Store(idle)
 	}

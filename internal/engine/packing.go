@@ -3,6 +3,7 @@ package engine
 import (
 	"sort"
 
+	"github.com/ingestd/ingestd/internal/unmanaged"
 	"github.com/ingestd/ingestd/internal/vmem"
 )
 
@@ -58,9 +59,10 @@ func (k *packing) observe(c cut, groups int32) int {
 		switch k.unlearned++; {
 		case len(k.learning) == 0:
 		case k.differs:
-			k.cuts = k.cuts[:len(k.learning)]
-			number = copy(k.cuts, k.learning) - 1
-			k.learning = k.learning[:0]
+			spare := k.cuts[:0]
+			unmanaged.Store(&k.cuts, k.learning)
+			unmanaged.Store(&k.learning, spare)
+			number = len(k.cuts) - 1
 			k.changes, k.unlearned = k.changes+1, 0
 		default:
 			k.changes, k.unlearned = 0, 0

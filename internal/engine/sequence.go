@@ -38,24 +38,19 @@ func (f *Flow) count(l *leg, p *picture, packet *st2110.Packet, at extent) (fres
 			return true, false
 		}
 	}
-	return f.record(l, p, packet.Sequence, n, at.from), true
-}
-
-func (f *Flow) place(p *picture, position int32) int64 {
-	return p.serial*int64(f.shape.groups) + int64(position)
-}
-
-// record notes that packet n has come on a leg, and reports whether it is new to the flow.
-func (f *Flow) record(l *leg, p *picture, wire uint32, n int64, position int32) (fresh bool) {
-	l.nextNumber, l.nextWire, l.synced = n+1, uint16(wire)+1, true
+	l.nextNumber, l.nextWire, l.synced = n+1, uint16(packet.Sequence)+1, true
 	if p.epoch == f.epoch {
-		f.numbering.note(n, wire, f.place(p, position))
+		f.numbering.note(n, packet.Sequence, f.place(p, at.from))
 	}
 	fresh = l.tally.add(n)
 	if f.twoLegs {
 		fresh = f.either.add(n)
 	}
-	return fresh
+	return fresh, true
+}
+
+func (f *Flow) place(p *picture, position int32) int64 {
+	return p.serial*int64(f.shape.groups) + int64(position)
 }
 
 // countUnplaced records a packet that has no place in a picture, so that it is not also counted as lost.

@@ -8,7 +8,7 @@ import (
 const (
 	// BatchRuns is the most runs that may be put between two calls of Write.
 	BatchRuns = 128
-	// lookahead is how many jobs ahead a kernel prefetches.
+	// lookahead is how many jobs ahead a kernel prefetches. The generator and ING_LOOKAHEAD have the same number.
 	lookahead = 4
 )
 

@@ -68,7 +68,7 @@ func follow(code unsafe.Pointer, seen map[unsafe.Pointer]bool) error {
 func callees(code unsafe.Pointer) (found []unsafe.Pointer) {
 	const call, jump, instructionSize, functionAlignment = 0xe8, 0xe9, 5, 16
 	size := 0
-	for entryOf(unsafe.Add(code, size)) == uintptr(code) {
+	for entryOf(uintptr(code)+uintptr(size)) == uintptr(code) {
 		size += functionAlignment
 	}
 	text := unsafe.Slice((*byte)(code), size)
@@ -77,15 +77,16 @@ func callees(code unsafe.Pointer) (found []unsafe.Pointer) {
 			continue
 		}
 		target := uintptr(code) + uintptr(at+instructionSize+int(int32(binary.LittleEndian.Uint32(text[at+1:]))))
-		if f := runtime.FuncForPC(target); f != nil && f.Entry() == target {
+		if target != 0 && entryOf(target) == target {
 			found = append(found, unsafe.Add(code, target-uintptr(code)))
 		}
 	}
 	return found
 }
 
-func entryOf(code unsafe.Pointer) uintptr {
-	if f := runtime.FuncForPC(uintptr(code)); f != nil {
+// entryOf is the start of the function at an address, or 0 if there is none.
+func entryOf(address uintptr) uintptr {
+	if f := runtime.FuncForPC(address); f != nil {
 		return f.Entry()
 	}
 	return 0

@@ -22,7 +22,7 @@ func cgocall(fn, arg unsafe.Pointer) int32
 
 // Thread is the place where unmanaged code runs. One goroutine uses it at a time.
 type Thread struct {
-	// allowed is false until Allow has succeeded, and Run is then an ordinary call.
+	// Until Allow has succeeded, Run is an ordinary call.
 	allowed bool
 	inside  bool
 	fn      func()

@@ -14,7 +14,7 @@ linters:
         - (net.Listener).Close
         - (*text/tabwriter.Writer).Flush
         - (*github.com/ingestd/ingestd/grainpool.Reader).Close
-        - (*github.com/ingestd/ingestd/internal/capture.Reader).Close
+        - (*github.com/ingestd/ingestd/internal/network/capture.Reader).Close
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln

@@ -16,15 +16,15 @@ test:
 
 test-vfio:
 	@scripts/install-deps vfio
-	go test -count=1 -timeout 15m -tags vfio ./internal/guest/
+	go test -count=1 -timeout 15m -tags vfio ./internal/test/guest/
 
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
 	go vet -tags vfio,systemd ./...
-	go vet -tags purego ./internal/pixels/
-	go vet -C internal/pixels/gen .
+	go vet -tags purego ./internal/engine/video/pixels/
+	go vet -C internal/engine/video/pixels/gen .
 	$(GOLANGCI_LINT) run
-	cd internal/pixels/gen && $(CURDIR)/$(GOLANGCI_LINT) run
+	cd internal/engine/video/pixels/gen && $(CURDIR)/$(GOLANGCI_LINT) run
 
 $(GOLANGCI_LINT):
 	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
@@ -37,7 +37,7 @@ fuzz:
 		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) "$$(dirname "$$file")"; done
 
 generate:
-	go generate ./internal/pixels/
+	go generate ./internal/engine/video/pixels/
 
 deb:
 	@scripts/install-deps deb

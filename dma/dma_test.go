@@ -6,12 +6,12 @@ import (
 	"testing"
 
 	"github.com/ingestd/ingestd/internal/dpdk"
-	"github.com/ingestd/ingestd/internal/testkit"
-	"github.com/ingestd/ingestd/internal/vmem"
+	"github.com/ingestd/ingestd/internal/machine/vmem"
+	"github.com/ingestd/ingestd/internal/test/testkit"
 	"github.com/ingestd/ingestd/memseg"
 )
 
-// recorder stands in for devices, to show which calls are made. internal/guest tests real ones.
+// recorder stands in for devices, to show which calls are made. internal/test/guest tests real ones.
 type recorder struct {
 	name  string
 	kind  Kind

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ingestd/ingestd/internal/host"
+	"github.com/ingestd/ingestd/internal/machine"
 )
 
 // explain names the limit behind a failed map, and its fix.
@@ -17,14 +17,14 @@ func explain(err error, device Device, size int) error {
 	mebibytes := (size + 1<<20 - 1) >> 20
 	switch {
 	case errors.Is(err, unix.ENOMEM):
-		locked := host.LockedMemory()
+		locked := machine.LockedMemory()
 		if locked.Unlimited {
-			return fmt.Errorf("%w: the ring's %d MiB cannot be pinned, or DPDK's table of %d VFIO maps is full; use fewer flows or grains", err, mebibytes, host.VFIOUserMaps)
+			return fmt.Errorf("%w: the ring's %d MiB cannot be pinned, or DPDK's table of %d VFIO maps is full; use fewer flows or grains", err, mebibytes, machine.VFIOUserMaps)
 		}
 		return fmt.Errorf("%w: the ring pins %d MiB, %d MiB are locked already, and the locked memory limit (RLIMIT_MEMLOCK) is %d MiB; raise it with LimitMEMLOCK=infinity or ulimit -l",
 			err, mebibytes, locked.Used>>20, locked.Limit>>20)
 	case errors.Is(err, unix.ENOSPC):
-		return fmt.Errorf("%w: the kernel allows %d mappings in a container; raise the dma_entry_limit parameter of vfio_iommu_type1", err, host.DMAEntryLimit())
+		return fmt.Errorf("%w: the kernel allows %d mappings in a container; raise the dma_entry_limit parameter of vfio_iommu_type1", err, machine.DMAEntryLimit())
 	case errors.Is(err, unix.EINVAL), errors.Is(err, unix.EFAULT):
 		return fmt.Errorf("%w: the IOMMU cannot reach the ring or pin its pages; put the domain on tmpfs", err)
 	}

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ingestd/ingestd/internal/machine/vmem"
 	"github.com/ingestd/ingestd/internal/textfile"
-	"github.com/ingestd/ingestd/internal/vmem"
 )
 
 // Origin says what Create found in the domain.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/ingestd/ingestd/internal/machine/vmem"
 	"github.com/ingestd/ingestd/internal/textfile"
-	"github.com/ingestd/ingestd/internal/vmem"
 )
 
 // Layout is how a ring's slots are kept in files. Either way the writer sees one address range.

@@ -16,7 +16,7 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 
-	"github.com/ingestd/ingestd/internal/testkit"
+	"github.com/ingestd/ingestd/internal/test/testkit"
 )
 
 const testID = "0b7e4c1a-52d3-4f68-9a10-3c5d7e9f2b46"

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ingestd/ingestd/internal/testkit"
+	"github.com/ingestd/ingestd/internal/test/testkit"
 )
 
 func expectSlot(t *testing.T, d *Domain, spec Spec, index uint64, flags uint32, valid uint16) {

@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ingestd/ingestd/internal/host"
+	"github.com/ingestd/ingestd/internal/machine"
+	"github.com/ingestd/ingestd/internal/machine/vmem"
 	"github.com/ingestd/ingestd/internal/textfile"
-	"github.com/ingestd/ingestd/internal/vmem"
 )
 
 // Hugepages says whether a ring is backed by 2 MiB pages.
@@ -51,7 +51,7 @@ func (w *Writer) linkHugeFiles(dir string) error {
 	if err := unix.Access(spec.HugepageDir, unix.W_OK); err != nil {
 		return fmt.Errorf("cannot write to the hugepage directory %s: %s; give it to this user", spec.HugepageDir, textfile.Cause(err).Error())
 	}
-	need, free := spec.RingSize()/vmem.HugePage, host.FreeHugetlbPages()
+	need, free := spec.RingSize()/vmem.HugePage, machine.FreeHugetlbPages()
 	if fs.Blocks > 0 {
 		free = min(free, int(fs.Bavail))
 	}
@@ -83,7 +83,7 @@ func (w *Writer) settlePageSize(firstFile string) error {
 	}
 	// With too few free blocks the kernel would compact memory, which takes long
 	// and moves the pages of running flows. A reused ring mostly has its pages already.
-	need, free := len(w.ring)/vmem.HugePage, host.FreeHugeBlocks()
+	need, free := len(w.ring)/vmem.HugePage, machine.FreeHugeBlocks()
 	if free < need && w.origin != Reused {
 		w.shortfall = fmt.Errorf("%w: it needs %d, and free memory has %d; free or compact memory (vm.compact_memory), or set hugepage_dir", errNoHugepages, need, free)
 	} else if err := vmem.Collapse(w.ring); err != nil {

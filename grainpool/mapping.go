@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ingestd/ingestd/internal/vmem"
+	"github.com/ingestd/ingestd/internal/machine/vmem"
 )
 
 // mapSideBySide maps files of at least least bytes each, read-only, into one range.

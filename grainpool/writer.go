@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ingestd/ingestd/internal/vmem"
+	"github.com/ingestd/ingestd/internal/machine/vmem"
 )
 
 // Writer fills a flow's ring. For each grain: Claim, write rows from the top,

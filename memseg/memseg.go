@@ -12,7 +12,7 @@ import (
 	"sync"
 
 	"github.com/ingestd/ingestd/internal/dpdk"
-	"github.com/ingestd/ingestd/internal/vmem"
+	"github.com/ingestd/ingestd/internal/machine/vmem"
 )
 
 // ErrOverlap reports memory that is already registered. DPDK itself would accept it.

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/ingestd/ingestd/internal/dpdk"
-	"github.com/ingestd/ingestd/internal/testkit"
-	"github.com/ingestd/ingestd/internal/vmem"
+	"github.com/ingestd/ingestd/internal/machine/vmem"
+	"github.com/ingestd/ingestd/internal/test/testkit"
 )
 
 const ringSize = 64 << 10

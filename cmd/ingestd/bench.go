@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ingestd/ingestd/internal/bench"
-	"github.com/ingestd/ingestd/internal/sender"
+	"github.com/ingestd/ingestd/internal/tools/bench"
+	"github.com/ingestd/ingestd/internal/tools/sender"
 )
 
 func init() { register(newBenchCommand) }

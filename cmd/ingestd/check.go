@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ingestd/ingestd/config"
-	"github.com/ingestd/ingestd/internal/check"
-	"github.com/ingestd/ingestd/internal/plan"
+	"github.com/ingestd/ingestd/internal/tools/check"
+	"github.com/ingestd/ingestd/internal/usage"
 )
 
 func init() { register(newCheckCommand) }
@@ -27,7 +27,7 @@ No device is opened. The flow options apply to an SDP; a config has its own.`,
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if !check.IsSDP(args[0]) {
 			if flags := command.Flags(); flags.NFlag() > 1 || flags.NFlag() == 1 && !flags.Changed("json") {
-				return plan.Wrong(errors.New("the flow options apply only to an SDP: set them in the config's flows"))
+				return usage.Wrong(errors.New("the flow options apply only to an SDP: set them in the config's flows"))
 			}
 			result, err := check.File(args[0])
 			if err != nil {
@@ -37,7 +37,7 @@ No device is opened. The flow options apply to an SDP; a config has its own.`,
 		}
 		flow, err := config.LoadFlow(stem(args[0]), args[0], *options)
 		if err != nil {
-			return plan.Wrong(err)
+			return usage.Wrong(err)
 		}
 		result, err := check.SDP(flow)
 		if err != nil {

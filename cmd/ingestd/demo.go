@@ -11,7 +11,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/ingestd/ingestd/config"
-	"github.com/ingestd/ingestd/internal/demo"
+	"github.com/ingestd/ingestd/internal/tools/demo"
 )
 
 func init() { register(newDemoCommand) }

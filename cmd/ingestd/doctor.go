@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ingestd/ingestd/internal/doctor"
+	"github.com/ingestd/ingestd/internal/tools/doctor"
 )
 
 func init() { register(newDoctorCommand) }

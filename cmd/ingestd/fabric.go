@@ -13,7 +13,7 @@ import (
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/grainpool"
 	"github.com/ingestd/ingestd/internal/replicate"
-	"github.com/ingestd/ingestd/internal/snapshot"
+	"github.com/ingestd/ingestd/internal/tools/snapshot"
 )
 
 func init() { register(newFabricCommand) }

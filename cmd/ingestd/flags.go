@@ -12,8 +12,8 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/ingestd/ingestd/config"
-	"github.com/ingestd/ingestd/internal/pixels"
-	"github.com/ingestd/ingestd/internal/sender"
+	"github.com/ingestd/ingestd/internal/engine/video/pixels"
+	"github.com/ingestd/ingestd/internal/tools/sender"
 	"github.com/ingestd/ingestd/st2110"
 )
 

@@ -14,10 +14,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ingestd/ingestd/internal/capture"
-	"github.com/ingestd/ingestd/internal/plan"
-	"github.com/ingestd/ingestd/internal/sender"
 	"github.com/ingestd/ingestd/internal/textfile"
+	"github.com/ingestd/ingestd/internal/tools/sender"
+	"github.com/ingestd/ingestd/internal/usage"
 	"github.com/ingestd/ingestd/st2110"
 )
 
@@ -32,7 +31,7 @@ func newGenCommand() *cobra.Command {
   ingestd gen -o rough.pcap --legs 2 --skew 20ms --loss 1% --reorder 5%`,
 		Args: cobra.NoArgs,
 	}
-	recipe := capture.Recipe{Start: time.Unix(1_800_000_000, 0)}
+	recipe := sender.Recipe{Start: time.Unix(1_800_000_000, 0)}
 	var format st2110.Format
 	var legs int
 	output := command.Flags().StringP("output", "o", "test.pcap", "the capture `FILE` to write")
@@ -53,12 +52,12 @@ func newGenCommand() *cobra.Command {
 			legs = 2
 		}
 		if recipe.Skew.Abs() > time.Second || recipe.Skew != 0 && legs == 1 {
-			return plan.Wrong(errors.New("--skew needs two legs, and is at most 1s"))
+			return usage.Wrong(errors.New("--skew needs two legs, and is at most 1s"))
 		}
 		recipe.Stream = sender.Describe(format, 0, legs)
 		description := cmp.Or(*sdpPath, filepath.Join(filepath.Dir(*output), stem(*output)+".sdp"))
 		if filepath.Clean(*output) == filepath.Clean(description) {
-			return plan.Wrong(fmt.Errorf("the capture and its SDP would both be %s: name the capture like test.pcap", description))
+			return usage.Wrong(fmt.Errorf("the capture and its SDP would both be %s: name the capture like test.pcap", description))
 		}
 		for _, path := range []string{*output, description} {
 			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() > 0 && !*force {
@@ -75,7 +74,7 @@ func newGenCommand() *cobra.Command {
 		result := struct {
 			Capture string `json:"capture"`
 			SDP     string `json:"sdp"`
-			capture.Tally
+			sender.Tally
 		}{*output, description, tally}
 		return report(*asJSON, result, func(out io.Writer) {
 			say(out, "%s: %d pictures of %s in %d packets; %d dropped, %d of them on no leg.", *output, tally.Pictures, format, tally.Packets, tally.Dropped, tally.Lost)
@@ -102,11 +101,11 @@ func cannotWrite(path string, err error) error {
 	return fmt.Errorf("cannot write %s: %w", path, textfile.Cause(err))
 }
 
-func writeCapture(ctx context.Context, path string, recipe capture.Recipe) (capture.Tally, error) {
+func writeCapture(ctx context.Context, path string, recipe sender.Recipe) (sender.Tally, error) {
 	file, err := os.Create(path)
 	if err != nil {
-		return capture.Tally{}, err
+		return sender.Tally{}, err
 	}
-	tally, err := capture.Generate(ctx, file, recipe)
+	tally, err := sender.Generate(ctx, file, recipe)
 	return tally, errors.Join(err, file.Close())
 }

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ingestd/ingestd/internal/plan"
 	"github.com/ingestd/ingestd/internal/textfile"
+	"github.com/ingestd/ingestd/internal/usage"
 	"github.com/ingestd/ingestd/internal/version"
 )
 
@@ -41,7 +41,7 @@ func main() {
 	if !ran {
 		message = fmt.Sprintf("%s; see \"%s --help\"", err, command.CommandPath())
 	}
-	if !ran || errors.As(err, new(*plan.ConfigError)) {
+	if !ran || errors.As(err, new(*usage.Error)) {
 		code = exitUsage
 	}
 	fmt.Fprintln(os.Stderr, "ingestd:", textfile.Printable(message))

@@ -6,8 +6,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/ingestd/ingestd/internal/sender"
-	"github.com/ingestd/ingestd/internal/testkit"
+	"github.com/ingestd/ingestd/internal/test/testkit"
+	"github.com/ingestd/ingestd/internal/tools/sender"
 )
 
 const replayCam1 = "replay cam1.pcap --sdp cam1.sdp --domain DOMAIN"

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/ingestd/ingestd/config"
-	"github.com/ingestd/ingestd/internal/plan"
-	"github.com/ingestd/ingestd/internal/replay"
+	"github.com/ingestd/ingestd/internal/tools/replay"
+	"github.com/ingestd/ingestd/internal/usage"
 )
 
 func init() { register(newReplayCommand) }
@@ -43,7 +43,7 @@ flow, named after the file. The clock is the capture's own, so a replay is repea
 		for _, path := range append(*sdpPaths, moreSDPs...) {
 			flow, err := config.LoadFlow(stem(path), path, *flowOptions)
 			if err != nil {
-				return plan.Wrong(err)
+				return usage.Wrong(err)
 			}
 			options.Flows = append(options.Flows, flow)
 		}

@@ -12,7 +12,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/ingestd/ingestd/internal/daemon"
-	"github.com/ingestd/ingestd/internal/pixels"
+	"github.com/ingestd/ingestd/internal/engine/video/pixels"
 )
 
 func init() { register(newRunCommand, newReloadCommand) }

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ingestd/ingestd/grainpool"
-	"github.com/ingestd/ingestd/internal/snapshot"
+	"github.com/ingestd/ingestd/internal/tools/snapshot"
 )
 
 func init() { register(newSnapshotCommand) }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ingestd/ingestd/internal/testkit"
+	"github.com/ingestd/ingestd/internal/test/testkit"
 )
 
 func TestVersionAndCompletion(t *testing.T) {

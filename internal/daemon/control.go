@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/ingestd/ingestd/internal/ingest"
-	"github.com/ingestd/ingestd/internal/plan"
 	"github.com/ingestd/ingestd/internal/status"
+	"github.com/ingestd/ingestd/internal/usage"
 )
 
 const (
@@ -128,7 +128,7 @@ func Reload(runtimeDir string) (ingest.Changes, error) {
 		return reply.Changes, nil
 	}
 	if err = fmt.Errorf("reload rejected, and the old config stays: %s", reply.Error); reply.WrongConfig {
-		err = plan.Wrong(err)
+		err = usage.Wrong(err)
 	}
 	return reply.Changes, err
 }

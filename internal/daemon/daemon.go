@@ -15,12 +15,12 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ingestd/ingestd/config"
+	"github.com/ingestd/ingestd/internal/daemon/metrics"
 	"github.com/ingestd/ingestd/internal/dpdk"
+	"github.com/ingestd/ingestd/internal/engine/video/pixels"
 	"github.com/ingestd/ingestd/internal/ingest"
-	"github.com/ingestd/ingestd/internal/metrics"
-	"github.com/ingestd/ingestd/internal/pixels"
-	"github.com/ingestd/ingestd/internal/plan"
 	"github.com/ingestd/ingestd/internal/status"
+	"github.com/ingestd/ingestd/internal/usage"
 	"github.com/ingestd/ingestd/internal/version"
 )
 
@@ -47,7 +47,7 @@ func Run(ctx context.Context, configPath string, kernel *pixels.Kernel, log *zap
 
 	c, err := config.Load(configPath)
 	if err != nil {
-		return plan.Wrong(err)
+		return usage.Wrong(err)
 	}
 	if err := status.CheckVacant(c.RuntimeDir); err != nil {
 		return err
@@ -122,7 +122,7 @@ func (d *daemon) reload() reloadReply {
 	defer notify(sd.SdNotifyReady)
 	var changes ingest.Changes
 	c, err := config.Load(d.configPath)
-	if err = plan.Wrong(err); err == nil {
+	if err = usage.Wrong(err); err == nil {
 		err = d.replicator.check(c)
 	}
 	if err == nil {
@@ -134,7 +134,7 @@ func (d *daemon) reload() reloadReply {
 	d.publish()
 	if err != nil {
 		d.log.Error("reload rejected; the old config stays", zap.Error(err))
-		return reloadReply{Error: err.Error(), WrongConfig: errors.As(err, new(*plan.ConfigError))}
+		return reloadReply{Error: err.Error(), WrongConfig: errors.As(err, new(*usage.Error))}
 	}
 	d.log.Info("reloaded", zap.Strings("added", changes.Added), zap.Strings("removed", changes.Removed), zap.Strings("changed", changes.Changed))
 	return reloadReply{Changes: changes}

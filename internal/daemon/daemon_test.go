@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ingestd/ingestd/internal/testkit"
+	"github.com/ingestd/ingestd/internal/test/testkit"
 )
 
 // site is a config with one flow, whose port plays five small pictures.

@@ -12,10 +12,10 @@ import (
 
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/grainpool"
-	"github.com/ingestd/ingestd/internal/fabric"
-	"github.com/ingestd/ingestd/internal/plan"
 	"github.com/ingestd/ingestd/internal/replicate"
+	"github.com/ingestd/ingestd/internal/replicate/libfabric"
 	"github.com/ingestd/ingestd/internal/status"
+	"github.com/ingestd/ingestd/internal/usage"
 )
 
 // replicator sends the flows that have a replicate list to their targets.
@@ -34,11 +34,11 @@ func (r *replicator) check(c *config.Config) (err error) {
 	checked := map[string]bool{}
 	for _, flow := range c.Flows {
 		if err := replicate.CheckDistinct(flow.Replicate); err != nil {
-			return plan.Wrong(fmt.Errorf("flow %q: %w", flow.Name, err))
+			return usage.Wrong(fmt.Errorf("flow %q: %w", flow.Name, err))
 		}
 		for _, replica := range flow.Replicate {
 			if !checked[replica.Provider] {
-				if err := fabric.Check(replica.Provider); err != nil {
+				if err := libfabric.Check(replica.Provider); err != nil {
 					return fmt.Errorf("flow %q: %w", flow.Name, err)
 				}
 				checked[replica.Provider] = true

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/ingestd/ingestd/internal/status"
-	"github.com/ingestd/ingestd/internal/testkit"
+	"github.com/ingestd/ingestd/internal/test/testkit"
 )
 
 // fakeSystemd sets the environment of a unit with a watchdog, and returns a function that waits for its next message.

@@ -21,7 +21,7 @@ import (
 	"syscall"
 	"unsafe"
 
-	"github.com/ingestd/ingestd/internal/cpus"
+	"github.com/ingestd/ingestd/internal/machine/cpus"
 )
 
 // MemsegLimit is how many memseg lists DPDK has.

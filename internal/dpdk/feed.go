@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/ingestd/ingestd/internal/nic"
+	"github.com/ingestd/ingestd/internal/engine/rx"
 )
 
 // Feed stands in for a NIC: what is written into its mbufs arrives on a net_ring port.
@@ -37,7 +37,7 @@ func newFeed(depth int, options PortOptions) (*Feed, error) {
 	name := C.CString(fmt.Sprintf("feed%d", feeds.Add(1)))
 	defer C.free(unsafe.Pointer(name))
 	// Beyond depth, mbufs wait in the receiver's last burst and its thread's cache.
-	mbufs := depth + 8*nic.BurstSize
+	mbufs := depth + 8*rx.BurstSize
 	ring := C.rte_ring_create(name, C.uint(mbufs), C.SOCKET_ID_ANY, C.RING_F_SP_ENQ|C.RING_F_SC_DEQ|C.RING_F_EXACT_SZ)
 	if ring == nil {
 		return nil, check("make a ring", -C.ENOMEM)
@@ -62,7 +62,7 @@ func newFeed(depth int, options PortOptions) (*Feed, error) {
 	return f, nil
 }
 
-// Send calls fill for each of count frames, at most nic.BurstSize, and sends them.
+// Send calls fill for each of count frames, at most rx.BurstSize, and sends them.
 // fill writes into an mbuf and returns the length. Send is false if the feed is full.
 func (f *Feed) Send(count int, fill func(buffer []byte) int) bool {
 	frames := f.batch.frames[:count]

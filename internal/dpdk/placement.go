@@ -9,13 +9,13 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/ingestd/ingestd/internal/nic"
+	"github.com/ingestd/ingestd/internal/engine/rx"
 )
 
 // These fail to compile if C and Go disagree.
 var (
-	_ [unsafe.Sizeof(nic.Plan{})]byte = [C.sizeof_struct_ing_plan]byte{}
-	_ [nic.Split]byte                 = [C.ING_SPLIT]byte{}
+	_ [unsafe.Sizeof(rx.BufferPlan{})]byte = [C.sizeof_struct_ing_plan]byte{}
+	_ [rx.Split]byte                       = [C.ING_SPLIT]byte{}
 )
 
 // virtioHeader is the bytes that a virtio device with mergeable buffers writes before a frame.
@@ -34,13 +34,13 @@ func (p *Port) WhyNoPlacement() string {
 }
 
 // Plan says where the device writes. It is nil unless the port was configured for placement.
-func (p *Port) Plan() *nic.Plan { return p.plan }
+func (p *Port) Plan() *rx.BufferPlan { return p.plan }
 
 func (p *Port) makePlacePool(count, room int) (err error) {
 	if p.placePool, err = p.newPool("places", count, room, true); err != nil {
 		return err
 	}
-	p.plan = (*nic.Plan)(unsafe.Pointer(C.ing_plan_of(p.placePool)))
+	p.plan = (*rx.BufferPlan)(unsafe.Pointer(C.ing_plan_of(p.placePool)))
 	if p.Driver() == "net_virtio" {
 		p.plan.Prefix, p.plan.Depth = virtioHeader, descriptors
 	}

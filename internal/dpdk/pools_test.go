@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/ingestd/ingestd/internal/testkit"
-	"github.com/ingestd/ingestd/internal/unmanaged"
+	"github.com/ingestd/ingestd/internal/engine/unmanaged"
+	"github.com/ingestd/ingestd/internal/test/testkit"
 )
 
 func TestSteeredQueuesShareNoMbufs(t *testing.T) {

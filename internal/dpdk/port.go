@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"unsafe"
 
-	"github.com/ingestd/ingestd/internal/nic"
+	"github.com/ingestd/ingestd/internal/engine/rx"
 )
 
 const (
@@ -55,7 +55,7 @@ type Port struct {
 	queuePools []*C.struct_rte_mempool
 	// placePool, if there is one, is for receiving, and pool only for sending.
 	placePool  *C.struct_rte_mempool
-	plan       *nic.Plan
+	plan       *rx.BufferPlan
 	placedFeed bool
 	split      *Split
 	halted     bool

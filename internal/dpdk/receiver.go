@@ -8,27 +8,27 @@ import "C"
 import (
 	"unsafe"
 
-	"github.com/ingestd/ingestd/internal/nic"
-	"github.com/ingestd/ingestd/internal/unmanaged"
+	"github.com/ingestd/ingestd/internal/engine/rx"
+	"github.com/ingestd/ingestd/internal/engine/unmanaged"
 )
 
 // These fail to compile if C and Go disagree.
 var (
-	_ [unsafe.Sizeof(nic.Frame{})]byte = [C.sizeof_struct_ing_frame]byte{}
-	_ [nic.BurstSize]byte              = [C.ING_BURST]byte{}
-	_ [nic.BadChecksum]byte            = [C.ING_BAD_CHECKSUM]byte{}
+	_ [unsafe.Sizeof(rx.Frame{})]byte = [C.sizeof_struct_ing_frame]byte{}
+	_ [rx.BurstSize]byte              = [C.ING_BURST]byte{}
+	_ [rx.BadChecksum]byte            = [C.ING_BAD_CHECKSUM]byte{}
 )
 
-// Receiver reads a port's queues. It is a nic.Source.
+// Receiver reads a port's queues. It is a rx.Queue.
 type Receiver struct {
 	c      *C.struct_ing_receiver
-	frames *[nic.BurstSize]nic.Frame
+	frames *[rx.BurstSize]rx.Frame
 	thread *unmanaged.Thread
 }
 
 func newReceiver() *Receiver {
 	c := (*C.struct_ing_receiver)(touched(C.sizeof_struct_ing_receiver))
-	return &Receiver{c: c, frames: (*[nic.BurstSize]nic.Frame)(unsafe.Pointer(&c.frames))}
+	return &Receiver{c: c, frames: (*[rx.BurstSize]rx.Frame)(unsafe.Pointer(&c.frames))}
 }
 
 // touched returns zeroed C memory whose pages are present.
@@ -47,7 +47,7 @@ func (p *Port) Receiver(thread *unmanaged.Thread, core, first, queues int) *Rece
 	r.c.port, r.c.first_queue, r.c.queues, r.c.max_frame = p.id, C.uint16_t(first), C.uint16_t(queues), C.uint32_t(p.maxFrame)
 	r.c.core, r.c.cores = C.uint16_t(core), C.uint16_t(copy(r.c.rings[:], p.rings))
 	r.c.plan = (*C.struct_ing_plan)(unsafe.Pointer(p.plan))
-	r.c.scratch = (*C.char)(touched(nic.BurstSize * p.maxFrame))
+	r.c.scratch = (*C.char)(touched(rx.BurstSize * p.maxFrame))
 	if p.Driver() == "net_pcap" {
 		C.ing_use_capture_time(r.c)
 	}
@@ -55,7 +55,7 @@ func (p *Port) Receiver(thread *unmanaged.Thread, core, first, queues int) *Rece
 }
 
 // Receive frees the last burst and returns the next.
-func (r *Receiver) Receive() ([]nic.Frame, int64) {
+func (r *Receiver) Receive() ([]rx.Frame, int64) {
 	r.thread.Call(C.ing_receive, unsafe.Pointer(r.c))
 	return r.frames[:r.c.held], int64(r.c.now)
 }

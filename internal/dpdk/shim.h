@@ -15,7 +15,7 @@
 #define ING_PLAN 8192
 #define ING_PLACE_OPS "ingestd_place"
 
-// The same layout as nic.Frame.
+// The same layout as rx.Frame.
 struct ing_frame {
 	void *data;
 	uint32_t length;
@@ -24,7 +24,7 @@ struct ing_frame {
 	uint32_t buffer;
 };
 
-// The same layouts as nic.Buffer and nic.Plan.
+// The same layouts as rx.Buffer and rx.BufferPlan.
 struct ing_buffer {
 	void *place;
 	uint32_t length, done;

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ingestd/ingestd/internal/unmanaged"
+	"github.com/ingestd/ingestd/internal/engine/unmanaged"
 )
 
 const (

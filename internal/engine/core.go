@@ -14,9 +14,9 @@ import (
 
 	"golang.org/x/sys/cpu"
 
-	"github.com/ingestd/ingestd/internal/nic"
-	"github.com/ingestd/ingestd/internal/pixels"
-	"github.com/ingestd/ingestd/internal/unmanaged"
+	"github.com/ingestd/ingestd/internal/engine/rx"
+	"github.com/ingestd/ingestd/internal/engine/unmanaged"
+	"github.com/ingestd/ingestd/internal/engine/video/pixels"
 )
 
 const (
@@ -113,7 +113,7 @@ func (c *Core) Assign(self int, all []Assignment) error {
 }
 
 // SetSource has an input read another source. Once it returns nil, the old one is not in use.
-func (c *Core) SetSource(input int, source nic.Source) error {
+func (c *Core) SetSource(input int, source rx.Queue) error {
 	in := c.inputs[input]
 	err := c.Do(func() { unmanaged.Store(&in.Source, source) })
 	if err == nil {
@@ -151,7 +151,7 @@ func (c *Core) Poll() int {
 			c.queue(in.placing)
 		}
 		in.stats.Received += uint64(len(frames))
-		total, drained = total+len(frames), drained && len(frames) < nic.BurstSize
+		total, drained = total+len(frames), drained && len(frames) < rx.BurstSize
 	}
 	if c.captureTime {
 		c.stats.Now = now
@@ -179,7 +179,7 @@ func (c *Core) Poll() int {
 }
 
 // take receives frames that came at one time.
-func (c *Core) take(in *Input, frames []nic.Frame, now int64) {
+func (c *Core) take(in *Input, frames []rx.Frame, now int64) {
 	for {
 		if frames = frames[c.takeExpected(in, frames, now):]; len(frames) == 0 {
 			break

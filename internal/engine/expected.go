@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"unsafe"
 
-	"github.com/ingestd/ingestd/internal/nic"
+	"github.com/ingestd/ingestd/internal/engine/rx"
 )
 
 // Where things are in a frame with no VLAN tag, IP option or optional RTP part.
@@ -25,12 +25,12 @@ const (
 // such, with the same effect as dispatch, and returns how many. The pixels wait in the core's batch.
 //
 // It reads nothing of a flow but the streak, since each further step can miss the cache.
-func (c *Core) takeExpected(in *Input, frames []nic.Frame, now int64) (taken int) {
+func (c *Core) takeExpected(in *Input, frames []rx.Frame, now int64) (taken int) {
 	be := binary.BigEndian
 	for taken < len(frames) {
 		frame := &frames[taken]
 		h, size := (*[plainHeaders]byte)(unsafe.Pointer(frame.Data)), frame.Length
-		if size < plainHeaders+vlanTagSize || frame.Flags&^nic.Split != 0 {
+		if size < plainHeaders+vlanTagSize || frame.Flags&^rx.Split != 0 {
 			break
 		}
 		if be.Uint32(h[etherTypeAt:])>>8 != plainIPv4 {

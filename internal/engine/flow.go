@@ -8,9 +8,9 @@ import (
 	"golang.org/x/sys/cpu"
 
 	"github.com/ingestd/ingestd/grainpool"
-	"github.com/ingestd/ingestd/internal/nic"
-	"github.com/ingestd/ingestd/internal/pixels"
-	"github.com/ingestd/ingestd/internal/vmem"
+	"github.com/ingestd/ingestd/internal/engine/rx"
+	"github.com/ingestd/ingestd/internal/engine/video/pixels"
+	"github.com/ingestd/ingestd/internal/machine/vmem"
 	"github.com/ingestd/ingestd/st2110"
 	"github.com/ingestd/ingestd/st2110/sdp"
 )
@@ -40,7 +40,7 @@ type FlowConfig struct {
 	MaxFrame int
 	// Plan, if set, has the device write payloads into the slots. The flow must be
 	// raw, progressive or interlaced, not concealed, and alone on its one queue.
-	Plan *nic.Plan
+	Plan *rx.BufferPlan
 }
 
 // leg is one network's copy of a flow.

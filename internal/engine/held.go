@@ -1,8 +1,8 @@
 package engine
 
 import (
-	"github.com/ingestd/ingestd/internal/unmanaged"
-	"github.com/ingestd/ingestd/internal/vmem"
+	"github.com/ingestd/ingestd/internal/engine/unmanaged"
+	"github.com/ingestd/ingestd/internal/machine/vmem"
 	"github.com/ingestd/ingestd/st2110"
 )
 

@@ -3,7 +3,7 @@ package engine
 import (
 	"time"
 
-	"github.com/ingestd/ingestd/internal/unmanaged"
+	"github.com/ingestd/ingestd/internal/engine/unmanaged"
 	"github.com/ingestd/ingestd/st2110"
 )
 

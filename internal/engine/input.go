@@ -3,13 +3,13 @@ package engine
 import (
 	"golang.org/x/sys/cpu"
 
-	"github.com/ingestd/ingestd/internal/nic"
+	"github.com/ingestd/ingestd/internal/engine/rx"
 	"github.com/ingestd/ingestd/st2110"
 )
 
 // Input is one receive queue of a core.
 type Input struct {
-	Source nic.Source
+	Source rx.Queue
 	// VLAN, unless 0, refuses frames that are tagged for another. Untagged
 	// frames pass, because some drivers strip the tag and do not say so.
 	VLAN uint16
@@ -17,7 +17,7 @@ type Input struct {
 	// runs on the polling thread, so it must neither block nor keep the frame.
 	Tap func(frame []byte) bool
 
-	kept    nic.Source // Source, where the collector cannot miss it
+	kept    rx.Queue // Source, where the collector cannot miss it
 	routes  routes
 	placing *Flow // the flow that plans the queue's buffers, if any
 	stats   InputStats
@@ -33,11 +33,11 @@ func (in *Input) drop(reason Reason, now int64, seen [4]uint32) {
 }
 
 // dispatch hands a frame to every leg that wants it.
-func (c *Core) dispatch(in *Input, frame *nic.Frame, now int64) {
+func (c *Core) dispatch(in *Input, frame *rx.Frame, now int64) {
 	var d st2110.Datagram
 	fault := d.Parse(frame.Bytes())
 	first := in.routes.place(destinationOf(d.Destination, d.Port))
-	if fault != st2110.OK || frame.Flags&nic.BadChecksum != 0 || first.flow == nil || in.refusesVLAN(&d) {
+	if fault != st2110.OK || frame.Flags&rx.BadChecksum != 0 || first.flow == nil || in.refusesVLAN(&d) {
 		in.discard(frame, &d, fault, first, now)
 		return
 	}
@@ -61,7 +61,7 @@ func (in *Input) refusesVLAN(d *st2110.Datagram) bool {
 }
 
 // discard counts a frame that no flow can use.
-func (in *Input) discard(frame *nic.Frame, d *st2110.Datagram, fault st2110.Fault, first *route, now int64) {
+func (in *Input) discard(frame *rx.Frame, d *st2110.Datagram, fault st2110.Fault, first *route, now int64) {
 	reason := BadChecksum
 	switch {
 	case in.refusesVLAN(d):

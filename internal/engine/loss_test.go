@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ingestd/ingestd/internal/nic"
+	"github.com/ingestd/ingestd/internal/engine/rx"
 	"github.com/ingestd/ingestd/st2110"
 )
 
@@ -248,7 +248,7 @@ func TestPollingDoesNotAllocate(t *testing.T) {
 		c.ssrc++
 		for _, p := range append(packets, c.shoot(5)...) {
 			frame := p.frame()
-			if r.now, r.burst = p.at, []nic.Frame{{Data: &frame[0], Length: uint32(len(frame))}}; s.device != nil {
+			if r.now, r.burst = p.at, []rx.Frame{{Data: &frame[0], Length: uint32(len(frame))}}; s.device != nil {
 				r.burst = s.device.receive([][]byte{frame})
 			}
 			// AllocsPerRun calls twice, and counts the second.

@@ -3,8 +3,8 @@ package engine
 import (
 	"sort"
 
-	"github.com/ingestd/ingestd/internal/unmanaged"
-	"github.com/ingestd/ingestd/internal/vmem"
+	"github.com/ingestd/ingestd/internal/engine/unmanaged"
+	"github.com/ingestd/ingestd/internal/machine/vmem"
 )
 
 // cut is one packet of a picture: its positions, and the length of the headers before its pixels.

@@ -1,26 +1,26 @@
 package engine
 
 import (
-	"github.com/ingestd/ingestd/internal/nic"
-	"github.com/ingestd/ingestd/internal/unmanaged"
-	"github.com/ingestd/ingestd/internal/vmem"
+	"github.com/ingestd/ingestd/internal/engine/rx"
+	"github.com/ingestd/ingestd/internal/engine/unmanaged"
+	"github.com/ingestd/ingestd/internal/machine/vmem"
 	"github.com/ingestd/ingestd/st2110"
 )
 
 // dispatchPlaced takes a frame from a queue whose buffers the flow f plans.
-func (c *Core) dispatchPlaced(in *Input, f *Flow, frame *nic.Frame, now int64) {
+func (c *Core) dispatchPlaced(in *Input, f *Flow, frame *rx.Frame, now int64) {
 	f.endStreaks()
 	z, l := f.placer, &f.legs[0]
 	var d st2110.Datagram
 	var packet st2110.Packet
 	var at extent
 	unmanaged.Store(&z.landed, nil)
-	if frame.Flags&nic.Split != 0 {
+	if frame.Flags&rx.Split != 0 {
 		// Only the headers are at frame.Data. What follows them is readable, but stale.
 		place, data := z.plan.At(frame.Buffer), frame.Bytes()
 		payload := place.Bytes()
 		place.Done = 1
-		if frame.Flags == nic.Split && d.Parse(data) == st2110.OK && in.routes.place(destinationOf(d.Destination, d.Port)).leg == l &&
+		if frame.Flags == rx.Split && d.Parse(data) == st2110.OK && in.routes.place(destinationOf(d.Destination, d.Port)).leg == l &&
 			l.acceptsSource(d.Source) && !in.refusesVLAN(&d) && packet.Parse(d.Payload) == st2110.OK && f.isAsPlanned(&packet, &at, d.Payload, place) {
 			unmanaged.Store(&z.landed, place)
 			packet.Data = payload
@@ -43,13 +43,13 @@ func (c *Core) dispatchPlaced(in *Input, f *Flow, frame *nic.Frame, now int64) {
 	if d.Parse(frame.Bytes()) == st2110.OK {
 		z.lowerHeaders = cap(frame.Bytes()) - cap(d.Payload)
 	}
-	frame.Flags &^= nic.Split
+	frame.Flags &^= rx.Split
 	c.dispatch(in, frame, now)
 	c.queue(f)
 }
 
 // isAsPlanned reports whether a split frame's pixels are exactly those that its place was posted for.
-func (f *Flow) isAsPlanned(packet *st2110.Packet, at *extent, udp []byte, place *nic.Buffer) bool {
+func (f *Flow) isAsPlanned(packet *st2110.Packet, at *extent, udp []byte, place *rx.Buffer) bool {
 	const padding = 0x20 // its length is in the payload, which we do not read
 	// Capacities run to the frame's end, so they tell where the pixels start.
 	if udp[0]&padding != 0 || packet.PayloadType != f.legs[0].payloadType ||
@@ -109,7 +109,7 @@ func (f *Flow) observe(p *picture, c cut) {
 
 // takeLanded is the short path's part for a split frame whose pixels continue the
 // picture. If they lie in their place, it ends that place's hold and counts them.
-func (f *Flow) takeLanded(p *picture, frame *nic.Frame, from, to int32) bool {
+func (f *Flow) takeLanded(p *picture, frame *rx.Frame, from, to int32) bool {
 	plan := f.placer.plan
 	b := plan.At(frame.Buffer)
 	// Holds end in order, so only a header buffer may be left before this one.

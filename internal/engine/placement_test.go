@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ingestd/ingestd/internal/nic"
-	"github.com/ingestd/ingestd/internal/vmem"
+	"github.com/ingestd/ingestd/internal/engine/rx"
+	"github.com/ingestd/ingestd/internal/machine/vmem"
 	"github.com/ingestd/ingestd/st2110"
 )
 
@@ -14,13 +14,13 @@ const modelRoom = 2048
 
 // modelNIC holds posted buffers and fills them in order, as virtio does.
 type modelNIC struct {
-	plan   *nic.Plan
+	plan   *rx.BufferPlan
 	posted []uint32
 	depth  int
 }
 
 func newModelNIC(depth, prefix int) *modelNIC {
-	m := &modelNIC{plan: &nic.Plan{Prefix: uint32(prefix), Depth: uint32(depth)}, depth: depth}
+	m := &modelNIC{plan: &rx.BufferPlan{Prefix: uint32(prefix), Depth: uint32(depth)}, depth: depth}
 	m.refill(depth)
 	return m
 }
@@ -28,21 +28,21 @@ func newModelNIC(depth, prefix int) *modelNIC {
 func (m *modelNIC) refill(depth int) {
 	for plan := m.plan; len(m.posted) < depth; plan.Taken++ {
 		if plan.Taken == plan.Planned {
-			*plan.At(plan.Planned) = nic.Buffer{}
+			*plan.At(plan.Planned) = rx.Buffer{}
 			plan.Planned++
 		}
 		m.posted = append(m.posted, plan.Taken)
 	}
 }
 
-func (m *modelNIC) receive(frames [][]byte) (burst []nic.Frame) {
+func (m *modelNIC) receive(frames [][]byte) (burst []rx.Frame) {
 	for _, frame := range frames {
-		var used []*nic.Buffer
+		var used []*rx.Buffer
 		exact, serial := true, uint32(0)
 		left := append(make([]byte, m.plan.Prefix), frame...)
 		if headers := m.plan.FixedHeaders; headers != 0 {
 			// As with buffer split: the device has its own buffers for the headers, and for any tail.
-			used, left = []*nic.Buffer{{Length: headers}}, left[min(int(headers), len(left)):]
+			used, left = []*rx.Buffer{{Length: headers}}, left[min(int(headers), len(left)):]
 			exact, left = len(left) == int(m.plan.FixedPayload), left[:min(len(left), int(m.plan.FixedPayload))]
 		}
 		for ; len(left) > 0; m.posted = m.posted[1:] {
@@ -57,9 +57,9 @@ func (m *modelNIC) receive(frames [][]byte) (burst []nic.Frame) {
 			}
 			used, exact, left = append(used, b), exact && room <= len(left), left[min(room, len(left)):]
 		}
-		f := nic.Frame{Data: &frame[0], Length: uint32(len(frame))}
+		f := rx.Frame{Data: &frame[0], Length: uint32(len(frame))}
 		if exact && len(used) == 2 && used[0].Place == 0 && used[1].Place != 0 {
-			f.Flags, f.Buffer, used = nic.Split, serial, used[:1]
+			f.Flags, f.Buffer, used = rx.Split, serial, used[:1]
 			clear(frame[used[0].Length:])
 		}
 		for _, b := range used {

@@ -1,12 +1,12 @@
 package engine
 
 import (
-	"github.com/ingestd/ingestd/internal/nic"
-	"github.com/ingestd/ingestd/internal/vmem"
+	"github.com/ingestd/ingestd/internal/engine/rx"
+	"github.com/ingestd/ingestd/internal/machine/vmem"
 )
 
 // lookahead is how many buffers are planned beyond those that the device has.
-const lookahead = 8 * nic.BurstSize
+const lookahead = 8 * rx.BurstSize
 
 // hold covers the places in one slot that are planned or with the device. They ascend.
 type hold struct {
@@ -28,7 +28,7 @@ type cursor struct {
 // therefore has no place left with the device. Holds are kept by slot, not by
 // index, so the rule also stands when a sender jumps to an index that shares one.
 type placer struct {
-	plan    *nic.Plan
+	plan    *rx.BufferPlan
 	packing packing
 	holds   []hold // by slot
 	bounce  bounceQueue
@@ -42,12 +42,12 @@ type placer struct {
 
 	// The frame being received: the length of its headers up to the UDP payload, and its place if it was split.
 	lowerHeaders int
-	landed       *nic.Buffer
+	landed       *rx.Buffer
 }
 
 func newPlacer(f *Flow, config FlowConfig) *placer {
 	z := &placer{plan: config.Plan, packing: newPacking(&f.shape), holds: vmem.Touched[hold](config.Grains)}
-	z.bounce.init(int(config.Plan.Depth)+2*nic.BurstSize, config.MaxFrame)
+	z.bounce.init(int(config.Plan.Depth)+2*rx.BurstSize, config.MaxFrame)
 	return z
 }
 
@@ -92,7 +92,7 @@ func (f *Flow) retract() {
 	}
 }
 
-func (h *hold) add(b *nic.Buffer) {
+func (h *hold) add(b *rx.Buffer) {
 	if h.count == 0 {
 		h.from = b.From
 	}
@@ -131,13 +131,13 @@ func (f *Flow) getInStep() {
 		}
 	}
 	if left > 0 {
-		z.post(nic.Buffer{})
+		z.post(rx.Buffer{})
 	}
 	z.inStep = true
 }
 
 // post plans the next buffer.
-func (z *placer) post(buffer nic.Buffer) *nic.Buffer {
+func (z *placer) post(buffer rx.Buffer) *rx.Buffer {
 	b := z.plan.At(z.planned)
 	*b = buffer
 	z.planned++
@@ -161,7 +161,7 @@ func (f *Flow) replan(now int64) {
 		return
 	}
 	if !z.inStep {
-		if plan.Planned-plan.Oldest >= nic.PlanSize {
+		if plan.Planned-plan.Oldest >= rx.PlanSize {
 			return
 		}
 		f.getInStep()
@@ -172,7 +172,7 @@ func (f *Flow) replan(now int64) {
 }
 
 func (z *placer) wantsMore() bool {
-	return z.planned-z.plan.Taken < lookahead && z.planned-z.plan.Oldest < nic.PlanSize-1
+	return z.planned-z.plan.Taken < lookahead && z.planned-z.plan.Oldest < rx.PlanSize-1
 }
 
 // planGrain plans packets until there are enough, or the grain ends.
@@ -183,14 +183,14 @@ func (f *Flow) planGrain() {
 	for ; number < len(cuts) && z.wantsMore(); number++ {
 		c := cuts[number]
 		if c.from < free || !f.deviceCuts(c) {
-			z.post(nic.Buffer{})
+			z.post(rx.Buffer{})
 			continue
 		}
 		if headerBuffers {
-			z.post(nic.Buffer{Length: uint32(c.headers)})
+			z.post(rx.Buffer{Length: uint32(c.headers)})
 		}
 		place := payload[f.shape.bytes(c.from):f.shape.bytes(c.to)]
-		h.add(z.post(nic.Buffer{Place: vmem.Address(place), Length: uint32(len(place)), Slot: int32(slot), From: c.from, To: c.to}))
+		h.add(z.post(rx.Buffer{Place: vmem.Address(place), Length: uint32(len(place)), Slot: int32(slot), From: c.from, To: c.to}))
 	}
 	z.ahead = z.after(cursor{index, number - 1})
 }

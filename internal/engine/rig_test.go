@@ -13,10 +13,10 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/ingestd/ingestd/grainpool"
-	"github.com/ingestd/ingestd/internal/nic"
-	"github.com/ingestd/ingestd/internal/pixels"
-	"github.com/ingestd/ingestd/internal/testkit"
-	"github.com/ingestd/ingestd/internal/unmanaged"
+	"github.com/ingestd/ingestd/internal/engine/rx"
+	"github.com/ingestd/ingestd/internal/engine/unmanaged"
+	"github.com/ingestd/ingestd/internal/engine/video/pixels"
+	"github.com/ingestd/ingestd/internal/test/testkit"
 	"github.com/ingestd/ingestd/st2110"
 	"github.com/ingestd/ingestd/st2110/sdp"
 )
@@ -57,7 +57,7 @@ type rig struct {
 	reader *grainpool.Reader
 
 	now      int64
-	burst    []nic.Frame
+	burst    []rx.Frame
 	flags    uint16
 	head     uint64
 	steps    uint64
@@ -113,7 +113,7 @@ func newRig(t testing.TB, s setup) *rig {
 
 func (r *rig) close() { testkit.Must(r.t, errors.Join(r.reader.Close(), r.writer.Close())) }
 
-func (r *rig) Receive() ([]nic.Frame, int64) {
+func (r *rig) Receive() ([]rx.Frame, int64) {
 	frames := r.burst
 	r.burst = nil
 	return frames, r.now
@@ -126,7 +126,7 @@ func (r *rig) poll(frames ...[]byte) {
 		r.observe() // the device has written, and the engine has not yet looked
 	} else {
 		for _, frame := range frames {
-			r.burst = append(r.burst, nic.Frame{Data: &frame[0], Length: uint32(len(frame)), Flags: r.flags})
+			r.burst = append(r.burst, rx.Frame{Data: &frame[0], Length: uint32(len(frame)), Flags: r.flags})
 		}
 	}
 	r.core.Poll()
@@ -155,7 +155,7 @@ func (r *rig) play(packets ...[]wirePacket) {
 	for len(all) > 0 {
 		r.idle(all[0].at)
 		var frames [][]byte
-		for ; len(all) > 0 && all[0].at == r.now && len(frames) < nic.BurstSize-1; all = all[1:] {
+		for ; len(all) > 0 && all[0].at == r.now && len(frames) < rx.BurstSize-1; all = all[1:] {
 			frames = append(frames, all[0].frame())
 		}
 		r.poll(frames...)

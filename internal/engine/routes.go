@@ -15,7 +15,7 @@ type route struct {
 	flow   *Flow
 	leg    *leg
 	next   *route
-	// handTo is nic.Frame.HandTo for a destination that another core receives.
+	// handTo is rx.Frame.HandTo for a destination that another core receives.
 	handTo uint16
 }
 

@@ -3,17 +3,17 @@ package engine
 import (
 	"math"
 
-	"github.com/ingestd/ingestd/internal/nic"
-	"github.com/ingestd/ingestd/internal/pixels"
-	"github.com/ingestd/ingestd/internal/unmanaged"
-	"github.com/ingestd/ingestd/internal/vmem"
+	"github.com/ingestd/ingestd/internal/engine/rx"
+	"github.com/ingestd/ingestd/internal/engine/unmanaged"
+	"github.com/ingestd/ingestd/internal/engine/video/pixels"
+	"github.com/ingestd/ingestd/internal/machine/vmem"
 	"github.com/ingestd/ingestd/st2110"
 )
 
 const lineGroups, lineBytes = pixels.LineGroups, pixels.LineBytes
 
 // This fails to compile unless a batch has room for two runs from each frame of a burst.
-const _ = uint(pixels.BatchRuns - 2*nic.BurstSize)
+const _ = uint(pixels.BatchRuns - 2*rx.BurstSize)
 
 // streak is a run of packets on one leg, each of which continues the one before. It
 // foretells the next one's headers, so the short path has only to compare them. What its

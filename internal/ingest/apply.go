@@ -15,9 +15,10 @@ import (
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/grainpool"
 	"github.com/ingestd/ingestd/internal/engine"
-	"github.com/ingestd/ingestd/internal/host"
-	"github.com/ingestd/ingestd/internal/mcast"
-	"github.com/ingestd/ingestd/internal/plan"
+	"github.com/ingestd/ingestd/internal/ingest/plan"
+	"github.com/ingestd/ingestd/internal/machine"
+	"github.com/ingestd/ingestd/internal/network/ipstack"
+	"github.com/ingestd/ingestd/internal/usage"
 	"github.com/ingestd/ingestd/memseg"
 )
 
@@ -45,7 +46,7 @@ func (h *Host) Apply(c *config.Config) (Changes, error) {
 	h.changing.Lock()
 	defer h.changing.Unlock()
 	if keys := needRestart(h.config, c); len(keys) > 0 {
-		return Changes{}, plan.Wrong(fmt.Errorf("a change of %s needs a restart: restart ingestd, or undo that change", strings.Join(keys, " and ")))
+		return Changes{}, usage.Wrong(fmt.Errorf("a change of %s needs a restart: restart ingestd, or undo that change", strings.Join(keys, " and ")))
 	}
 	domain, plans, err := h.plan(c)
 	if err != nil {
@@ -66,10 +67,10 @@ func (h *Host) Apply(c *config.Config) (Changes, error) {
 	afterwards := budget
 	afterwards.Flows, afterwards.Free = budget.Flows-len(leaving), budget.Free+len(leaving)
 	if err := afterwards.Fits(len(coming)); err != nil {
-		return Changes{}, plan.Wrong(err)
+		return Changes{}, usage.Wrong(err)
 	}
 	if err := checkPlacing(kept, coming); err != nil {
-		return Changes{}, plan.Wrong(err)
+		return Changes{}, usage.Wrong(err)
 	}
 	domain.Sweep()
 	if err := checkRoom(domain, coming); err != nil {
@@ -189,7 +190,7 @@ func (h *Host) direct() error {
 	}
 	var errs []error
 	for _, p := range h.ports {
-		groups, cores := mcast.Groups{}, map[netip.AddrPort]int{}
+		groups, cores := ipstack.Groups{}, map[netip.AddrPort]int{}
 		for _, f := range h.flows {
 			for i, leg := range f.plan.Stream.Legs {
 				if f.ports[i] != p {
@@ -261,7 +262,7 @@ func checkRoom(domain *grainpool.Domain, coming []plan.Flow) error {
 	if free := fs.Bavail * uint64(fs.Bsize); fs.Blocks > 0 && need > free {
 		return fmt.Errorf("the domain %s has no space left: "+fix, domain.Dir(), float64(need)/(1<<20), float64(free)/(1<<20), "enlarge its file system")
 	}
-	if free := host.AvailableMemory(); free > 0 && need > free {
+	if free := machine.AvailableMemory(); free > 0 && need > free {
 		return fmt.Errorf("the host has too little memory: "+fix, float64(need)/(1<<20), float64(free)/(1<<20), "free some")
 	}
 	return nil

@@ -8,12 +8,12 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ingestd/ingestd/internal/cpus"
 	"github.com/ingestd/ingestd/internal/dpdk"
 	"github.com/ingestd/ingestd/internal/engine"
-	"github.com/ingestd/ingestd/internal/mcast"
-	"github.com/ingestd/ingestd/internal/plan"
-	"github.com/ingestd/ingestd/internal/unmanaged"
+	"github.com/ingestd/ingestd/internal/engine/unmanaged"
+	"github.com/ingestd/ingestd/internal/machine/cpus"
+	"github.com/ingestd/ingestd/internal/network/ipstack"
+	"github.com/ingestd/ingestd/internal/usage"
 )
 
 // core is one polling thread. Its inputs are the host's ports, in order.
@@ -39,7 +39,7 @@ func (h *Host) makeCores() error {
 	}
 	for i, cpu := range list {
 		if err := cpus.Check(cpu); err != nil {
-			return plan.Wrong(err)
+			return usage.Wrong(err)
 		}
 		var inputs []*engine.Input
 		thread := new(unmanaged.Thread)
@@ -50,7 +50,7 @@ func (h *Host) makeCores() error {
 			Core: engine.NewCore(thread, inputs, h.options.Replay),
 			cpu:  cpu, node: cpus.Node(cpu), inputs: make([]inputSample, len(inputs)),
 		})
-		indirect := append(h.options.Kernel.Functions(), (*dpdk.Receiver).Receive, (*paced).Receive, (*silence).Receive, (*mcast.Mailbox).Offer)
+		indirect := append(h.options.Kernel.Functions(), (*dpdk.Receiver).Receive, (*paced).Receive, (*silence).Receive, (*ipstack.Mailbox).Offer)
 		h.managed = h.cores[i].LeaveRuntime(indirect...)
 	}
 	return nil

@@ -7,7 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ingestd/ingestd/internal/mcast"
+	"github.com/ingestd/ingestd/internal/network/ipstack"
 )
 
 const (
@@ -19,7 +19,7 @@ const (
 // startDuties runs the port's IGMP, ARP and ping, off the polling threads.
 func (p *port) startDuties() {
 	failing := false // so that a port that cannot send is logged once
-	settings := mcast.Config{
+	settings := ipstack.Config{
 		MAC: p.MAC(), Address: p.settings.Address.Addr(), Answer: true, VLAN: p.settings.VLAN, MTU: min(p.options.MTU, 1500),
 		Send: func(frame []byte) {
 			err := p.Transmit(frame)
@@ -41,7 +41,7 @@ func (p *port) startDuties() {
 		}
 	}
 	p.mutex.Lock()
-	p.agent = mcast.New(settings)
+	p.agent = ipstack.New(settings)
 	p.agent.SetGroups(p.groups, time.Now())
 	p.mutex.Unlock()
 
@@ -81,7 +81,7 @@ func (p *port) doDuties(now time.Time, readLink bool) {
 }
 
 // setGroups opens the device's filter to some groups, then joins exactly those.
-func (p *port) setGroups(groups mcast.Groups) (err error) {
+func (p *port) setGroups(groups ipstack.Groups) (err error) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	if p.kernel != nil {

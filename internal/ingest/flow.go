@@ -11,11 +11,11 @@ import (
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/dma"
 	"github.com/ingestd/ingestd/grainpool"
-	"github.com/ingestd/ingestd/internal/cpus"
 	"github.com/ingestd/ingestd/internal/engine"
-	"github.com/ingestd/ingestd/internal/nic"
-	"github.com/ingestd/ingestd/internal/pixels"
-	"github.com/ingestd/ingestd/internal/plan"
+	"github.com/ingestd/ingestd/internal/engine/rx"
+	"github.com/ingestd/ingestd/internal/engine/video/pixels"
+	"github.com/ingestd/ingestd/internal/ingest/plan"
+	"github.com/ingestd/ingestd/internal/machine/cpus"
 	"github.com/ingestd/ingestd/memseg"
 )
 
@@ -85,7 +85,7 @@ func (h *Host) build(f *flow, domain *grainpool.Domain) (err error) {
 	if err != nil {
 		return err
 	}
-	var placement *nic.Plan
+	var placement *rx.BufferPlan
 	if f.places() {
 		placement = f.ports[0].Plan()
 	}

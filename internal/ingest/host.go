@@ -17,10 +17,11 @@ import (
 	"github.com/ingestd/ingestd/grainpool"
 	"github.com/ingestd/ingestd/internal/dpdk"
 	"github.com/ingestd/ingestd/internal/engine"
-	"github.com/ingestd/ingestd/internal/host"
-	"github.com/ingestd/ingestd/internal/nic"
-	"github.com/ingestd/ingestd/internal/pixels"
-	"github.com/ingestd/ingestd/internal/plan"
+	"github.com/ingestd/ingestd/internal/engine/rx"
+	"github.com/ingestd/ingestd/internal/engine/video/pixels"
+	"github.com/ingestd/ingestd/internal/ingest/plan"
+	"github.com/ingestd/ingestd/internal/machine"
+	"github.com/ingestd/ingestd/internal/usage"
 	"github.com/ingestd/ingestd/memseg"
 )
 
@@ -34,7 +35,7 @@ type Options struct {
 	Attach func(config.Port) (*dpdk.Port, error)
 	// Wrap, if set, stands between each receive queue and its core.
 	// Under Run and PollAll, its source must follow the rules of package unmanaged.
-	Wrap func(port, core int, source nic.Source) nic.Source
+	Wrap func(port, core int, source rx.Queue) rx.Queue
 	// Replay takes the clock from the frames, and starts rings empty even where their files are reused.
 	Replay bool
 }
@@ -97,7 +98,7 @@ func (h *Host) open() error {
 		}
 	}
 	// Hugepages put the mbufs on the NIC's own node, and spare its IOMMU.
-	start.Hugepages = len(start.PCI) > 0 && host.FreeHugepages() >= uint64(start.MemoryMiB)<<20
+	start.Hugepages = len(start.PCI) > 0 && machine.FreeHugepages() >= uint64(start.MemoryMiB)<<20
 	if len(start.PCI) == 0 {
 		start.MemoryMiB += 1024 // nothing pins this heap, so room for later hosts in the process costs nothing
 	}
@@ -105,10 +106,10 @@ func (h *Host) open() error {
 		return explainStart(err, start)
 	}
 	if !dpdk.UsesVirtualAddresses() {
-		return plan.Wrong(errors.New("DPDK is using physical addresses (IOVA as PA), which is not supported: remove --iova-mode from eal_args, and enable the IOMMU"))
+		return usage.Wrong(errors.New("DPDK is using physical addresses (IOVA as PA), which is not supported: remove --iova-mode from eal_args, and enable the IOMMU"))
 	}
 	if err := memseg.Count().Fits(len(c.Flows)); err != nil {
-		return plan.Wrong(err)
+		return usage.Wrong(err)
 	}
 	for _, p := range h.ports {
 		if err := p.attach(h.options.Attach); err != nil {
@@ -120,10 +121,10 @@ func (h *Host) open() error {
 
 // explainStart adds the usual reason why a PCI device cannot be taken.
 func explainStart(err error, start dpdk.Options) error {
-	if limit := host.DMAEntryLimit(); len(start.PCI) > 0 && limit > 0 && errors.Is(err, syscall.ENOSPC) {
+	if limit := machine.DMAEntryLimit(); len(start.PCI) > 0 && limit > 0 && errors.Is(err, syscall.ENOSPC) {
 		return fmt.Errorf("%w; DPDK maps each of its hugepages, and the kernel allows %d mappings in a container: raise the dma_entry_limit parameter of vfio_iommu_type1", err, limit)
 	}
-	if locked := host.LockedMemory(); len(start.PCI) > 0 && !locked.Unlimited && locked.Limit < uint64(start.MemoryMiB)<<20 {
+	if locked := machine.LockedMemory(); len(start.PCI) > 0 && !locked.Unlimited && locked.Limit < uint64(start.MemoryMiB)<<20 {
 		return fmt.Errorf("%w; the mbufs pin up to %d MiB, and the locked memory limit (RLIMIT_MEMLOCK) is %d MiB: raise it with LimitMEMLOCK=infinity or ulimit -l", err, start.MemoryMiB, locked.Limit>>20)
 	}
 	return err

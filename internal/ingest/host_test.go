@@ -17,11 +17,11 @@ import (
 
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/grainpool"
-	"github.com/ingestd/ingestd/internal/cpus"
 	"github.com/ingestd/ingestd/internal/dpdk"
-	"github.com/ingestd/ingestd/internal/nic"
-	"github.com/ingestd/ingestd/internal/sender"
-	"github.com/ingestd/ingestd/internal/testkit"
+	"github.com/ingestd/ingestd/internal/engine/rx"
+	"github.com/ingestd/ingestd/internal/machine/cpus"
+	"github.com/ingestd/ingestd/internal/test/testkit"
+	"github.com/ingestd/ingestd/internal/tools/sender"
 	"github.com/ingestd/ingestd/memseg"
 )
 
@@ -204,7 +204,7 @@ func openFedHost(t *testing.T, cores ...int) (h *testHost, feed *dpdk.Feed, now 
 			}
 			return feed.Port, nil
 		},
-		Wrap: func(_, _ int, source nic.Source) nic.Source { return stoppedClock{source, now} },
+		Wrap: func(_, _ int, source rx.Queue) rx.Queue { return stoppedClock{source, now} },
 	}, cores...)
 	return h, feed, now
 }
@@ -293,11 +293,11 @@ func TestTwoCoresShareOneQueue(t *testing.T) {
 }
 
 type stoppedClock struct {
-	source nic.Source
+	source rx.Queue
 	now    int64
 }
 
-func (c stoppedClock) Receive() ([]nic.Frame, int64) {
+func (c stoppedClock) Receive() ([]rx.Frame, int64) {
 	frames, _ := c.source.Receive()
 	return frames, c.now
 }

@@ -2,20 +2,20 @@ package ingest
 
 import (
 	"github.com/ingestd/ingestd/grainpool"
-	"github.com/ingestd/ingestd/internal/nic"
-	"github.com/ingestd/ingestd/internal/unmanaged"
+	"github.com/ingestd/ingestd/internal/engine/rx"
+	"github.com/ingestd/ingestd/internal/engine/unmanaged"
 )
 
 // paced plays a capture file at the speed at which it was recorded. net_pcap
 // delivers it as fast as it can, and pictures that far ahead of the clock would be dropped.
 type paced struct {
-	source  nic.Source
-	waiting []nic.Frame
+	source  rx.Queue
+	waiting []rx.Frame
 	unit    int64 // nanoseconds in a step of Frame.Time
 	offset  int64 // from capture time to the host's
 }
 
-func (p *paced) Receive() (frames []nic.Frame, now int64) {
+func (p *paced) Receive() (frames []rx.Frame, now int64) {
 	if len(p.waiting) == 0 {
 		frames, now = p.source.Receive()
 		unmanaged.Store(&p.waiting, frames)

@@ -8,8 +8,8 @@ import (
 
 	"github.com/ingestd/ingestd/grainpool"
 	"github.com/ingestd/ingestd/internal/dpdk"
-	"github.com/ingestd/ingestd/internal/nic"
-	"github.com/ingestd/ingestd/internal/plan"
+	"github.com/ingestd/ingestd/internal/engine/rx"
+	"github.com/ingestd/ingestd/internal/ingest/plan"
 )
 
 // A NIC with buffer split is set up before any packet is seen, so for the usual
@@ -80,7 +80,7 @@ func checkPlacing(kept []*flow, coming []plan.Flow) error {
 // silence stands in for a queue that must not be read.
 type silence struct{}
 
-func (silence) Receive() ([]nic.Frame, int64) { return nil, grainpool.Now() }
+func (silence) Receive() ([]rx.Frame, int64) { return nil, grainpool.Now() }
 
 // mutePlacing stops the polling of queues whose buffers point into these flows' rings.
 func (h *Host) mutePlacing(flows []*flow) error {

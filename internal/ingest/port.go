@@ -13,14 +13,14 @@ import (
 
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/dma"
-	"github.com/ingestd/ingestd/internal/capture"
 	"github.com/ingestd/ingestd/internal/dpdk"
 	"github.com/ingestd/ingestd/internal/engine"
-	"github.com/ingestd/ingestd/internal/host"
-	"github.com/ingestd/ingestd/internal/mcast"
-	"github.com/ingestd/ingestd/internal/netif"
-	"github.com/ingestd/ingestd/internal/nic"
-	"github.com/ingestd/ingestd/internal/unmanaged"
+	"github.com/ingestd/ingestd/internal/engine/rx"
+	"github.com/ingestd/ingestd/internal/engine/unmanaged"
+	"github.com/ingestd/ingestd/internal/machine"
+	"github.com/ingestd/ingestd/internal/network/capture"
+	"github.com/ingestd/ingestd/internal/network/ipstack"
+	"github.com/ingestd/ingestd/internal/network/kernelnic"
 )
 
 // port is a DPDK port with everything that the host keeps beside it. It is a dma.Device.
@@ -30,7 +30,7 @@ type port struct {
 	settings config.Port
 	options  dpdk.PortOptions
 	log      *zap.Logger
-	kernel   *netif.Interface // nil for a DPDK device
+	kernel   *kernelnic.Interface // nil for a DPDK device
 	dmaKind  dma.Kind
 	rules    map[netip.AddrPort]rule
 
@@ -38,12 +38,12 @@ type port struct {
 	threads   []*unmanaged.Thread
 	receivers []*dpdk.Receiver
 	inputs    []*engine.Input
-	mailboxes []*mcast.Mailbox
+	mailboxes []*ipstack.Mailbox
 
 	// mutex guards the device's control calls, and what follows.
 	mutex    sync.Mutex
-	agent    *mcast.Agent
-	groups   mcast.Groups
+	agent    *ipstack.Agent
+	groups   ipstack.Groups
 	link     bool
 	quit     func()
 	missed   uint64
@@ -57,7 +57,7 @@ func newPort(number int, settings config.Port, cores int, log *zap.Logger) (p *p
 	}
 	switch address := settings.PCIAddress(); {
 	case settings.Interface != "":
-		if p.kernel, err = netif.Open(settings.Interface); err != nil {
+		if p.kernel, err = kernelnic.Open(settings.Interface); err != nil {
 			return nil, err
 		}
 		if settings.MTU > p.kernel.MTU {
@@ -65,7 +65,7 @@ func newPort(number int, settings config.Port, cores int, log *zap.Logger) (p *p
 		}
 		p.options.MTU, p.options.Queues = cmp.Or(settings.MTU, min(p.kernel.MTU, 9216)), p.kernel.Queues()
 	case address != "":
-		device := host.PCI(address)
+		device := machine.PCI(address)
 		if p.dmaKind = dma.IOMMU; device.KeepsKernelDriver() {
 			p.dmaKind = dma.PerDevice
 		}
@@ -162,7 +162,7 @@ func (p *port) queueOf(core int) int {
 
 func (p *port) newInput(core int, thread *unmanaged.Thread, options Options) *engine.Input {
 	input := &engine.Input{VLAN: uint16(p.settings.VLAN)}
-	p.receivers, p.inputs, p.mailboxes = append(p.receivers, nil), append(p.inputs, input), append(p.mailboxes, mcast.NewMailbox())
+	p.receivers, p.inputs, p.mailboxes = append(p.receivers, nil), append(p.inputs, input), append(p.mailboxes, ipstack.NewMailbox())
 	p.threads = append(p.threads, thread)
 	p.openReceiver(core)
 	if input.Source = p.source(core, options); !options.Replay {
@@ -181,7 +181,7 @@ func (p *port) openReceiver(core int) {
 	p.receivers[core] = p.Receiver(p.threads[core], core, first, queues)
 }
 
-func (p *port) source(core int, options Options) nic.Source {
+func (p *port) source(core int, options Options) rx.Queue {
 	switch {
 	case options.Wrap != nil:
 		return options.Wrap(p.number, core, p.receivers[core])

@@ -9,9 +9,9 @@ import (
 
 	"github.com/ingestd/ingestd/dma"
 	"github.com/ingestd/ingestd/grainpool"
-	"github.com/ingestd/ingestd/internal/alarm"
 	"github.com/ingestd/ingestd/internal/engine"
-	"github.com/ingestd/ingestd/internal/host"
+	"github.com/ingestd/ingestd/internal/ingest/alarm"
+	"github.com/ingestd/ingestd/internal/machine"
 	"github.com/ingestd/ingestd/internal/status"
 	"github.com/ingestd/ingestd/internal/version"
 	"github.com/ingestd/ingestd/memseg"
@@ -59,9 +59,9 @@ func (h *Host) Status() *status.Document {
 }
 
 func (h *Host) budget() status.Memseg {
-	b, locked := memseg.Count(), host.LockedMemory()
+	b, locked := memseg.Count(), machine.LockedMemory()
 	report := status.Memseg{Limit: b.Limit, EAL: b.EAL, Flows: b.Flows, Free: b.Free, PerGrain: b.PerGrain}
-	report.VFIOMaps.Limit, report.DMAEntries.Limit = host.VFIOUserMaps, uint64(host.DMAEntryLimit())
+	report.VFIOMaps.Limit, report.DMAEntries.Limit = machine.VFIOUserMaps, uint64(machine.DMAEntryLimit())
 	for _, f := range h.flows {
 		if slices.ContainsFunc(f.ports, func(p *port) bool { return p.dmaKind == dma.IOMMU }) {
 			report.VFIOMaps.Used++
@@ -80,7 +80,7 @@ func (h *Host) dmaEntriesAvailable() (uint64, bool) {
 	if !slices.ContainsFunc(h.ports, func(p *port) bool { return p.dmaKind == dma.IOMMU }) {
 		return 0, false
 	}
-	return host.DMAEntriesAvailable()
+	return machine.DMAEntriesAvailable()
 }
 
 func (h *Host) sampleCore(number int) status.Core {

@@ -14,10 +14,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ingestd/ingestd/internal/cpus"
-	"github.com/ingestd/ingestd/internal/nic"
-	"github.com/ingestd/ingestd/internal/pixels"
-	"github.com/ingestd/ingestd/internal/testkit"
+	"github.com/ingestd/ingestd/internal/engine/rx"
+	"github.com/ingestd/ingestd/internal/engine/video/pixels"
+	"github.com/ingestd/ingestd/internal/machine/cpus"
+	"github.com/ingestd/ingestd/internal/test/testkit"
 )
 
 func TestTheLoopNeedsNoRuntimeWithAnyKernel(t *testing.T) {
@@ -88,7 +88,7 @@ func TestPollingFaultsInNoPages(t *testing.T) {
 	// With one core the mbufs follow a plan, and with two they are in a ring.
 	for cores := min(2, len(allowed)) - 1; cores >= 0; cores-- {
 		t.Run(fmt.Sprint(cores+1), func(t *testing.T) {
-			unpaced := Options{Wrap: func(_, _ int, source nic.Source) nic.Source { return source }}
+			unpaced := Options{Wrap: func(_, _ int, source rx.Queue) rx.Queue { return source }}
 			h := openHost(t, "net_pcap0,rx_pcap="+capture, unpaced, allowed[:cores+1]...)
 			// The capture is of the second flow, so that with two cores every frame is handed on.
 			h.apply(testFlow(1, "640x360p50"), testFlow(0, "640x360p50"))

@@ -15,8 +15,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ingestd/ingestd/grainpool"
-	"github.com/ingestd/ingestd/internal/fabric"
-	"github.com/ingestd/ingestd/internal/testkit"
+	"github.com/ingestd/ingestd/internal/replicate/libfabric"
+	"github.com/ingestd/ingestd/internal/test/testkit"
 )
 
 const benchGrains = 8
@@ -74,8 +74,8 @@ func inBackground(t testing.TB, work func(ctx context.Context) error) {
 	t.Cleanup(running.Wait)
 }
 
-func dial(t testing.TB, files *source, d *description, greeting []byte) (*fabric.Route, *fabric.Link) {
-	route, err := fabric.Toward("tcp", d.address())
+func dial(t testing.TB, files *source, d *description, greeting []byte) (*libfabric.Route, *libfabric.Link) {
+	route, err := libfabric.Toward("tcp", d.address())
 	testkit.Must(t, err)
 	t.Cleanup(route.Close)
 	ring, err := files.ring(route)
@@ -113,10 +113,10 @@ func realTurn(t testing.TB, o *origin, files *source, rows int) func(grains uint
 }
 
 func bareTurn(b *testing.B, files *source, rows int) func(grains uint64) {
-	route, err := fabric.At("tcp", loopback)
+	route, err := libfabric.At("tcp", loopback)
 	testkit.Must(b, err)
 	b.Cleanup(route.Close)
-	ring, err := fabric.OpenRing(route, newOrigin(b, testkit.Domain(b), benchFlow, benchGrains, grainpool.Files).Memory(), new(atomic.Int64))
+	ring, err := libfabric.OpenRing(route, newOrigin(b, testkit.Domain(b), benchFlow, benchGrains, grainpool.Files).Memory(), new(atomic.Int64))
 	testkit.Must(b, err)
 	listener, err := ring.Listen(route)
 	testkit.Must(b, err)
@@ -141,7 +141,7 @@ func bareTurn(b *testing.B, files *source, rows int) func(grains uint64) {
 		for posted, done, count := 0, 0, int(grains)*each; done < count; {
 			for ; posted < count && posted-done < depth; posted++ {
 				at := posted/each%benchGrains*stride + payloadOffset + posted%each*size
-				testkit.Must(b, link.Write(files.Memory()[at:][:size], fabric.Remote{Addr: uint64(at), Key: listener.Start.Key}, 1))
+				testkit.Must(b, link.Write(files.Memory()[at:][:size], libfabric.Remote{Addr: uint64(at), Key: listener.Start.Key}, 1))
 			}
 			completions, err := link.Poll(lookInterval)
 			testkit.Must(b, err)

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/ingestd/ingestd/internal/status"
-	"github.com/ingestd/ingestd/internal/testkit"
+	"github.com/ingestd/ingestd/internal/test/testkit"
 )
 
 func TestEachMistakeGetsAClearError(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/ingestd/ingestd/internal/fabric"
+	"github.com/ingestd/ingestd/internal/replicate/libfabric"
 	"github.com/ingestd/ingestd/internal/textfile"
 )
 
@@ -30,8 +30,8 @@ type region struct {
 	Key  uint64 `json:"rkey,string"`
 }
 
-func (d *description) address() fabric.Address {
-	return fabric.Address{Format: d.AddressFormat, Bytes: d.Address}
+func (d *description) address() libfabric.Address {
+	return libfabric.Address{Format: d.AddressFormat, Bytes: d.Address}
 }
 
 func readDescription(path string) (*description, error) {

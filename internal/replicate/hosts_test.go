@@ -11,7 +11,7 @@ import (
 
 	"github.com/ingestd/ingestd/grainpool"
 	"github.com/ingestd/ingestd/internal/status"
-	"github.com/ingestd/ingestd/internal/testkit"
+	"github.com/ingestd/ingestd/internal/test/testkit"
 )
 
 // threeTargets starts a sender and three receivers, each in a network namespace and each pair on a link of its own.

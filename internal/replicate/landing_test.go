@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/ingestd/ingestd/grainpool"
-	"github.com/ingestd/ingestd/internal/testkit"
+	"github.com/ingestd/ingestd/internal/test/testkit"
 )
 
 // landingRig is a ring of four grains of 64 slices, into which a test writes as a peer would.

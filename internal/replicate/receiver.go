@@ -14,9 +14,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ingestd/ingestd/grainpool"
-	"github.com/ingestd/ingestd/internal/fabric"
-	"github.com/ingestd/ingestd/internal/plan"
+	"github.com/ingestd/ingestd/internal/replicate/libfabric"
 	"github.com/ingestd/ingestd/internal/textfile"
+	"github.com/ingestd/ingestd/internal/usage"
 )
 
 // holdTime is how long after its last write a sender keeps another out. One that died may never say so.
@@ -52,12 +52,12 @@ type Received struct {
 type receiver struct {
 	Received
 	landing  *landing
-	listener *fabric.Listener
+	listener *libfabric.Listener
 	targetID uint64
 	format   string
 	log      throttledLog
 
-	link     *fabric.Link
+	link     *libfabric.Link
 	peer     string
 	fromOurs bool
 	heardAt  time.Time
@@ -67,15 +67,15 @@ type receiver struct {
 func Receive(ctx context.Context, o ReceiveOptions) (result *Received, err error) {
 	definition, err := textfile.Read(o.FlowDef)
 	if err != nil {
-		return nil, plan.Wrong(err)
+		return nil, usage.Wrong(err)
 	}
 	spec, keySize, err := specOf(definition)
 	if err != nil {
-		return nil, plan.Wrong(fmt.Errorf("%s: %w; use the flow_def.json of the sender's flow", o.FlowDef, err))
+		return nil, usage.Wrong(fmt.Errorf("%s: %w; use the flow_def.json of the sender's flow", o.FlowDef, err))
 	}
 	spec.Layout = cmp.Or(o.Layout, o.Domain.DefaultLayout())
 	spec.Grains = cmp.Or(o.Grains, o.Domain.DefaultGrains(spec.Video.GrainRate()))
-	route, err := fabric.At(o.Provider, o.Listen)
+	route, err := libfabric.At(o.Provider, o.Listen)
 	if err != nil {
 		return nil, err
 	}
@@ -104,9 +104,9 @@ func Receive(ctx context.Context, o ReceiveOptions) (result *Received, err error
 	return r.listen(ctx, o, route, out)
 }
 
-func (r *receiver) listen(ctx context.Context, o ReceiveOptions, route *fabric.Route, out *descriptionFile) (result *Received, err error) {
+func (r *receiver) listen(ctx context.Context, o ReceiveOptions, route *libfabric.Route, out *descriptionFile) (result *Received, err error) {
 	var registrations atomic.Int64
-	ring, err := fabric.OpenRing(route, r.landing.writer.Memory(), &registrations)
+	ring, err := libfabric.OpenRing(route, r.landing.writer.Memory(), &registrations)
 	if err != nil {
 		return nil, err
 	}
@@ -160,7 +160,7 @@ func (r *receiver) pump() error {
 	const moment = 20 * time.Millisecond
 	_, err := r.link.Watch(0)
 	for start := time.Now(); err == nil && time.Since(start) < moment; {
-		var completions []fabric.Completion
+		var completions []libfabric.Completion
 		if completions, err = r.link.Poll(moment); len(completions) == 0 {
 			continue
 		}
@@ -178,7 +178,7 @@ func (r *receiver) pump() error {
 	return err
 }
 
-func (r *receiver) take(completions []fabric.Completion) error {
+func (r *receiver) take(completions []libfabric.Completion) error {
 	r.heardAt = time.Now()
 	for _, c := range completions {
 		if err := r.landing.take(c.Data, r.fromOurs); err != nil {
@@ -206,7 +206,7 @@ func (r *receiver) drop() {
 }
 
 // answer logs what fails, and goes on: one sender's trouble is not the receiver's.
-func (r *receiver) answer(request *fabric.Request) {
+func (r *receiver) answer(request *libfabric.Request) {
 	peer, ours := "the sender at "+request.Peer.Host(), isOurs(request.Greeting)
 	var reason, reply []byte
 	if ours {

@@ -17,7 +17,7 @@ import (
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/grainpool"
 	"github.com/ingestd/ingestd/internal/status"
-	"github.com/ingestd/ingestd/internal/testkit"
+	"github.com/ingestd/ingestd/internal/test/testkit"
 )
 
 const firstIndex = 90_000_000_000

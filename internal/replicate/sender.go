@@ -15,9 +15,9 @@ import (
 
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/grainpool"
-	"github.com/ingestd/ingestd/internal/fabric"
-	"github.com/ingestd/ingestd/internal/plan"
+	"github.com/ingestd/ingestd/internal/replicate/libfabric"
 	"github.com/ingestd/ingestd/internal/status"
+	"github.com/ingestd/ingestd/internal/usage"
 )
 
 // Sender copies one flow to its targets. It is an ordinary reader of the flow, so it cannot hold
@@ -149,7 +149,7 @@ func Send(ctx context.Context, domain *grainpool.Domain, id uuid.UUID, replicas 
 
 func (s *Sender) preflight(replicas []config.Replica) error {
 	if err := CheckDistinct(replicas); err != nil {
-		return plan.Wrong(err)
+		return usage.Wrong(err)
 	}
 	files, err := s.acquire()
 	if err != nil {
@@ -157,15 +157,15 @@ func (s *Sender) preflight(replicas []config.Replica) error {
 	}
 	defer s.release(files)
 	for _, replica := range replicas {
-		if err := fabric.Check(replica.Provider); err != nil {
+		if err := libfabric.Check(replica.Provider); err != nil {
 			return err
 		}
 		d, err := readDescription(replica.TargetInfo)
 		if err != nil {
-			return plan.Wrong(err)
+			return usage.Wrong(err)
 		}
 		if err := checkFit(d, replica.Provider, files); err != nil {
-			return plan.Wrong(fmt.Errorf("target %s: %w", replica.TargetInfo, err))
+			return usage.Wrong(fmt.Errorf("target %s: %w", replica.TargetInfo, err))
 		}
 	}
 	return nil

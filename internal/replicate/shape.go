@@ -6,7 +6,7 @@ import (
 	"math/big"
 
 	"github.com/ingestd/ingestd/grainpool"
-	"github.com/ingestd/ingestd/internal/pixels"
+	"github.com/ingestd/ingestd/internal/engine/video/pixels"
 	"github.com/ingestd/ingestd/internal/textfile"
 	"github.com/ingestd/ingestd/st2110"
 )

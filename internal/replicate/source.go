@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ingestd/ingestd/grainpool"
-	"github.com/ingestd/ingestd/internal/fabric"
+	"github.com/ingestd/ingestd/internal/replicate/libfabric"
 )
 
 // source is one set of a flow's files, mapped and registered once for all targets. If the
@@ -20,11 +20,11 @@ type source struct {
 	registrations *atomic.Int64
 
 	registering sync.Mutex
-	rings       map[string]*fabric.Ring
+	rings       map[string]*libfabric.Ring
 }
 
 func newSource(reader *grainpool.Reader, registrations *atomic.Int64) *source {
-	s := &source{Reader: reader, format: formatName(reader.Info().Video), registrations: registrations, rings: map[string]*fabric.Ring{}}
+	s := &source{Reader: reader, format: formatName(reader.Info().Video), registrations: registrations, rings: map[string]*libfabric.Ring{}}
 	s.grainSize = reader.Info().GrainSize
 	s.users.Store(1)
 	return s
@@ -36,11 +36,11 @@ func (s *source) gone() bool {
 }
 
 // ring returns the flow's registration in a route's domain. It outlasts connections.
-func (s *source) ring(route *fabric.Route) (ring *fabric.Ring, err error) {
+func (s *source) ring(route *libfabric.Route) (ring *libfabric.Ring, err error) {
 	s.registering.Lock()
 	defer s.registering.Unlock()
 	if ring = s.rings[route.Domain()]; ring == nil {
-		if ring, err = fabric.OpenRing(route, s.Memory(), s.registrations); err == nil {
+		if ring, err = libfabric.OpenRing(route, s.Memory(), s.registrations); err == nil {
 			s.rings[route.Domain()] = ring
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/ingestd/ingestd/grainpool"
-	"github.com/ingestd/ingestd/internal/fabric"
+	"github.com/ingestd/ingestd/internal/replicate/libfabric"
 	"github.com/ingestd/ingestd/internal/status"
 )
 
@@ -41,7 +41,7 @@ type write struct {
 // payload has landed and the source still holds the grain. It does not allocate.
 type stream struct {
 	files    *source
-	link     *fabric.Link
+	link     *libfabric.Link
 	regions  []region
 	blank    header
 	maxRows  int
@@ -72,7 +72,7 @@ type stream struct {
 	fellBehind bool
 }
 
-func newStream(files *source, d *description, route *fabric.Route, link *fabric.Link) *stream {
+func newStream(files *source, d *description, route *libfabric.Route, link *libfabric.Link) *stream {
 	info := files.Info()
 	s := &stream{
 		files: files, link: link, regions: d.Regions, blank: blankHeader(info.Slices, files.grainSize),
@@ -296,7 +296,7 @@ func (s *stream) post() (err error) {
 	for ; s.posted < s.queued && s.posted-s.retired < s.inFlight; s.posted++ {
 		w := &s.queue[s.posted%maxQueued]
 		slot := int(w.index % uint64(len(s.regions)))
-		to := fabric.Remote{Addr: s.regions[slot].Addr, Key: s.regions[slot].Key}
+		to := libfabric.Remote{Addr: s.regions[slot].Addr, Key: s.regions[slot].Key}
 		if w.payload != nil {
 			to.Addr += uint64(payloadOffset + w.offset)
 			err = s.link.Write(w.payload, to, s.posted+1)
@@ -304,7 +304,7 @@ func (s *stream) post() (err error) {
 			w.header.put(s.notice)
 			err = s.link.Notify(s.notice, to, packData(slot, w.header.valid), s.posted+1)
 		}
-		if errors.Is(err, fabric.ErrBusy) {
+		if errors.Is(err, libfabric.ErrBusy) {
 			return nil
 		} else if err != nil {
 			return err

@@ -10,7 +10,7 @@ import (
 
 	"github.com/ingestd/ingestd/grainpool"
 	"github.com/ingestd/ingestd/internal/status"
-	"github.com/ingestd/ingestd/internal/testkit"
+	"github.com/ingestd/ingestd/internal/test/testkit"
 )
 
 func TestAGrainOverwrittenOnItsWayIsInvalid(t *testing.T) {

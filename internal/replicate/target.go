@@ -10,7 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ingestd/ingestd/config"
-	"github.com/ingestd/ingestd/internal/fabric"
+	"github.com/ingestd/ingestd/internal/replicate/libfabric"
 	"github.com/ingestd/ingestd/internal/status"
 	"github.com/ingestd/ingestd/internal/textfile"
 )
@@ -91,7 +91,7 @@ func (t *target) attempt(ctx context.Context) error {
 	if err := checkFit(d, t.Provider, files); err != nil {
 		return err
 	}
-	route, err := fabric.Toward(t.Provider, d.address())
+	route, err := libfabric.Toward(t.Provider, d.address())
 	if err != nil {
 		return err
 	}
@@ -133,10 +133,10 @@ func unreachable(d *description, err error) error {
 	return fmt.Errorf("cannot connect to %s: %w; the receiver is not running, or the description is stale", d.address(), err)
 }
 
-func connect(ctx context.Context, link *fabric.Link, d *description, format string) error {
+func connect(ctx context.Context, link *libfabric.Link, d *description, format string) error {
 	for deadline := time.Now().Add(deadTime); ctx.Err() == nil; {
 		up, err := link.Watch(lookInterval)
-		if reason, refused := errors.AsType[fabric.Rejection](err); refused {
+		if reason, refused := errors.AsType[libfabric.Rejection](err); refused {
 			return explainRefusal(reason, format)
 		}
 		switch {

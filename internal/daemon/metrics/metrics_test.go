@@ -1,0 +1,145 @@
+package metrics
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ingestd/ingestd/internal/status"
+	"github.com/ingestd/ingestd/internal/test/testkit"
+)
+
+// everything is a status that gives each metric, with a value of its own where two could be confused.
+func everything() *status.Document {
+	return &status.Document{
+		Version: "1.2.3", Kernel: "avx2", Time: time.Unix(1700000000, 0),
+		Memseg: status.Memseg{
+			Limit: 128, EAL: 4, Flows: 2, Free: 122, PerGrain: 16,
+			VFIOMaps: status.Usage{Used: 2, Limit: 256}, DMAEntries: status.Usage{Used: 3, Limit: 65535}, LockedMemory: status.Usage{Used: 4096, Limit: 8192},
+		},
+		Cores: []status.Core{{CPU: 3, Flows: 2, BusySeconds: 1.5, LongestGapUS: 250}},
+		Ports: []status.Port{{Name: "red", Device: "net_pcap0,rx_pcap=\xff", Link: true, Received: 21, HandedOn: 20, RxMissed: 22, RxErrors: 23, Dropped: map[string]uint64{"no_flow": 24}}},
+		Flows: []status.Flow{{
+			Name: "cam", State: status.Lost, SkewMS: new(-20.0), Alarms: []status.Alarm{{Code: "leg_down"}},
+			Grains:  status.Grains{Complete: 1, Damaged: 2, Missed: 3, Concealed: 4},
+			Packets: status.Packets{Placed: 5, InPlace: 6, Duplicate: 7, Lost: 8, Dropped: map[string]uint64{"late": 9}},
+			Clock:   status.Clock{Source: "rtp", OffsetMS: 37000, ArrivalDelayMS: 2},
+			Legs:    []status.Leg{{Port: "red", Received: 10, Lost: 11}, {Port: "red", Received: 12, Lost: 13}},
+			Replication: &status.Replication{Registrations: 1, Targets: []status.Target{
+				{TargetInfo: "/b.json", State: status.TargetStalled, Lag: 14, Bytes: 15, Grains: status.TargetGrains{Complete: 16, Skipped: 17}},
+			}},
+		}, {Name: `a "b" \ {c="d"} é`, State: status.Waiting}},
+	}
+}
+
+func serve(t *testing.T, document *status.Document) *Server {
+	s, err := Listen("")
+	testkit.Must(t, err)
+	if document != nil {
+		s.Publish(document)
+	}
+	return s
+}
+
+func get(s *Server, route string) (int, string) {
+	answer := httptest.NewRecorder()
+	s.http.Handler.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, route, nil))
+	return answer.Code, answer.Body.String()
+}
+
+func TestValues(t *testing.T) {
+	_, text := get(serve(t, everything()), "/metrics")
+	for want := range strings.Lines(`ready 1
+		memseg_lists{use="free"} 122
+		memseg_lists_per_grain_would_need 16
+		locked_memory_limit_bytes 8192
+		core_busy_seconds_total{core="3"} 1.5
+		core_longest_gap_seconds{core="3"} 0.00025
+		port_link_up{port="red"} 1
+		port_handed_on_packets_total{port="red"} 20
+		port_missed_packets_total{port="red"} 22
+		port_dropped_packets_total{port="red",reason="no_flow"} 24
+		flow_state{flow="cam",state="lost"} 1
+		flow_state{flow="cam",state="receiving"} 0
+		flow_state{flow="a \"b\" \\ {c=\"d\"} é",state="waiting"} 1
+		flow_alarm{code="leg_down",flow="cam"} 1
+		flow_grains_total{flow="cam",result="damaged"} 2
+		flow_grains_total{flow="cam",result="missed"} 3
+		flow_in_place_packets_total{flow="cam"} 6
+		flow_lost_packets_total{flow="cam"} 8
+		flow_dropped_packets_total{flow="cam",reason="late"} 9
+		flow_dropped_packets_total{flow="cam",reason="conflict"} 0
+		flow_clock_offset_seconds{flow="cam"} 37
+		flow_skew_seconds{flow="cam"} -0.02
+		leg_lost_packets_total{flow="cam",leg="2",port="red"} 13
+		replication_registrations{flow="cam"} 1
+		replication_target_state{flow="cam",state="stalled",target="/b.json"} 1
+		replication_lag_grains{flow="cam",target="/b.json"} 14
+		replication_grains_total{flow="cam",result="skipped",target="/b.json"} 17`) {
+		if want = strings.TrimSpace(want); !strings.Contains(text, "\ningestd_"+want+"\n") {
+			t.Errorf("no line %s", want)
+		}
+	}
+	if other := regexp.MustCompile(`(?m)^(go|process)_.*`).FindString(text); other != "" {
+		t.Errorf("%s does not come from the status", other)
+	}
+}
+
+func TestPromtoolAcceptsTheMetrics(t *testing.T) {
+	testkit.Need(t, "promtool")
+	code, text := get(serve(t, everything()), "/metrics")
+	check := exec.Command("promtool", "check", "metrics")
+	check.Stdin = strings.NewReader(text)
+	if out, err := check.CombinedOutput(); err != nil || code != http.StatusOK {
+		t.Fatalf("HTTP %d, %v: %s", code, err, out)
+	}
+}
+
+func read(t *testing.T, path string) string {
+	text, err := os.ReadFile(filepath.Join(testkit.Root(), path))
+	testkit.Must(t, err)
+	return string(text)
+}
+
+func TestRulesAndManualNameTheRealMetrics(t *testing.T) {
+	_, text := get(serve(t, everything()), "/metrics")
+	for _, name := range regexp.MustCompile(`ingestd_\w+`).FindAllString(read(t, "deploy/prometheus/alerts.yaml"), -1) {
+		if !strings.Contains(text, "# TYPE "+name+" ") {
+			t.Errorf("a rule uses %s, which does not exist", name)
+		}
+	}
+	manual := read(t, "docs/status.md")
+	for _, match := range regexp.MustCompile(`# TYPE ingestd_(\w+)`).FindAllStringSubmatch(text, -1) {
+		if !strings.Contains(manual, "`"+match[1]+"`") && !strings.Contains(manual, "`"+match[1]+"{") {
+			t.Errorf("docs/status.md lacks %s", match[1])
+		}
+	}
+}
+
+func TestHealthAndReadiness(t *testing.T) {
+	s := serve(t, nil)
+	expect := func(health, readiness int, reason string) {
+		t.Helper()
+		gotHealth, _ := get(s, "/healthz")
+		gotReadiness, body := get(s, "/readyz")
+		if scrape, _ := get(s, "/metrics"); gotHealth != health || gotReadiness != readiness || !strings.Contains(body, reason) || scrape != http.StatusOK {
+			t.Errorf("want %d, %d and %q; got %d, %d and %q, and %d for metrics", health, readiness, reason, gotHealth, gotReadiness, body, scrape)
+		}
+	}
+	expect(200, 503, "starting")
+	s.Publish(everything())
+	expect(200, 200, "ok")
+	s.Publish(&status.Document{Cores: []status.Core{{CPU: 1}, {CPU: 2, Stalled: true}}})
+	expect(503, 503, "core 2")
+	s.last.Store(&published{everything(), time.Now().Add(-time.Minute)})
+	expect(503, 503, "old")
+	s.Publish(everything())
+	s.Stopping()
+	expect(200, 503, "stopping")
+}

@@ -1,0 +1,40 @@
+// Package rx is the seam between a receive queue and the engine. It lets the
+// engine be pure Go, and be tested without DPDK.
+package rx
+
+import "unsafe"
+
+// BurstSize is the most frames that one Receive returns.
+const BurstSize = 64
+
+// Flags of a Frame.
+const (
+	// BadChecksum: the device found the IP or UDP checksum wrong.
+	BadChecksum = 1 << iota
+	// Split: only the headers are at Data, though all Length bytes there may be used.
+	// The rest is at the Place of the BufferPlan's buffer with the serial number Buffer.
+	Split
+)
+
+// Frame is a received Ethernet frame. C code fills these, so the layout is fixed.
+type Frame struct {
+	Data   *byte
+	Length uint32
+	Flags  uint16
+	// HandTo, if the engine sets it, is one more than the number of the core
+	// that gets the frame's buffer at the next Receive.
+	HandTo uint16
+	// Time is when a capture recorded the frame, in nanoseconds. It is otherwise 0.
+	Time   int64
+	Buffer uint32
+}
+
+// Bytes returns the frame's contents.
+func (f *Frame) Bytes() []byte { return unsafe.Slice(f.Data, f.Length) }
+
+// Queue is a receive queue. One goroutine uses it.
+type Queue interface {
+	// Receive returns the frames that have arrived, without waiting, and the host's
+	// TAI time in nanoseconds. The frames are valid until the next call.
+	Receive() (frames []Frame, now int64)
+}

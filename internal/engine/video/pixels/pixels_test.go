@@ -1,0 +1,122 @@
+package pixels
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"slices"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ingestd/ingestd/internal/machine/vmem"
+	"github.com/ingestd/ingestd/internal/test/testkit"
+	"github.com/ingestd/ingestd/st2110"
+)
+
+// fenced returns memory between two pages that fault.
+func fenced(t *testing.T) []byte {
+	page := os.Getpagesize()
+	size := vmem.RoundUp(8192, page)
+	memory, err := unix.Mmap(-1, 0, size+2*page, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	testkit.Must(t, err)
+	t.Cleanup(func() { testkit.Must(t, unix.Munmap(memory)) })
+	testkit.Must(t, unix.Mprotect(memory[page:][:size], unix.PROT_READ|unix.PROT_WRITE))
+	return memory[page:][:size:size]
+}
+
+func noise(seed byte, data []byte) []byte {
+	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data)
+	return data
+}
+
+func TestKernelsMatchTheirTwinAndStayInBounds(t *testing.T) {
+	in, out, twin := noise(1, fenced(t)), fenced(t), fenced(t)
+	baseline := new(Baseline)
+	for _, kernel := range Kernels() {
+		t.Log("checking", kernel.Name)
+		for i, wireLine := range []int{60, 48, 64, 60} {
+			pick := func(k *Kernel) lineFunc { return []lineFunc{k.from10, k.from8, k.copy, k.cached}[i] }
+			for lines := 1; lines <= 128; lines++ {
+				for _, atEnd := range []int{0, 1} {
+					src, dst := in[atEnd*(len(in)-lines*wireLine):], out[atEnd*(len(out)-lines*LineBytes):]
+					want := twin[:lines*LineBytes]
+					noise(2, dst[:len(want)])
+					baseline.run(pick(plain), twin, src, lines, 0)
+					baseline.run(pick(kernel), dst, src, lines, 0)
+					if !bytes.Equal(dst[:len(want)], want) {
+						t.Fatalf("%s function %d differs from its twin on %d lines", kernel.Name, i, lines)
+					}
+				}
+			}
+		}
+	}
+}
+
+// FFmpeg decodes the wire's packing and encodes v210 with no code of ours.
+func TestTheTwinMatchesFFmpeg(t *testing.T) {
+	testkit.Need(t, "ffmpeg")
+	const width = 1280 // a row ends inside a line
+	wire := noise(3, make([]byte, width/2*5))
+	for group := 0; group < len(wire); group += 5 {
+		// FFmpeg's encoder clips to 4..1019, so the top two bits of each sample become 01.
+		for sample := range 4 {
+			wire[group+sample] = wire[group+sample]&^(0xc0>>(2*sample)) | 0x40>>(2*sample)
+		}
+	}
+	ffmpeg := exec.Command("ffmpeg", "-v", "error", "-f", "bitpacked", "-pixel_format", "yuv422p10", "-video_size", fmt.Sprint(width, "x1"), "-i", "-", "-c:v", "v210", "-f", "rawvideo", "-")
+	ffmpeg.Stdin, ffmpeg.Stderr = bytes.NewReader(wire), os.Stderr
+	want, err := ffmpeg.Output()
+	testkit.Must(t, err)
+	got := make([]byte, V210Stride(width))
+	if ConvertRow(got, wire); !bytes.Equal(got, want) {
+		t.Fatalf("the rows differ:\n% x\n% x", got[:32], want[:min(32, len(want))])
+	}
+}
+
+func TestRunsInAnyOrderMakeThePicture(t *testing.T) {
+	const rows = 3
+	random, memory, wires, batch := rand.New(rand.NewPCG(1, 1)), fenced(t), fenced(t), NewBatch()
+	for range 2000 {
+		format := st2110.Format{Width: 2 + 2*random.IntN(200), Height: rows, Rate: st2110.Rate{Num: 1, Den: 1}, Sampling: "YCbCr-4:2:2", Depth: 8 + 2*random.IntN(2)}
+		raster, _ := format.Raster()
+		kernel, raw := Kernels()[random.IntN(len(Kernels()))], random.IntN(3) == 0
+		layout, err := NewLayout(kernel, format, raw)
+		testkit.Must(t, err)
+		clear(memory)
+		var canvas Canvas
+		// The second picture goes over the first, as in a ring.
+		for picture := range byte(2) {
+			wire := noise(picture, wires[:rows*raster.RowBytes()])
+			var runs [][3]int
+			for at := 0; at < len(wire); {
+				offset := at % raster.RowBytes()
+				length := min(raster.GroupBytes*(1+random.IntN(80)), len(wire)-at)
+				if !layout.Seamless {
+					length = min(length, raster.RowBytes()-offset)
+				}
+				runs, at = append(runs, [3]int{at, offset, length}), at+length
+			}
+			if random.IntN(2) == 0 {
+				random.Shuffle(len(runs), func(i, j int) { runs[i], runs[j] = runs[j], runs[i] })
+			}
+			canvas.Begin(layout, memory[:rows*layout.Stride])
+			for runs := range slices.Chunk(runs, 1+random.IntN(BatchRuns)) {
+				for _, run := range runs {
+					canvas.Put(batch.For(layout), run[0]/raster.RowBytes(), run[1], wire[run[0]:][:run[2]])
+				}
+				batch.Write()
+			}
+			canvas.Flush()
+			want := make([]byte, len(memory))
+			for row, pixels := range slices.Collect(slices.Chunk(wire, raster.RowBytes())) {
+				layout.merge(want[row*layout.Stride:], 0, pixels)
+			}
+			if !bytes.Equal(memory, want) {
+				t.Fatalf("%s, raw %v, %s kernel, runs %v", format, raw, kernel.Name, runs)
+			}
+		}
+	}
+}

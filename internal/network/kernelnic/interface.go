@@ -1,0 +1,141 @@
+// Package kernelnic does what DPDK's AF_XDP and AF_PACKET drivers leave undone for a
+// kernel NIC: link state, multicast filters, drop counters, and care for its other users.
+package kernelnic
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"strconv"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Interface is a kernel NIC that a port reads.
+type Interface struct {
+	net.Interface
+	// Addresses are the kernel's own IPv4 addresses on it.
+	Addresses []netip.Addr
+
+	// socket is never read. It holds the multicast filters and the claim, which so end with the process.
+	socket  int
+	filters []net.HardwareAddr
+	// driverSockets are DPDK's, by address family.
+	driverSockets map[int][]int
+	packetDrops   uint64
+	// link is what LinkUp last saw.
+	link link
+}
+
+// Open finds an interface by name.
+func Open(name string) (*Interface, error) {
+	found, err := net.InterfaceByName(name)
+	if err != nil {
+		return nil, fmt.Errorf("this host has no interface %q: see \"ip link\" for its names", name)
+	}
+	if !capable(unix.CAP_NET_RAW) || !capable(unix.CAP_NET_ADMIN) {
+		return nil, fmt.Errorf("no permission to read the interface %s: that takes root, or CAP_NET_RAW and CAP_NET_ADMIN", name)
+	}
+	i := &Interface{Interface: *found}
+	if i.socket, err = unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_CLOEXEC, 0); err != nil {
+		return nil, fmt.Errorf("cannot read the interface %s: %w", name, err)
+	}
+	if err := i.claim(shared); err != nil {
+		return nil, errors.Join(err, i.Close())
+	}
+	addresses, _ := found.Addrs() // with none, IGMP comes from 0.0.0.0
+	for _, address := range addresses {
+		if prefix, err := netip.ParsePrefix(address.String()); err == nil && prefix.Addr().Is4() {
+			i.Addresses = append(i.Addresses, prefix.Addr())
+		}
+	}
+	return i, nil
+}
+
+func capable(capability int) bool {
+	var sets [2]unix.CapUserData
+	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
+	return err == nil && sets[capability/32].Effective&(1<<(capability%32)) != 0
+}
+
+// Queues is the number of receive queues, over which the NIC may spread flows.
+func (i *Interface) Queues() int {
+	channels := struct{ command, maxRx, maxTx, maxOther, maxCombined, rx, tx, other, combined uint32 }{command: unix.ETHTOOL_GCHANNELS}
+	request := struct {
+		name [unix.IFNAMSIZ]byte
+		data unsafe.Pointer
+		_    [16]byte
+	}{data: unsafe.Pointer(&channels)}
+	copy(request.name[:], i.Name)
+	_, _, _ = unix.Syscall(unix.SYS_IOCTL, uintptr(i.socket), unix.SIOCETHTOOL, uintptr(unsafe.Pointer(&request))) // a NIC that cannot say has one
+	return max(1, int(channels.rx+channels.combined))
+}
+
+// SetMulticast makes the NIC let in these addresses, beside the kernel's own.
+func (i *Interface) SetMulticast(wanted []net.HardwareAddr) error {
+	var errs []error
+	apply := func(option int, list, except []net.HardwareAddr) {
+		for _, mac := range list {
+			if !slices.ContainsFunc(except, func(other net.HardwareAddr) bool { return slices.Equal(mac, other) }) {
+				request := unix.PacketMreq{Ifindex: int32(i.Index), Type: unix.PACKET_MR_MULTICAST, Alen: 6}
+				copy(request.Address[:], mac)
+				errs = append(errs, unix.SetsockoptPacketMreq(i.socket, unix.SOL_PACKET, option, &request))
+			}
+		}
+	}
+	apply(unix.PACKET_ADD_MEMBERSHIP, wanted, i.filters)
+	apply(unix.PACKET_DROP_MEMBERSHIP, i.filters, wanted)
+	i.filters = wanted
+	return errors.Join(errs...)
+}
+
+func rawSockets() map[int][]int {
+	sockets := map[int][]int{}
+	entries, _ := os.ReadDir("/proc/self/fd")
+	for _, entry := range entries {
+		fd, _ := strconv.Atoi(entry.Name())
+		if family, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_DOMAIN); err == nil && (family == unix.AF_PACKET || family == unix.AF_XDP) {
+			sockets[family] = append(sockets[family], fd)
+		}
+	}
+	return sockets
+}
+
+// Watch runs attach, and notes the sockets that DPDK opens in it: DPDK does not report their drops.
+func (i *Interface) Watch(attach func() error) error {
+	before := rawSockets()
+	err := attach()
+	var locked unix.Rlimit
+	if err != nil && !capable(unix.CAP_IPC_LOCK) && unix.Getrlimit(unix.RLIMIT_MEMLOCK, &locked) == nil && locked.Cur != unix.RLIM_INFINITY {
+		err = fmt.Errorf("%w; the socket's buffers are locked memory, and the limit (RLIMIT_MEMLOCK) is %d MiB: raise it with LimitMEMLOCK=infinity or ulimit -l", err, locked.Cur>>20)
+	}
+	i.driverSockets = rawSockets()
+	for family, sockets := range i.driverSockets {
+		i.driverSockets[family] = slices.DeleteFunc(sockets, func(fd int) bool { return slices.Contains(before[family], fd) })
+	}
+	return err
+}
+
+// Missed counts the frames that the kernel dropped because DPDK's socket was full.
+func (i *Interface) Missed() uint64 {
+	for _, fd := range i.driverSockets[unix.AF_PACKET] {
+		if stats, err := unix.GetsockoptTpacketStats(fd, unix.SOL_PACKET, unix.PACKET_STATISTICS); err == nil {
+			i.packetDrops += uint64(stats.Drops) // reading resets it
+		}
+	}
+	missed := i.packetDrops
+	for _, fd := range i.driverSockets[unix.AF_XDP] {
+		var stats unix.XDPStatistics
+		size := uint32(unsafe.Sizeof(stats))
+		_, _, _ = unix.Syscall6(unix.SYS_GETSOCKOPT, uintptr(fd), unix.SOL_XDP, unix.XDP_STATISTICS, uintptr(unsafe.Pointer(&stats)), uintptr(unsafe.Pointer(&size)), 0)
+		missed += stats.Rx_dropped + stats.Rx_ring_full
+	}
+	return missed
+}
+
+// Close drops the multicast filters and the claim.
+func (i *Interface) Close() error { return unix.Close(i.socket) }

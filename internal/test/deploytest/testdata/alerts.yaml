@@ -1,0 +1,19 @@
+# Flow "good" is sound. Flow "bad" had one damaged picture between two scrapes, and later stopped.
+rule_files: [../../../../deploy/prometheus/alerts.yaml]
+evaluation_interval: 15s
+tests:
+  - interval: 15s
+    input_series:
+      - {series: 'ingestd_flow_grains_total{flow="good",result="complete"}', values: 0+750x20}
+      - {series: 'ingestd_flow_grains_total{flow="good",result="damaged"}', values: 3+0x20}
+      - {series: 'ingestd_flow_state{flow="good",state="receiving"}', values: 1+0x20}
+      - {series: 'ingestd_flow_state{flow="good",state="lost"}', values: 0+0x20}
+      - {series: 'ingestd_flow_grains_total{flow="bad",result="damaged"}', values: 0 0 1+0x18}
+      - {series: 'ingestd_flow_state{flow="bad",state="receiving"}', values: 1+0x12 0+0x7}
+    promql_expr_test:
+      - expr: count by (alertname, flow) (ALERTS{alertstate="firing"})
+        eval_time: 1m
+        exp_samples: [{labels: '{alertname="IngestdPicturesLost",flow="bad"}', value: 1}]
+      - expr: count by (alertname, flow) (ALERTS{alertstate="firing"})
+        eval_time: 4m
+        exp_samples: [{labels: '{alertname="IngestdFlowNotReceiving",flow="bad"}', value: 1}]

@@ -1,0 +1,167 @@
+//go:build vfio
+
+// Package guest boots Debian's kernel in QEMU, with an emulated IOMMU and two
+// virtio NICs on vfio-pci, so that tests can run ingestd on real VFIO.
+//
+// The guest has busybox, ingestd, the host's /usr read-only, hugetlbfs on /huge,
+// and /share, a directory that it shares with the host.
+package guest
+
+import (
+	"bufio"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ingestd/ingestd/internal/test/testkit"
+)
+
+// patience only ends a test that has failed: it measures nothing.
+const patience = 3 * time.Minute
+
+// Options say what machine to emulate.
+type Options struct {
+	// NoIOMMU leaves out the IOMMU, so that the NICs have no driver. Otherwise the IOMMU has 39 bits.
+	NoIOMMU bool
+	// TwoCPUs gives the machine a second one. They take turns on one thread.
+	TwoCPUs bool
+}
+
+// Guest is a running machine. It is for one goroutine.
+type Guest struct {
+	// Share is where the host sees the guest's /share.
+	Share     string
+	Red, Blue *NIC
+
+	shell   net.Conn
+	answers *bufio.Reader
+	monitor net.Conn
+}
+
+// Boot starts a guest, which is killed after the test. Its console is shown if the test fails.
+func Boot(t testing.TB, options Options) *Guest {
+	t.Helper()
+	testkit.Need(t, "qemu-system-x86_64", "busybox", "cpio", "setpriv")
+	dir, err := os.MkdirTemp("", "guest") // t.TempDir can be too long for a socket's name
+	testkit.Must(t, err)
+	t.Cleanup(func() { testkit.Must(t, os.RemoveAll(dir)) })
+	g := &Guest{Share: filepath.Join(dir, "share"), Red: &NIC{Name: "red", Address: "0000:00:10.0"}, Blue: &NIC{Name: "blue", Address: "0000:00:11.0"}}
+	testkit.Must(t, os.Mkdir(g.Share, 0o755))
+	g.Put(t, testkit.Binary(t), "ingestd")
+
+	sockets := map[string]*net.Conn{"shell": &g.shell, "monitor": &g.monitor, "red": &g.Red.wire, "blue": &g.Blue.wire}
+	listeners := map[string]*net.UnixListener{}
+	for name := range sockets {
+		listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(dir, name)})
+		testkit.Must(t, err)
+		defer func() { testkit.Must(t, listener.Close()) }()
+		listeners[name] = listener
+	}
+	testkit.Start(t, g.command(t, dir, options)...)
+	for name, listener := range listeners {
+		testkit.Must(t, listener.SetDeadline(time.Now().Add(time.Minute)))
+		conn, err := listener.Accept()
+		testkit.Must(t, err)
+		t.Cleanup(func() { conn.Close() })
+		*sockets[name] = conn
+	}
+	for _, conn := range []net.Conn{g.monitor, g.Red.wire, g.Blue.wire} {
+		go discard(conn)
+	}
+	g.answers = bufio.NewReader(g.shell)
+	g.answer(t)
+	return g
+}
+
+func (g *Guest) command(t testing.TB, dir string, options Options) []string {
+	kernel := kernel(t)
+	// setpriv ends QEMU with a test that is killed. KVM is not used, because it hangs on some nested hosts.
+	// One thread: with two, the emulated kernel can hang while it patches its own code.
+	command := strings.Fields("setpriv --pdeathsig KILL qemu-system-x86_64 -machine q35,kernel-irqchip=split -accel tcg,thread=single -cpu max -m 1024 -nodefaults -nic none -display none -no-reboot")
+	if options.TwoCPUs {
+		command = append(command, "-smp", "2")
+	}
+	// The kernel's timer check fails on a loaded host.
+	boot := "console=ttyS0 quiet panic=-1 no_timer_check tsc=reliable mitigations=off cryptomgr.notests "
+	if !options.NoIOMMU {
+		// In strict mode, an unmap takes effect at once.
+		boot += "intel_iommu=on iommu.strict=1"
+		command = append(command, "-device", "intel-iommu,intremap=on,aw-bits=39")
+	}
+	command = append(command, "-kernel", filepath.Join(kernel, "vmlinuz"), "-initrd", initramfs(t, kernel, dir), "-append", boot,
+		"-chardev", "file,id=console,path=/dev/stdout,append=on", "-serial", "chardev:console", "-serial", "unix:"+dir+"/shell", "-monitor", "unix:"+dir+"/monitor",
+		"-virtfs", "local,path=/usr,mount_tag=usr,security_model=none,readonly=on,multidevs=remap",
+		"-virtfs", "local,path="+g.Share+",mount_tag=share,security_model=none")
+	for _, nic := range []*NIC{g.Red, g.Blue} {
+		command = append(command,
+			"-netdev", fmt.Sprintf("stream,id=%s,server=off,addr.type=unix,addr.path=%s/%[1]s", nic.Name, dir),
+			"-device", fmt.Sprintf("virtio-net-pci,netdev=%s,addr=%s,romfile=,disable-legacy=on,iommu_platform=on,mrg_rxbuf=on,rx_queue_size=256",
+				nic.Name, strings.TrimPrefix(nic.Address, "0000:00:")))
+	}
+	return command
+}
+
+func (g *Guest) answer(t testing.TB) (code int) {
+	t.Helper()
+	testkit.Must(t, g.shell.SetReadDeadline(time.Now().Add(patience)))
+	if _, err := fmt.Fscanln(g.answers, &code); err != nil {
+		t.Fatalf("the guest does not answer: %v", err)
+	}
+	return code
+}
+
+// Put copies a file of the host to /share/name.
+func (g *Guest) Put(t testing.TB, path, name string) {
+	t.Helper()
+	testkit.Run(t, "cp", path, filepath.Join(g.Share, name))
+}
+
+// Try runs a script in the guest, as root, with sh -e.
+// What it leaves in the background must have its output redirected.
+func (g *Guest) Try(t testing.TB, script string) testkit.Result {
+	t.Helper()
+	testkit.Write(t, g.Share, "job", script+"\n")
+	_, err := fmt.Fprintln(g.shell)
+	if err != nil {
+		t.Fatalf("the guest has ended: %v", err)
+	}
+	code := g.answer(t)
+	read := func(name string) string {
+		text, err := os.ReadFile(filepath.Join(g.Share, name))
+		testkit.Must(t, err)
+		return string(text)
+	}
+	return testkit.Result{Stdout: read("stdout"), Stderr: read("stderr"), Code: code}
+}
+
+// Run runs a script that must succeed, and returns its standard output.
+func (g *Guest) Run(t testing.TB, script string) string {
+	t.Helper()
+	result := g.Try(t, script)
+	if result.Code != 0 {
+		t.Fatalf("in the guest, %s: exit %d\n%s%s", script, result.Code, result.Stdout, result.Stderr)
+	}
+	return result.Stdout
+}
+
+// SetLink plugs a NIC's cable in, or pulls it out. It takes effect a moment later.
+func (g *Guest) SetLink(t testing.TB, nic *NIC, up bool) {
+	t.Helper()
+	_, err := fmt.Fprintln(g.monitor, "set_link", nic.Name, map[bool]string{true: "on", false: "off"}[up])
+	testkit.Must(t, err)
+}
+
+// Faults returns the DMA faults that the kernel has logged since the last call.
+func (g *Guest) Faults(t testing.TB) (faults []string) {
+	t.Helper()
+	for line := range strings.Lines(g.Run(t, "dmesg -c")) {
+		if strings.Contains(line, "DMAR") && strings.Contains(strings.ReplaceAll(line, "default", ""), "fault") {
+			faults = append(faults, line)
+		}
+	}
+	return faults
+}

@@ -1,0 +1,147 @@
+package doctor
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ingestd/ingestd/config"
+	"github.com/ingestd/ingestd/internal/machine"
+	"github.com/ingestd/ingestd/internal/test/testkit"
+)
+
+const (
+	gib     = 1 << 30
+	address = "0000:3b:00.0"
+)
+
+// sound is a host with nothing wrong: one NIC on vfio-pci, and one of the kernel's.
+func sound() *facts {
+	return &facts{
+		configured: true, config: &config.Config{Domain: "/dev/shm/mxl"},
+		ports: []port{
+			{
+				Port: config.Port{Name: "red", Device: address}, node: 1,
+				pci:   machine.PCIDevice{Address: address, Exists: true, Driver: "vfio-pci", Group: "7"},
+				mates: []machine.PCIDevice{{Address: "0000:3a:00.0", Driver: "pcieport"}},
+			},
+			{Port: config.Port{Name: "blue", Interface: "eth2"}, nic: machine.Interface{Exists: true, Up: true, MTU: 1500, Mbps: 10000}, node: 1, bitRate: 9e9},
+		},
+		cores: []core{{cpu: 2, node: 1, isolated: true, siblings: "2,34"}, {cpu: 3, node: 1, isolated: true, siblings: "3,35"}},
+		flows: 16, grains: 128, rings: gib, newRings: gib, mbufs: gib / 4, groups: 40, nodes: 2, mayReadInterfaces: true,
+		locked: machine.Locked{Limit: 2 * gib}, memory: 8 * gib, reservedHuge: gib, hugetlbFree: gib, blockFree: 2 * gib, tmpfsHuge: true,
+		domainDir: machine.Directory{Path: "/dev/shm", IsDir: true, Writable: true, Tmpfs: true, Free: 4 * gib, Limited: true},
+		hugeDir:   machine.Directory{Path: "/huge", IsDir: true, Writable: true, Hugetlbfs: true, BlockSize: hugePage},
+		clock:     machine.Clock{TAIOffset: 37 * time.Second, Synchronised: true}, kernel: "avx2",
+	}
+}
+
+func TestEachFaultGivesOneFindingWithItsFix(t *testing.T) {
+	mellanox := func(driver string) func(*facts) {
+		return func(f *facts) { f.groups, f.ports[0].pci.Mellanox, f.ports[0].pci.Driver = 0, true, driver }
+	}
+	for name, c := range map[string]struct {
+		spoil func(*facts)
+		// want is the check and level, then words of the message or fix. It is empty if nothing is wrong.
+		want string
+	}{
+		"nothing":               {func(*facts) {}, ""},
+		"no IOMMU":              {func(f *facts) { f.groups = 0 }, "iommu fail intel_iommu=on"},
+		"no IOMMU, no config":   {func(f *facts) { f.groups, f.configured, f.locked.Unlimited = 0, false, true }, "iommu warn intel_iommu=on"},
+		"no IOMMU, none needed": {func(f *facts) { f.groups, f.ports = 0, f.ports[1:] }, ""},
+		"shared group":          {func(f *facts) { f.ports[0].mates[0].Driver = "ice" }, "iommu_group fail ingestd-bind vfio 0000:3a:00.0"},
+		"closed group":          {func(f *facts) { f.ports[0].groupErr = fs.ErrPermission }, "iommu_group fail /dev/vfio/7"},
+		"kernel driver":         {func(f *facts) { f.ports[0].pci.Driver = "ice" }, "driver fail ingestd-bind vfio " + address},
+		"uio":                   {func(f *facts) { f.ports[0].pci.Driver = "igb_uio" }, "driver fail physical addresses"},
+		"no device":             {func(f *facts) { f.ports[0].pci = machine.PCIDevice{Address: address} }, "driver fail lspci"},
+		"mlx5":                  {mellanox("mlx5_core"), ""},
+		"mlx5 on vfio-pci":      {mellanox("vfio-pci"), "driver fail ingestd-bind kernel " + address},
+		"no interface":          {func(f *facts) { f.ports[1].nic.Exists = false }, "driver fail no interface eth2"},
+		"interface down":        {func(f *facts) { f.ports[1].nic.Up = false }, "driver warn ip link set eth2 up"},
+		"MTU":                   {func(f *facts) { f.ports[1].MTU = 9000 }, "driver fail mtu 9000"},
+		"slow link":             {func(f *facts) { f.ports[1].bitRate = 11e9 }, "driver warn 11.0 Gb/s"},
+		"no capability":         {func(f *facts) { f.mayReadInterfaces = false }, "driver warn CAP_NET_RAW"},
+		"locked memory":         {func(f *facts) { f.locked.Limit = gib }, "locked_memory warn 1280.0 MiB"},
+		"locked memory, RDMA": {func(f *facts) {
+			f.ports, f.locked.Limit, f.config.Flows = []port{{node: -1}}, gib, []config.Flow{{Replicate: []config.Replica{{Provider: "verbs"}}}}
+		}, "locked_memory warn ulimit"},
+		"nothing to lock":       {func(f *facts) { f.ports, f.locked.Limit = []port{{node: -1}}, 0 }, ""},
+		"fragmented":            {func(f *facts) { f.blockFree = gib / 2 }, "hugepages warn 256 pages"},
+		"fragmented, required":  {func(f *facts) { f.blockFree, f.mustBeHuge = gib/2, gib }, "hugepages fail compact_memory"},
+		"old kernel":            {func(f *facts) { f.tmpfsHuge = false }, "hugepages warn Linux 6.1"},
+		"none for mbufs":        {func(f *facts) { f.reservedHuge = 0 }, "hugepages warn nr_hugepages by 128"},
+		"hugetlbfs":             {func(f *facts) { f.config.HugepageDir, f.domainDir.Free = "/huge", 4096 }, ""},
+		"hugetlbfs short":       {func(f *facts) { f.config.HugepageDir, f.hugetlbFree = "/huge", gib/2 }, "hugepages warn nr_hugepages by 256"},
+		"not hugetlbfs":         {func(f *facts) { f.config.HugepageDir = "/huge/missing" }, "hugepages fail mount"},
+		"full domain":           {func(f *facts) { f.domainDir.Free = gib / 2 }, "domain fail 512.0 MiB free"},
+		"full of our own rings": {func(f *facts) { f.domainDir.Free, f.newRings = 0, 0 }, ""},
+		"little memory":         {func(f *facts) { f.memory = gib / 2 }, "domain fail memory"},
+		"closed domain":         {func(f *facts) { f.domainDir.Writable = false }, "domain fail cannot write"},
+		"domain on disk":        {func(f *facts) { f.config.HugepageDir, f.domainDir.Tmpfs = "/huge", false }, "domain fail not on tmpfs"},
+		"no TAI offset":         {func(f *facts) { f.clock.TAIOffset = 0 }, "tai_offset warn 37 s"},
+		"free clock":            {func(f *facts) { f.clock.Synchronised = false }, "clock_sync warn ptp4l"},
+		"far port":              {func(f *facts) { f.ports[0].node = 0 }, "numa warn node 0"},
+		"no such core":          {func(f *facts) { f.cores[0].absent = errors.New("no core 2") }, "cores fail no core 2"},
+		"shared core":           {func(f *facts) { f.cores[1].isolated = false }, "cores warn isolcpus=3"},
+		"two threads":           {func(f *facts) { f.cores[1].siblings = "2,34" }, "cores warn 2 and 3"},
+		"no vectors":            {func(f *facts) { f.kernel = "go" }, "kernel warn AVX2"},
+		"127 flows":             {func(f *facts) { f.flows = 127 }, "budget warn 127 flows"},
+		"128 flows":             {func(f *facts) { f.flows = 128 }, "budget fail 128 flows"},
+	} {
+		f := sound()
+		c.spoil(f)
+		faults := slices.DeleteFunc(f.judge(), func(f Finding) bool { return f.Level == OK })
+		if want := strings.SplitN(c.want, " ", 3); len(faults) != min(len(c.want), 1) {
+			t.Errorf("%s: got %v, want %q", name, faults, c.want)
+		} else if c.want != "" {
+			if got := faults[0]; got.Check != want[0] || got.Level != want[1] || got.Fix == "" || !strings.Contains(got.Message+got.Fix, want[2]) {
+				t.Errorf("%s: got %v, want %q", name, got, c.want)
+			}
+		}
+	}
+}
+
+func TestTheCommandOnThisHost(t *testing.T) {
+	dir, ingestd := testkit.Domain(t), testkit.Binary(t)
+	testkit.Run(t, "cp", testkit.Root()+"/deploy/examples/cam1.sdp", dir)
+	testkit.Write(t, dir, "file", "")
+	const usual = "ports: [{name: red, device: net_null0}]\ndomain: mxl"
+	for settings, want := range map[string][]string{
+		usual:                       nil,
+		usual + "\ncores: [1023]":   {"cores"},
+		usual + "\nhugepage_dir: .": {"hugepages"},
+		strings.Replace(usual, "mxl", "file/mxl", 1):                                                  {"domain"},
+		"ports: [{name: red, device: 'ffff:ff:1f.7'}, {name: blue, interface: absent0}]\ndomain: mxl": {"driver", "driver"},
+	} {
+		path := testkit.Write(t, dir, "c.yaml", settings+"\nflows: [{name: cam1, sdp: cam1.sdp, ports: [red], grains: 8}]")
+		r := testkit.Try(t, ingestd, "doctor", "--json", "--config", path)
+		var report struct{ Findings []Finding }
+		if err := json.Unmarshal([]byte(r.Stdout), &report); err != nil {
+			t.Fatalf("%s: %+v", settings, r)
+		}
+		var failed []string
+		for _, f := range report.Findings {
+			if f.Level == Fail {
+				failed = append(failed, f.Check)
+			}
+		}
+		if !slices.Equal(failed, want) || r.Code != min(len(want), 1) || !strings.Contains(fmt.Sprint(report), "take 1 of 128 memseg lists") {
+			t.Errorf("%s: want %q to fail, got %+v", settings, want, r)
+		}
+	}
+	if entries, _ := os.ReadDir(dir); len(entries) != 3 {
+		t.Errorf("the doctor made files: %v", entries)
+	}
+	if r := testkit.Try(t, ingestd, "doctor", "--config", dir+"/file"); r.Code != 2 {
+		t.Errorf("a wrong config: %+v", r)
+	}
+	if out := testkit.Run(t, ingestd, "doctor"); !strings.Contains(out, "tai_offset") {
+		t.Errorf("without a config: %s", out)
+	}
+}

@@ -10,6 +10,7 @@ require (
 	github.com/spf13/cobra v1.10.2
 	go.uber.org/zap v1.28.0
 	go.yaml.in/yaml/v3 v3.0.6
+	golang.org/x/arch v0.34.0
 	golang.org/x/sys v0.50.0
 	golang.org/x/term v0.48.0
 )

@@ -180,6 +180,9 @@ func printCores(out io.Writer, cores []status.Core) {
 		rows = append(rows, []any{c.CPU, describeNode(c.Node), c.Flows, load, fmt.Sprintf("%.0f µs", c.LongestGapUS)})
 	}
 	printTable(out, rows)
+	if slices.ContainsFunc(cores, func(c status.Core) bool { return !c.Unmanaged }) {
+		say(out, "The cores poll as goroutines, so Go's pauses can cost packets. The log says why.")
+	}
 }
 
 func printBudget(out io.Writer, m status.Memseg) {

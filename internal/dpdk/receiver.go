@@ -19,7 +19,7 @@ var (
 	_ [rx.BadChecksum]byte            = [C.ING_BAD_CHECKSUM]byte{}
 )
 
-// Receiver reads a port's queues. It is a rx.Queue.
+// Receiver reads a port's queues.
 type Receiver struct {
 	c      *C.struct_ing_receiver
 	frames *[rx.BurstSize]rx.Frame
@@ -56,7 +56,7 @@ func (p *Port) Receiver(thread *unmanaged.Thread, core, first, queues int) *Rece
 
 // Receive frees the last burst and returns the next.
 func (r *Receiver) Receive() ([]rx.Frame, int64) {
-	r.thread.Call(C.ing_receive, unsafe.Pointer(r.c))
+	r.thread.CallC(C.ing_receive, unsafe.Pointer(r.c))
 	return r.frames[:r.c.held], int64(r.c.now)
 }
 

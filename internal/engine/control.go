@@ -35,34 +35,33 @@ const (
 
 // control is a polling thread and its mailbox. The thread never waits for a caller.
 type control struct {
-	thread  *unmanaged.Thread
-	pollAll func()
-	spin    bool
+	permit                   *unmanaged.Permit
+	thread                   *unmanaged.Thread
+	untilStopped, untilEmpty unmanaged.Func[func()]
+	spin                     bool
 
 	callers sync.Mutex
 	running atomic.Bool
 	stop    atomic.Bool
 	mailbox atomic.Int32
-	request func()
-}
-
-// LeaveRuntime has Run and PollAll poll where Go's pauses do not reach. indirect must list
-// every Source, Tap and pixel kernel that they can meet. With an error, they poll as a goroutine.
-func (c *Core) LeaveRuntime(indirect ...any) error {
-	return c.thread.Allow(append(indirect, c.loop, c.pollAll)...)
+	request unmanaged.Func[func()]
 }
 
 // Do runs fn on the polling thread between two polls, or directly if the core is not
 // running. fn must be brief. Unless it passes unmanaged.Check, it exposes the core to Go's pauses.
 func (c *Core) Do(fn func()) error {
+	// A request that fails the check costs only its own permit.
+	permit := unmanaged.NewPermit()
+	request := unmanaged.Install(permit, fn)
 	state := int32(posted)
-	if unmanaged.Check(fn) != nil {
+	// A function that has cost the core's permit reaches the loop by a request, so the loop returns first.
+	if permit.Err() != nil || c.permit.Err() != nil {
 		state = postedManaged
 	}
 	c.callers.Lock()
 	defer c.callers.Unlock()
-	defer func() { c.request = nil }()
-	c.request = fn
+	defer func() { c.request = unmanaged.Func[func()]{} }()
+	c.request = request
 	c.mailbox.Store(state)
 	for deadline := time.Now().Add(stallLimit); c.mailbox.Load() != idle; {
 		switch {
@@ -79,7 +78,7 @@ func (c *Core) Do(fn func()) error {
 
 func (c *Core) serve(state int32) {
 	if c.mailbox.CompareAndSwap(state, serving) {
-		c.request()
+		unmanaged.Call(c.request)
 		c.mailbox.Store(idle)
 	}
 }
@@ -91,7 +90,7 @@ func (c *Core) Run(spin bool) {
 	c.callers.Unlock()
 	defer c.running.Store(false)
 	for c.spin = spin; !c.stop.Load(); c.serve(postedManaged) {
-		c.thread.Run(c.loop)
+		c.thread.Run(c.untilStopped)
 	}
 }
 
@@ -118,7 +117,7 @@ func (c *Core) loop() {
 func (c *Core) Stop() { c.stop.Store(true) }
 
 // PollAll polls as Run does, but only until no frame is left.
-func (c *Core) PollAll() { c.thread.Run(c.pollAll) }
+func (c *Core) PollAll() { c.thread.Run(c.untilEmpty) }
 
 func (c *Core) pollUntilEmpty() {
 	for more := true; more; {

@@ -51,13 +51,13 @@ type Core struct {
 }
 
 // NewCore returns a core that follows the host's clock or, with captureTime, the times of its frames.
-// Its sources call C through thread.
-func NewCore(thread *unmanaged.Thread, inputs []*Input, captureTime bool) *Core {
-	for _, in := range inputs {
-		in.routes = newRoutes(nil)
-	}
+// Its queues call C through thread. Its inputs and flows must have been made with the same permit.
+func NewCore(permit *unmanaged.Permit, thread *unmanaged.Thread, inputs []*Input, captureTime bool) *Core {
 	c := &Core{inputs: inputs, batch: pixels.NewBatch(), captureTime: captureTime}
-	c.thread, c.pollAll = thread, c.pollUntilEmpty
+	c.permit = permit
+	c.thread = thread
+	c.untilStopped = unmanaged.Install(permit, c.loop)
+	c.untilEmpty = unmanaged.Install(permit, c.pollUntilEmpty)
 	return c
 }
 
@@ -112,12 +112,12 @@ func (c *Core) Assign(self int, all []Assignment) error {
 	return err
 }
 
-// SetSource has an input read another source. Once it returns nil, the old one is not in use.
-func (c *Core) SetSource(input int, source rx.Queue) error {
+// SetQueue has an input read another queue. Once it returns nil, the old one is not in use.
+func (c *Core) SetQueue(input int, queue rx.Queue) error {
 	in := c.inputs[input]
-	err := c.Do(func() { unmanaged.Store(&in.Source, source) })
+	err := c.Do(func() { unmanaged.Store(&in.queue, queue) })
 	if err == nil {
-		in.kept = source
+		in.kept = queue
 	}
 	return err
 }
@@ -129,7 +129,7 @@ func (c *Core) Stats() CoreStats { return c.stats }
 func (c *Core) Poll() int {
 	total, drained, now, before := 0, true, c.stats.Now, c.stats.Now
 	for i, in := range c.inputs {
-		frames, hostTime := in.Source.Receive()
+		frames, hostTime := in.queue.Receive()
 		if !c.captureTime {
 			if now = hostTime; i == 0 {
 				c.account(now)

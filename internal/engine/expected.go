@@ -36,7 +36,7 @@ func (c *Core) takeExpected(in *Input, frames []rx.Frame, now int64) (taken int)
 		if be.Uint32(h[etherTypeAt:])>>8 != plainIPv4 {
 			tag := be.Uint32(h[etherTypeAt:])
 			h, size = (*[plainHeaders]byte)(unsafe.Add(unsafe.Pointer(h), vlanTagSize)), size-vlanTagSize
-			if tag>>16 != 0x8100 || in.VLAN != 0 && in.VLAN != uint16(tag&0xfff) || be.Uint32(h[etherTypeAt:])>>8 != plainIPv4 {
+			if tag>>16 != 0x8100 || in.vlan != 0 && in.vlan != uint16(tag&0xfff) || be.Uint32(h[etherTypeAt:])>>8 != plainIPv4 {
 				break
 			}
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ingestd/ingestd/grainpool"
 	"github.com/ingestd/ingestd/internal/engine/rx"
+	"github.com/ingestd/ingestd/internal/engine/unmanaged"
 	"github.com/ingestd/ingestd/internal/engine/video/pixels"
 	"github.com/ingestd/ingestd/internal/machine/vmem"
 	"github.com/ingestd/ingestd/st2110"
@@ -26,6 +27,7 @@ const (
 
 // FlowConfig is what the engine needs to know about a flow.
 type FlowConfig struct {
+	Permit *unmanaged.Permit
 	Format st2110.Format
 	Legs   []sdp.Leg
 	Layout *pixels.Layout
@@ -121,7 +123,7 @@ func NewFlow(config FlowConfig) (*Flow, error) {
 	}
 	f := &Flow{
 		shape: newShape(config.Format.Scan, raster), clock: newTimeline(config.Format),
-		layout: config.Layout, list: pixels.NewList(config.Layout), writer: config.Writer, grains: uint64(config.Grains), sliceRows: config.SliceRows,
+		layout: config.Layout, list: pixels.NewList(config.Permit, config.Layout), writer: config.Writer, grains: uint64(config.Grains), sliceRows: config.SliceRows,
 		seamless: config.Layout.Seamless && config.Format.Scan != st2110.Segmented,
 		twoLegs:  len(config.Legs) == 2, conceal: config.Conceal,
 		wait: reorderWait, waitAlone: stallWait,

@@ -4,24 +4,35 @@ import (
 	"golang.org/x/sys/cpu"
 
 	"github.com/ingestd/ingestd/internal/engine/rx"
+	"github.com/ingestd/ingestd/internal/engine/unmanaged"
 	"github.com/ingestd/ingestd/st2110"
 )
 
+// Tap is offered each frame that is not UDP, and says whether it took it. It
+// runs on the polling thread, so it must neither block nor keep the frame.
+type Tap = func(frame []byte) bool
+
 // Input is one receive queue of a core.
 type Input struct {
-	Source rx.Queue
-	// VLAN, unless 0, refuses frames that are tagged for another. Untagged
+	queue rx.Queue
+	tap   unmanaged.Func[Tap]
+	// vlan, unless 0, refuses frames that are tagged for another. Untagged
 	// frames pass, because some drivers strip the tag and do not say so.
-	VLAN uint16
-	// Tap is offered each frame that is not UDP, and says whether it took it. It
-	// runs on the polling thread, so it must neither block nor keep the frame.
-	Tap func(frame []byte) bool
+	vlan uint16
 
-	kept    rx.Queue // Source, where the collector cannot miss it
+	kept    rx.Queue // queue, where the collector cannot miss it
 	routes  routes
 	placing *Flow // the flow that plans the queue's buffers, if any
 	stats   InputStats
 	_       cpu.CacheLinePad // another core may own what follows in memory
+}
+
+// NewInput returns an input for a queue. vlan may be 0, and tap nil.
+func NewInput(permit *unmanaged.Permit, queue rx.Queue, vlan uint16, tap Tap) *Input {
+	if tap == nil {
+		tap = func([]byte) bool { return false }
+	}
+	return &Input{queue: queue, tap: unmanaged.Install(permit, tap), vlan: vlan, routes: newRoutes(nil)}
 }
 
 // Stats returns the counters. Call it on the input's core, through Core.Do.
@@ -57,7 +68,7 @@ func (c *Core) dispatch(in *Input, frame *rx.Frame, now int64) {
 }
 
 func (in *Input) refusesVLAN(d *st2110.Datagram) bool {
-	return in.VLAN != 0 && d.VLANs != [2]uint16{} && d.VLANs[0] != in.VLAN && d.VLANs[1] != in.VLAN
+	return in.vlan != 0 && d.VLANs != [2]uint16{} && d.VLANs[0] != in.vlan && d.VLANs[1] != in.vlan
 }
 
 // discard counts a frame that no flow can use.
@@ -68,7 +79,7 @@ func (in *Input) discard(frame *rx.Frame, d *st2110.Datagram, fault st2110.Fault
 		in.drop(WrongVLAN, now, [4]uint32{uint32(d.VLANs[0])})
 		return
 	case fault == st2110.NotUDP:
-		if in.Tap == nil || !in.Tap(frame.Bytes()) {
+		if !unmanaged.CallOn(in.tap, frame.Bytes()) {
 			in.drop(NotUDP, now, [4]uint32{})
 		}
 		return

@@ -222,8 +222,7 @@ func TestFieldsNumberedByFrame(t *testing.T) {
 }
 
 func TestFlowsAtOneAddressStayApart(t *testing.T) {
-	r, c, other := newRig(t, setup{format: small}), newCamera(small, 1), newCamera(small, 2)
-	r.input.VLAN = 100
+	r, c, other := newRig(t, setup{format: small, vlan: 100}), newCamera(small, 1), newCamera(small, 2)
 	other.ssrc = c.ssrc
 	foreign := other.shoot(3)
 	r.play(

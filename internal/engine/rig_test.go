@@ -34,6 +34,7 @@ type setup struct {
 	sliceRows    int
 	maxSkew      int64
 	clockOffset  uint32
+	vlan         uint16
 	kernel       *pixels.Kernel
 	device       *modelNIC
 	domain       string
@@ -91,7 +92,9 @@ func newRig(t testing.TB, s setup) *rig {
 	r.reader, err = domain.Open(spec.ID)
 	testkit.Must(t, err)
 	t.Cleanup(r.close)
+	permit := unmanaged.NewPermit()
 	config := FlowConfig{
+		Permit: permit,
 		Format: s.format, Layout: layout, Writer: r.writer, Grains: s.grains, SliceRows: s.sliceRows,
 		Conceal: s.conceal, MaxConceal: 200 * time.Millisecond, MaxSkew: time.Duration(s.maxSkew), MaxFrame: 9216,
 	}
@@ -105,8 +108,8 @@ func newRig(t testing.TB, s setup) *rig {
 	}
 	r.flow, err = NewFlow(config)
 	testkit.Must(t, err)
-	r.input = &Input{Source: r}
-	r.core = NewCore(new(unmanaged.Thread), []*Input{r.input}, false)
+	r.input = NewInput(permit, rx.NewQueue(permit, r.Receive), s.vlan, nil)
+	r.core = NewCore(permit, new(unmanaged.Thread), []*Input{r.input}, false)
 	testkit.Must(t, r.core.Assign(0, []Assignment{{Flow: r.flow, Inputs: make([]int, s.legs)}}))
 	return r
 }

@@ -84,7 +84,7 @@ func (s *streak) begin(batch *pixels.Batch) bool {
 	s.rtpStart, s.sequence, s.number = 0x80<<24|uint32(l.payloadType)<<16, l.nextWire, l.nextNumber
 	s.stampAndSSRC = uint64(p.stamp+l.clockOffset)<<32 | uint64(l.ssrc)
 	s.placed, s.cut.length, s.repeats = f.placer != nil, math.MaxUint32, 0
-	unmanaged.Store(&s.list, batch.For(f.layout))
+	unmanaged.Store(&s.list, batch.Like(f.list))
 	unmanaged.Store(&s.picture, p)
 	return true
 }

@@ -8,11 +8,9 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ingestd/ingestd/internal/dpdk"
 	"github.com/ingestd/ingestd/internal/engine"
 	"github.com/ingestd/ingestd/internal/engine/unmanaged"
 	"github.com/ingestd/ingestd/internal/machine/cpus"
-	"github.com/ingestd/ingestd/internal/network/ipstack"
 	"github.com/ingestd/ingestd/internal/usage"
 )
 
@@ -44,21 +42,19 @@ func (h *Host) makeCores() error {
 		var inputs []*engine.Input
 		thread := new(unmanaged.Thread)
 		for _, p := range h.ports {
-			inputs = append(inputs, p.newInput(i, thread, h.options))
+			inputs = append(inputs, h.newInput(p, i, thread))
 		}
 		h.cores = append(h.cores, &core{
-			Core: engine.NewCore(thread, inputs, h.options.Replay),
+			Core: engine.NewCore(h.permit, thread, inputs, h.options.Replay),
 			cpu:  cpu, node: cpus.Node(cpu), inputs: make([]inputSample, len(inputs)),
 		})
-		indirect := append(h.options.Kernel.Functions(), (*dpdk.Receiver).Receive, (*paced).Receive, (*silence).Receive, (*ipstack.Mailbox).Offer)
-		h.managed = h.cores[i].LeaveRuntime(indirect...)
 	}
 	return nil
 }
 
 func (h *Host) startCores() error {
-	if h.managed != nil {
-		h.log.Warn("this build polls under Go's scheduler, whose pauses can cost packets at high rates; build it for x86-64 with a plain go build", zap.Error(h.managed))
+	if err := h.permit.Err(); err != nil {
+		h.log.Warn("this build polls under Go's scheduler, whose pauses can cost packets at high rates; build it for x86-64 with a plain go build of a tested Go release", zap.Error(err))
 		// Each polling thread then keeps one of the runtime's processors for itself.
 		runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), len(h.cores)+2))
 	}

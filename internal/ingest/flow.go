@@ -90,7 +90,7 @@ func (h *Host) build(f *flow, domain *grainpool.Domain) (err error) {
 		placement = f.ports[0].Plan()
 	}
 	f.engine, err = engine.NewFlow(engine.FlowConfig{
-		Plan:   placement,
+		Plan: placement, Permit: h.permit,
 		Format: p.Stream.Format, Legs: p.Stream.Legs, Layout: layout, Writer: f.writer, Grains: p.Spec.Grains,
 		SliceRows: p.Spec.CommitSlices, Conceal: p.OnLoss == "conceal", MaxConceal: p.MaxConceal, MaxSkew: p.MaxSkew, MaxFrame: maxFrame,
 	})

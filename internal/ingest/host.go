@@ -18,6 +18,7 @@ import (
 	"github.com/ingestd/ingestd/internal/dpdk"
 	"github.com/ingestd/ingestd/internal/engine"
 	"github.com/ingestd/ingestd/internal/engine/rx"
+	"github.com/ingestd/ingestd/internal/engine/unmanaged"
 	"github.com/ingestd/ingestd/internal/engine/video/pixels"
 	"github.com/ingestd/ingestd/internal/ingest/plan"
 	"github.com/ingestd/ingestd/internal/machine"
@@ -34,8 +35,7 @@ type Options struct {
 	// Attach, if set, supplies each port's device once DPDK has started.
 	Attach func(config.Port) (*dpdk.Port, error)
 	// Wrap, if set, stands between each receive queue and its core.
-	// Under Run and PollAll, its source must follow the rules of package unmanaged.
-	Wrap func(port, core int, source rx.Queue) rx.Queue
+	Wrap func(port, core int, queue rx.Queue) rx.Receive
 	// Replay takes the clock from the frames, and starts rings empty even where their files are reused.
 	Replay bool
 }
@@ -47,7 +47,7 @@ type Host struct {
 	ports     []*port
 	cores     []*core
 	running   bool
-	managed   error // why the cores cannot poll outside Go's scheduler
+	permit    *unmanaged.Permit
 	domainDir string
 
 	// changing is held through a change of flows, which can take seconds.
@@ -64,7 +64,7 @@ type Host struct {
 // It creates no file, and admits no flow: Apply does that.
 func Open(c *config.Config, options Options) (*Host, error) {
 	options.Kernel = cmp.Or(options.Kernel, pixels.Kernels()[0])
-	h := &Host{options: options, log: cmp.Or(options.Log, zap.NewNop()), config: c, domainDir: c.Domain}
+	h := &Host{options: options, log: cmp.Or(options.Log, zap.NewNop()), permit: unmanaged.NewPermit(), config: c, domainDir: c.Domain}
 	if _, _, err := h.plan(c); err != nil {
 		return nil, err
 	}

@@ -204,7 +204,7 @@ func openFedHost(t *testing.T, cores ...int) (h *testHost, feed *dpdk.Feed, now 
 			}
 			return feed.Port, nil
 		},
-		Wrap: func(_, _ int, source rx.Queue) rx.Queue { return stoppedClock{source, now} },
+		Wrap: func(_, _ int, queue rx.Queue) rx.Receive { return stoppedClock{queue, now}.Receive },
 	}, cores...)
 	return h, feed, now
 }
@@ -293,12 +293,12 @@ func TestTwoCoresShareOneQueue(t *testing.T) {
 }
 
 type stoppedClock struct {
-	source rx.Queue
-	now    int64
+	queue rx.Queue
+	now   int64
 }
 
 func (c stoppedClock) Receive() ([]rx.Frame, int64) {
-	frames, _ := c.source.Receive()
+	frames, _ := c.queue.Receive()
 	return frames, c.now
 }
 

@@ -9,7 +9,7 @@ import (
 // paced plays a capture file at the speed at which it was recorded. net_pcap
 // delivers it as fast as it can, and pictures that far ahead of the clock would be dropped.
 type paced struct {
-	source  rx.Queue
+	queue   rx.Queue
 	waiting []rx.Frame
 	unit    int64 // nanoseconds in a step of Frame.Time
 	offset  int64 // from capture time to the host's
@@ -17,7 +17,7 @@ type paced struct {
 
 func (p *paced) Receive() (frames []rx.Frame, now int64) {
 	if len(p.waiting) == 0 {
-		frames, now = p.source.Receive()
+		frames, now = p.queue.Receive()
 		unmanaged.Store(&p.waiting, frames)
 	} else {
 		now = grainpool.Now()

@@ -78,16 +78,14 @@ func checkPlacing(kept []*flow, coming []plan.Flow) error {
 }
 
 // silence stands in for a queue that must not be read.
-type silence struct{}
-
-func (silence) Receive() ([]rx.Frame, int64) { return nil, grainpool.Now() }
+func silence() ([]rx.Frame, int64) { return nil, grainpool.Now() }
 
 // mutePlacing stops the polling of queues whose buffers point into these flows' rings.
 func (h *Host) mutePlacing(flows []*flow) error {
 	var errs []error
 	for _, f := range flows {
 		if f.places() {
-			errs = append(errs, h.cores[0].SetSource(f.ports[0].number, silence{}))
+			errs = append(errs, h.cores[0].SetQueue(f.ports[0].number, rx.NewQueue(h.permit, silence)))
 		}
 	}
 	return errors.Join(errs...)
@@ -132,8 +130,8 @@ func (h *Host) revive(p *port, split *dpdk.Split) error {
 			return fmt.Errorf("port %q did not come back, so restart ingestd: %w", p.settings.Name, err)
 		}
 	}
-	// A new source, because the old one may keep frames whose payloads were in the ring.
-	return h.cores[0].SetSource(p.number, p.source(0, h.options))
+	// A new queue, because the old one may keep frames whose payloads were in the ring.
+	return h.cores[0].SetQueue(p.number, h.queue(p, 0))
 }
 
 // reopen takes a halted port's device anew.

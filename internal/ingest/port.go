@@ -160,14 +160,17 @@ func (p *port) queueOf(core int) int {
 	return (core + cores - p.number%cores) % cores
 }
 
-func (p *port) newInput(core int, thread *unmanaged.Thread, options Options) *engine.Input {
-	input := &engine.Input{VLAN: uint16(p.settings.VLAN)}
-	p.receivers, p.inputs, p.mailboxes = append(p.receivers, nil), append(p.inputs, input), append(p.mailboxes, ipstack.NewMailbox())
+func (h *Host) newInput(p *port, core int, thread *unmanaged.Thread) *engine.Input {
 	p.threads = append(p.threads, thread)
+	p.receivers = append(p.receivers, nil)
+	p.mailboxes = append(p.mailboxes, ipstack.NewMailbox())
 	p.openReceiver(core)
-	if input.Source = p.source(core, options); !options.Replay {
-		input.Tap = p.mailboxes[core].Offer
+	var tap engine.Tap
+	if !h.options.Replay {
+		tap = p.mailboxes[core].Offer
 	}
+	input := engine.NewInput(h.permit, h.queue(p, core), uint16(p.settings.VLAN), tap)
+	p.inputs = append(p.inputs, input)
 	return input
 }
 
@@ -181,14 +184,16 @@ func (p *port) openReceiver(core int) {
 	p.receivers[core] = p.Receiver(p.threads[core], core, first, queues)
 }
 
-func (p *port) source(core int, options Options) rx.Queue {
+// queue is what a core reads of a port.
+func (h *Host) queue(p *port, core int) rx.Queue {
+	queue := rx.NewQueue(h.permit, p.receivers[core].Receive)
 	switch {
-	case options.Wrap != nil:
-		return options.Wrap(p.number, core, p.receivers[core])
+	case h.options.Wrap != nil:
+		return rx.NewQueue(h.permit, h.options.Wrap(p.number, core, queue))
 	case p.captureFile() != "" && p.queueOf(core) == 0:
-		return &paced{source: p.receivers[core]}
+		return rx.NewQueue(h.permit, (&paced{queue: queue}).Receive)
 	}
-	return p.receivers[core]
+	return queue
 }
 
 func (p *port) start() error {

@@ -96,7 +96,7 @@ func (h *Host) sampleCore(number int) status.Core {
 		}
 	})
 	return status.Core{
-		CPU: c.cpu, Node: c.node, Flows: len(own), Stalled: err != nil, Load: math.Round(c.load.update(c.stats)*1000) / 1000,
+		CPU: c.cpu, Node: c.node, Flows: len(own), Stalled: err != nil, Unmanaged: h.permit.Err() == nil, Load: math.Round(c.load.update(c.stats)*1000) / 1000,
 		BusySeconds: float64(c.stats.Busy) / 1e9, LongestGapUS: float64(c.stats.LongestGap) / 1e3,
 	}
 }

@@ -4,12 +4,9 @@ package ingest
 
 import (
 	"fmt"
-	"maps"
-	"path"
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -22,46 +19,33 @@ import (
 
 func TestTheLoopNeedsNoRuntimeWithAnyKernel(t *testing.T) {
 	for _, kernel := range pixels.Kernels() {
-		t.Run(kernel.Name, func(t *testing.T) { testkit.Must(t, openHost(t, "net_null0", Options{Kernel: kernel}).managed) })
+		t.Run(kernel.Name, func(t *testing.T) {
+			h := openHost(t, "net_null0", Options{Kernel: kernel})
+			flows := testFlows(3, "64x16p50")
+			flows[1].Payload = "raw"
+			flows[2].Stream.Format.Depth = 8
+			h.apply(flows...)
+			testkit.Must(t, h.permit.Err())
+			if !h.Status().Cores[0].Unmanaged {
+				t.Error("the status says that the core polls as a goroutine")
+			}
+		})
 	}
 }
 
-// unmanaged.Check cannot follow a call through a register, so makeCores lists the targets. Go's own
-// disassembler finds those calls here. Whoever adds one has to add its targets there.
-func TestTheLoopsIndirectCallsAreKnown(t *testing.T) {
-	const module = "github.com/ingestd/ingestd/"
-	calls, caller := map[string][]string{}, ""
-	for line := range strings.Lines(testkit.Run(t, "go", "tool", "objdump", "-s", "^("+module+"|slices|sort|bytes|math)", testkit.Binary(t))) {
-		switch words := strings.Fields(strings.ReplaceAll(line, module, "")); {
-		case len(words) > 1 && words[0] == "TEXT":
-			caller = words[1]
-		case len(words) > 4 && words[3] == "CALL":
-			calls[caller] = append(calls[caller], words[4])
+func TestAQueueThatNeedsTheRuntimeShowsInTheStatus(t *testing.T) {
+	var kept []rx.Frame
+	h := openHost(t, "net_null0", Options{Wrap: func(_, _ int, queue rx.Queue) rx.Receive {
+		return func() ([]rx.Frame, int64) {
+			frames, now := queue.Receive()
+			kept = slices.Clone(frames)
+			return kept, now
 		}
-	}
-	indirect, seen := map[string]bool{}, map[string]bool{}
-	var visit func(name string)
-	visit = func(name string) {
-		if !seen[name] {
-			seen[name] = true
-			for _, callee := range calls[name] {
-				if visit(callee); !strings.HasSuffix(callee, "(SB)") {
-					indirect[strings.TrimSuffix(path.Base(name), "(SB)")] = true
-				}
-			}
-		}
-	}
-	visit("internal/engine.(*Core).loop(SB)")
-	visit("internal/ingest.(*paced).Receive(SB)")
-	want := []string{
-		"engine.(*Core).Poll",     // a Source
-		"engine.(*Core).serve",    // a request, which Do checks
-		"engine.(*Input).discard", // the Tap
-		"ingest.(*paced).Receive", // a Source
-		"pixels.(*List).Write",    // a kernel
-	}
-	if got := slices.Sorted(maps.Keys(indirect)); !slices.Equal(got, want) {
-		t.Errorf("the functions with indirect calls are %q, want %q", got, want)
+	}})
+	testkit.Must(t, h.Run())
+	testkit.Eventually(t, "frames", func() bool { runtime.GC(); return h.Status().Ports[0].Received > 0 })
+	if h.Status().Cores[0].Unmanaged {
+		t.Error("the status says that the core polls outside the runtime")
 	}
 }
 
@@ -88,7 +72,7 @@ func TestPollingFaultsInNoPages(t *testing.T) {
 	// With one core the mbufs follow a plan, and with two they are in a ring.
 	for cores := min(2, len(allowed)) - 1; cores >= 0; cores-- {
 		t.Run(fmt.Sprint(cores+1), func(t *testing.T) {
-			unpaced := Options{Wrap: func(_, _ int, source rx.Queue) rx.Queue { return source }}
+			unpaced := Options{Wrap: func(_, _ int, queue rx.Queue) rx.Receive { return queue.Receive }}
 			h := openHost(t, "net_pcap0,rx_pcap="+capture, unpaced, allowed[:cores+1]...)
 			// The capture is of the second flow, so that with two cores every frame is handed on.
 			h.apply(testFlow(1, "640x360p50"), testFlow(0, "640x360p50"))

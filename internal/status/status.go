@@ -47,6 +47,8 @@ type Core struct {
 	BusySeconds  float64 `json:"busy_seconds"`
 	LongestGapUS float64 `json:"longest_gap_us"`
 	Stalled      bool    `json:"stalled"`
+	// Unmanaged is true where the thread polls outside Go's runtime.
+	Unmanaged bool `json:"unmanaged"`
 }
 
 // Port is a network attachment.

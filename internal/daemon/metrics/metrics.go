@@ -48,6 +48,7 @@ func (s scope) core(c status.Core) {
 	s.emit("core_busy_seconds_total", "Time spent on polls that brought packets.", prometheus.CounterValue, c.BusySeconds)
 	s.gauge("core_longest_gap_seconds", "The longest time between two polls since the start.", c.LongestGapUS/1e6)
 	s.gauge("core_stalled", "1 while the polling thread does not respond.", oneIf(c.Stalled))
+	s.gauge("core_unmanaged", "1 while the thread polls outside Go's runtime, where its pauses do not reach.", oneIf(c.Unmanaged))
 }
 
 func (s scope) port(p status.Port) {

@@ -2,7 +2,11 @@
 // engine be pure Go, and be tested without DPDK.
 package rx
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/ingestd/ingestd/internal/engine/unmanaged"
+)
 
 // BurstSize is the most frames that one Receive returns.
 const BurstSize = 64
@@ -32,9 +36,17 @@ type Frame struct {
 // Bytes returns the frame's contents.
 func (f *Frame) Bytes() []byte { return unsafe.Slice(f.Data, f.Length) }
 
+// Receive returns the frames that have arrived, without waiting, and the host's
+// TAI time in nanoseconds. The frames are valid until the next call.
+type Receive = func() (frames []Frame, now int64)
+
 // Queue is a receive queue. One goroutine uses it.
-type Queue interface {
-	// Receive returns the frames that have arrived, without waiting, and the host's
-	// TAI time in nanoseconds. The frames are valid until the next call.
-	Receive() (frames []Frame, now int64)
+type Queue struct{ receive unmanaged.Func[Receive] }
+
+// NewQueue returns a queue that a polling thread may read.
+func NewQueue(permit *unmanaged.Permit, receive Receive) Queue {
+	return Queue{unmanaged.Install(permit, receive)}
 }
+
+// Receive takes the next burst.
+func (q Queue) Receive() (frames []Frame, now int64) { return unmanaged.CallFor(q.receive) }

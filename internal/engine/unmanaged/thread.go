@@ -7,12 +7,14 @@
 //
 // Such code has no processor, so it must not call the runtime: no allocation, lock,
 // channel, map, defer or write barrier. Check proves that from the machine code.
-// Store and Thread.Call stand in for pointer assignments and cgo calls.
+// Store stands in for an assignment of pointers, Func for a function variable or
+// an interface, and Thread.CallC for a cgo call.
 package unmanaged
 
 import (
-	_ "runtime/cgo" // gives threads a system stack of C's size
 	"unsafe"
+
+	"github.com/ingestd/ingestd/internal/engine/unmanaged/traceback"
 )
 
 // The runtime promises to keep this one callable: see go.dev/issue/67401.
@@ -22,33 +24,27 @@ func cgocall(fn, arg unsafe.Pointer) int32
 
 // Thread is the place where unmanaged code runs. One goroutine uses it at a time.
 type Thread struct {
-	// Until Allow has succeeded, Run is an ordinary call.
-	allowed bool
-	inside  bool
-	fn      func()
+	inside bool
+	fn     func()
 }
 
-// Allow lets Run leave the runtime, if these functions pass Check. They must
-// include all that Run is given, and all that those call through a variable or an interface.
-func (t *Thread) Allow(functions ...any) error {
-	err := Check(functions...)
-	t.allowed = err == nil
-	return err
-}
-
-// Run calls fn. If that is allowed, neither the collector nor the scheduler interrupts it.
-func (t *Thread) Run(fn func()) {
-	if !t.allowed {
-		fn()
+// Run calls fn. While its permit stands, neither the collector nor the scheduler
+// interrupts it. Otherwise this is an ordinary call.
+func (t *Thread) Run(fn Func[func()]) {
+	if fn.permit.Err() != nil {
+		fn.call()
 		return
 	}
-	t.fn, t.inside = fn, true
-	cgocall(entry(), unsafe.Pointer(t))
-	t.fn, t.inside = nil, false
+	t.fn = fn.call
+	t.inside = true
+	call := traceback.Call{Function: entry(), Argument: unsafe.Pointer(t)}
+	cgocall(traceback.Enter, unsafe.Pointer(&call))
+	t.inside = false
+	t.fn = nil
 }
 
-// Call calls the C function void fn(void *arg), which must not call Go, from inside Run or outside.
-func (t *Thread) Call(fn, arg unsafe.Pointer) {
+// CallC calls the C function void fn(void *arg), which must not call Go, from inside Run or outside.
+func (t *Thread) CallC(fn, arg unsafe.Pointer) {
 	if t.inside {
 		callDirect(fn, arg)
 	} else {
@@ -60,13 +56,3 @@ func (t *Thread) Call(fn, arg unsafe.Pointer) {
 //
 //go:noinline
 func callManaged(fn, arg unsafe.Pointer) { cgocall(fn, arg) }
-
-// Store is *place = value without a write barrier. The collector may miss the
-// assignment, so what value points to must be kept alive elsewhere, and not be on a stack.
-func Store[T any](place *T, value T) {
-	words := unsafe.Sizeof(value) / unsafe.Sizeof(uintptr(0))
-	to, from := unsafe.Slice((*uintptr)(unsafe.Pointer(place)), words), unsafe.Slice((*uintptr)(unsafe.Pointer(&value)), words)
-	for i, word := range from { //nolint:staticcheck // copy would be a call, and most values are one word
-		to[i] = word
-	}
-}

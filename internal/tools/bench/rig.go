@@ -113,11 +113,11 @@ func (r *rig) open() (err error) {
 			r.feeds = append(r.feeds, w.feed)
 			return w.feed.Port, nil
 		},
-		Wrap: func(port, core int, source rx.Queue) rx.Queue {
+		Wrap: func(port, core int, queue rx.Queue) rx.Receive {
 			if port == core {
-				r.workers[core].source = source
+				r.workers[core].queue = queue
 			}
-			return &streamClock{source, &r.workers[core].clock}
+			return (&streamClock{queue, &r.workers[core].clock}).Receive
 		},
 	})
 	return err

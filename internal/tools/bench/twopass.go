@@ -39,7 +39,7 @@ func (s *staging) pollAll() {
 
 func (s *staging) poll() int {
 	w := s.worker
-	frames, _ := w.source.Receive()
+	frames, _ := w.queue.Receive()
 	for i := range frames {
 		var datagram st2110.Datagram
 		var packet st2110.Packet

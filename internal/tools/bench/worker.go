@@ -21,7 +21,7 @@ type worker struct {
 	core, cpu int
 	flows     []int // their numbers in the host
 	feed      *dpdk.Feed
-	source    rx.Queue
+	queue     rx.Queue
 	// senders feed the engine, a leg's worth of flows after another. The baseline has its own, of one leg.
 	senders, baselineSenders []*sender.Sender
 	staging                  *staging
@@ -56,12 +56,12 @@ type streamTime struct {
 
 // streamClock gives the engine the stream's own time, since the benchmark does not run at the real rate.
 type streamClock struct {
-	source rx.Queue
+	queue rx.Queue
 	*streamTime
 }
 
 func (c *streamClock) Receive() ([]rx.Frame, int64) {
-	frames, _ := c.source.Receive()
+	frames, _ := c.queue.Receive()
 	c.received += len(frames)
 	return frames, c.start + int64(float64(c.received)*c.step)
 }

@@ -61,7 +61,7 @@ func newPlacedRig(r *rig) (*placedRig, error) {
 			z.feeds = append(z.feeds, feed)
 			return feed.Port, nil
 		},
-		Wrap: func(_, _ int, source rx.Queue) rx.Queue { return &streamClock{source, &z.clock} },
+		Wrap: func(_, _ int, queue rx.Queue) rx.Receive { return (&streamClock{queue, &z.clock}).Receive },
 	})
 	if err != nil {
 		return nil, errors.Join(err, z.close())

@@ -49,7 +49,7 @@ func Run(ctx context.Context, options Options) (*status.Document, error) {
 	}
 	host, err := ingest.Open(c, ingest.Options{
 		Kernel: options.Kernel, Log: options.Log, Replay: true,
-		Wrap: func(_, _ int, source rx.Queue) rx.Queue { return &captureClock{source: source} },
+		Wrap: func(_, _ int, queue rx.Queue) rx.Receive { return (&captureClock{queue: queue}).Receive },
 	})
 	if err != nil {
 		return nil, err
@@ -104,14 +104,14 @@ func play(ctx context.Context, host *ingest.Host, c *config.Config, feed *feed, 
 // captureClock turns net_pcap's timestamps into nanoseconds. Their unit depends
 // on the DPDK version, so the feed starts with a frame whose time is known.
 type captureClock struct {
-	source rx.Queue
-	unit   int64
+	queue rx.Queue
+	unit  int64
 }
 
 var calibrationTime = time.Unix(1, 0)
 
 func (c *captureClock) Receive() ([]rx.Frame, int64) {
-	frames, now := c.source.Receive()
+	frames, now := c.queue.Receive()
 	if c.unit == 0 && len(frames) > 0 {
 		c.unit, frames = calibrationTime.UnixNano()/max(frames[0].Time, 1), frames[1:]
 	}

@@ -25,7 +25,8 @@ type Batch struct{ lists [conversions]List }
 
 // List is the part of a Batch that one kernel writes.
 type List struct {
-	write        lineFunc
+	write        unmanaged.Func[lineFunc]
+	conversion   int
 	count, joins int
 	// A run has whole lines, and can end a joined one at each side. In the order of their addresses they are written fastest.
 	jobs [3*BatchRuns + lookahead]job
@@ -37,16 +38,17 @@ type List struct {
 func NewBatch() *Batch { return &vmem.Touched[Batch](1)[0] }
 
 // NewList returns an empty list that is part of no batch.
-func NewList(layout *Layout) *List {
+func NewList(permit *unmanaged.Permit, layout *Layout) *List {
 	list := &vmem.Touched[List](1)[0]
-	list.write = layout.write
+	list.write = unmanaged.Install(permit, layout.write)
+	list.conversion = layout.conversion
 	return list
 }
 
-// For returns the list for a layout.
-func (b *Batch) For(layout *Layout) *List {
-	list := &b.lists[layout.conversion]
-	unmanaged.Store(&list.write, layout.write)
+// Like returns the batch's list that converts as another does.
+func (b *Batch) Like(other *List) *List {
+	list := &b.lists[other.conversion]
+	unmanaged.Store(&list.write, other.write)
 	return list
 }
 
@@ -80,6 +82,6 @@ func (l *List) Write() {
 	for i := range lookahead {
 		l.jobs[l.count+i].src = l.jobs[l.count-1].src
 	}
-	l.write(&l.jobs[0].dst, l.count)
+	unmanaged.CallWith(l.write, &l.jobs[0].dst, l.count)
 	l.count, l.joins = 0, 0
 }

@@ -19,16 +19,14 @@ const LineBytes = 64
 
 // lineFunc does one or more jobs, each of one or more lines. It reads exactly the wire bytes of
 // those lines. For each it prefetches a line from the source of the job that is lookahead further on.
-type lineFunc func(jobs *uintptr, count int)
+type lineFunc = func(jobs *uintptr, count int)
 
 // jobsAt undoes the cast by which jobs reach a lineFunc.
 func jobsAt(jobs *uintptr, count int) []job { return unsafe.Slice((*job)(unsafe.Pointer(jobs)), count) }
 
-// eachJob makes a lineFunc's work of a plain function, which gets wireLine bytes for each line.
-func eachJob(jobs *uintptr, count, wireLine int, write func(dst, src []byte)) {
-	for _, j := range jobsAt(jobs, count) {
-		write(vmem.At(j.dst, j.lines*LineBytes), vmem.At(j.src, j.lines*wireLine))
-	}
+// bytes returns a job's lines, and the wireLine bytes that each is made from.
+func (j job) bytes(wireLine int) (dst, src []byte) {
+	return vmem.At(j.dst, j.lines*LineBytes), vmem.At(j.src, j.lines*wireLine)
 }
 
 // Kernel is the set of line functions for one instruction set.
@@ -56,11 +54,6 @@ func Select(name string) (*Kernel, error) {
 	return nil, fmt.Errorf("this CPU has no kernel %q: choose from %s", name, strings.Join(names, ", "))
 }
 
-// Functions lists what a Batch calls through a variable, for unmanaged.Check.
-func (k *Kernel) Functions() []any {
-	return []any{k.from10, k.from8, k.copy, convert10, convert8, copyBytes}
-}
-
 // ConvertRow converts a whole 10-bit row in plain Go.
 func ConvertRow(dst, src []byte) {
 	lines := len(src) / 60
@@ -72,9 +65,24 @@ func ConvertRow(dst, src []byte) {
 	}
 }
 
-func plainFrom10(jobs *uintptr, count int) { eachJob(jobs, count, 60, convert10) }
-func plainFrom8(jobs *uintptr, count int)  { eachJob(jobs, count, 48, convert8) }
-func plainCopy(jobs *uintptr, count int)   { eachJob(jobs, count, LineBytes, copyBytes) }
+func plainFrom10(jobs *uintptr, count int) {
+	for _, j := range jobsAt(jobs, count) {
+		convert10(j.bytes(60))
+	}
+}
+
+func plainFrom8(jobs *uintptr, count int) {
+	for _, j := range jobsAt(jobs, count) {
+		convert8(j.bytes(48))
+	}
+}
+
+func plainCopy(jobs *uintptr, count int) {
+	for _, j := range jobsAt(jobs, count) {
+		dst, src := j.bytes(LineBytes)
+		copy(dst, src)
+	}
+}
 
 // convert10 turns each 15 wire bytes, 12 samples, into four v210 words.
 func convert10(dst, src []byte) {
@@ -93,8 +101,6 @@ func convert8(dst, src []byte) {
 		binary.LittleEndian.PutUint32(dst, uint32(src[0])<<2|uint32(src[1])<<12|uint32(src[2])<<22)
 	}
 }
-
-func copyBytes(dst, src []byte) { copy(dst, src) }
 
 func plainFill(jobs *uintptr, count int) {
 	for _, j := range jobsAt(jobs, count) {

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ingestd/ingestd/internal/engine/unmanaged"
 	"github.com/ingestd/ingestd/internal/machine/vmem"
 	"github.com/ingestd/ingestd/internal/test/testkit"
 	"github.com/ingestd/ingestd/st2110"
@@ -105,7 +106,7 @@ func TestRunsInAnyOrderMakeThePicture(t *testing.T) {
 			canvas.Begin(layout, memory[:rows*layout.Stride])
 			for runs := range slices.Chunk(runs, 1+random.IntN(BatchRuns)) {
 				for _, run := range runs {
-					canvas.Put(batch.For(layout), run[0]/raster.RowBytes(), run[1], wire[run[0]:][:run[2]])
+					canvas.Put(batch.Like(NewList(unmanaged.NewPermit(), layout)), run[0]/raster.RowBytes(), run[1], wire[run[0]:][:run[2]])
 				}
 				batch.Write()
 			}

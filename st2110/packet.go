@@ -3,7 +3,6 @@ package st2110
 import "encoding/binary"
 
 const (
-	rtpHeaderLength = 12
 	rowHeaderLength = 6
 	// Intel's Media Transport Library puts these flags in a row header's length.
 	// In a packet too short for such a length, they can mean nothing else.
@@ -45,21 +44,14 @@ func (p *Packet) Parse(udp []byte) (fault Fault) {
 
 // parsePacket returns a value, so that Parse is inlined and a Packet on the stack needs no write barrier.
 func parsePacket(udp []byte) (p Packet, _ Fault) {
-	if len(udp) < 2 || udp[0]>>6 != 2 {
-		return p, Malformed
-	}
-	if udp[1] >= 192 && udp[1] <= 223 {
-		return p, NotVideo // RTCP, told apart as in RFC 5761
-	}
-	if len(udp) < rtpHeaderLength {
-		return p, Malformed
-	}
-	p.Marker, p.PayloadType = udp[1]&0x80 != 0, udp[1]&0x7f
-	p.Sequence = uint32(binary.BigEndian.Uint16(udp[2:]))
-	p.Timestamp, p.SSRC = binary.BigEndian.Uint32(udp[4:]), binary.BigEndian.Uint32(udp[8:])
-	body := udp[rtpHeaderLength:]
-	if udp[0]&0x3f != 0 {
-		body = withoutOptionalParts(udp[0], body)
+	header, body, fault := parseRTP(udp)
+	p.Timestamp = header.timestamp
+	p.SSRC = header.ssrc
+	p.Sequence = uint32(header.sequence)
+	p.PayloadType = header.payloadType
+	p.Marker = header.marker
+	if fault != OK {
+		return p, fault
 	}
 	if len(body) < 2+rowHeaderLength {
 		return p, Malformed
@@ -87,25 +79,6 @@ func parsePacket(udp []byte) (p Packet, _ Fault) {
 	}
 	p.rowHeaders, p.Data = body[:headers], body[headers:headers+total]
 	return p, OK
-}
-
-// withoutOptionalParts strips CSRCs, the header extension and padding. It
-// returns nil if they do not fit.
-func withoutOptionalParts(flags byte, body []byte) []byte {
-	start, end := 4*int(flags&0x0f), len(body)
-	if flags&0x10 != 0 {
-		if len(body) < start+4 {
-			return nil
-		}
-		start += 4 + 4*int(binary.BigEndian.Uint16(body[start+2:]))
-	}
-	if flags&0x20 != 0 && end > 0 {
-		end -= int(body[end-1])
-	}
-	if start > end {
-		return nil
-	}
-	return body[start:end]
 }
 
 // NumRows is the number of row headers.

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ingestd/ingestd/internal/engine/rtp"
 	"github.com/ingestd/ingestd/internal/engine/unmanaged"
 )
 
@@ -89,17 +90,19 @@ func (c *Core) Run(spin bool) {
 	c.running.Store(true)
 	c.callers.Unlock()
 	defer c.running.Store(false)
-	for c.spin = spin; !c.stop.Load(); c.serve(postedManaged) {
+	c.spin = spin
+	for !c.stop.Load() {
 		c.thread.Run(c.untilStopped)
+		c.serve(postedManaged)
 	}
 }
 
 func (c *Core) loop() {
 	pause := unix.NsecToTimespec(int64(nap))
 	for !c.stop.Load() {
-		if c.Poll() > 0 || c.mending {
+		if c.Poll() > 0 || c.HasWork() {
 			c.busyAt = c.stats.Now
-		} else if !c.spin && abs(c.stats.Now-c.busyAt) > idleAfter {
+		} else if !c.spin && rtp.Abs(c.stats.Now-c.busyAt) > idleAfter {
 			_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&pause)), 0, 0) // a signal only shortens it
 			c.napped = true
 		}

@@ -1,61 +1,99 @@
 package engine
 
 import (
-	"encoding/binary"
-	"math/bits"
-	"net/netip"
-	"slices"
+	"github.com/ingestd/ingestd/internal/engine/rx"
+	"github.com/ingestd/ingestd/internal/engine/unmanaged"
+	"github.com/ingestd/ingestd/internal/engine/video"
+)
+
+// routeKind says who takes a route's packets. Each essence has a kind, and a field in route.
+type routeKind uint8
+
+const (
+	toOtherCore routeKind = iota
+	toVideo
 )
 
 // route leads from a destination to one leg. Legs that share a destination are chained.
 type route struct {
-	destination uint64
-	// streak is the leg's, unless it shares the destination.
-	streak *streak
-	flow   *Flow
-	leg    *leg
-	next   *route
-	// handTo is rx.Frame.HandTo for a destination that another core receives.
-	handTo uint16
+	kind  routeKind
+	core  uint16
+	video *video.Leg
+	next  *route
 }
 
-// routes is a hash table that is never changed once a core has it.
+// routes is what an input knows of the flows. It is never changed once a core has it.
 type routes struct {
-	table []route
-	shift uint8
+	all rx.Table[*route]
+	// foretold has the video legs that are alone at their destination, for the short path.
+	foretold rx.Table[*video.Leg]
+	// placing is the leg whose flow plans the queue's buffers, if any.
+	placing *video.Leg
 }
 
-func addressValue(address netip.Addr) uint32 {
-	bytes := address.As4()
-	return binary.BigEndian.Uint32(bytes[:])
+// Assignment says where a flow is received.
+type Assignment struct {
+	Flow *video.Flow
+	// Inputs gives each leg's input, by its position in a core's list.
+	Inputs []int
+	Core   int
 }
 
-func destinationOf(address uint32, port uint16) uint64 { return uint64(address)<<16 | uint64(port) }
-
-func newRoutes(all []route) routes {
-	// At most a quarter full, so that a search rarely takes a second step.
-	size := bits.Len(uint(len(all))) + 2
-	r := routes{table: make([]route, 1<<size), shift: uint8(64 - size)}
-	for _, entry := range all {
-		if place := r.place(entry.destination); place.destination == 0 {
-			*place = entry
-		} else {
-			entry.next = place.next
-			place.next, place.streak = &entry, nil
+// newRoutes builds the routes of one input of core number self.
+func newRoutes(self, input int, assignments []Assignment) (r routes) {
+	all := map[rx.Destination]*route{}
+	for _, a := range assignments {
+		for id, legInput := range a.Inputs {
+			if legInput != input {
+				continue
+			}
+			leg := a.Flow.Leg(id)
+			if a.Core != self {
+				all[leg.Destination] = &route{kind: toOtherCore, core: uint16(a.Core)}
+				continue
+			}
+			all[leg.Destination] = &route{kind: toVideo, video: leg, next: all[leg.Destination]}
+			if a.Flow.Places() {
+				r.placing = leg
+			}
 		}
 	}
+	foretold := map[rx.Destination]*video.Leg{}
+	for destination, first := range all {
+		if first.kind == toVideo && first.next == nil {
+			foretold[destination] = first.video
+		}
+	}
+	r.all = rx.NewTable(all)
+	r.foretold = rx.NewTable(foretold)
 	return r
 }
 
-// place returns the entry for a destination, or the free one where it would go.
-func (r *routes) place(destination uint64) *route {
-	for i := destination * 0x9e3779b97f4a7c15 >> (r.shift & 63); ; i = (i + 1) & uint64(len(r.table)-1) {
-		if entry := &r.table[i]; entry.destination == destination || entry.destination == 0 {
-			return entry
+// Assign gives core number self all the flows of the host. It receives its own,
+// and hands on the frames of the others. Once it returns nil, the core will not
+// touch a flow that is not its own, or that flow's ring.
+func (c *Core) Assign(self int, all []Assignment) error {
+	// The tables are built here, and the polling thread only swaps them in.
+	var own []*video.Flow
+	for _, a := range all {
+		if a.Core == self {
+			own = append(own, a.Flow)
 		}
 	}
-}
-
-func (l *leg) acceptsSource(source uint32) bool {
-	return len(l.sources) == 0 || slices.Contains(l.sources, source)
+	roster := video.NewRoster(own)
+	tables := make([]routes, len(c.inputs))
+	for i := range tables {
+		tables[i] = newRoutes(self, i, all)
+	}
+	swap := func() {
+		c.video.SetRoster(roster)
+		for i, in := range c.inputs {
+			unmanaged.Store(&in.routes, tables[i])
+		}
+	}
+	err := c.Do(swap)
+	if err == nil {
+		c.assigned = swap
+	}
+	return err
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/dma"
 	"github.com/ingestd/ingestd/grainpool"
-	"github.com/ingestd/ingestd/internal/engine"
 	"github.com/ingestd/ingestd/internal/engine/rx"
+	"github.com/ingestd/ingestd/internal/engine/video"
 	"github.com/ingestd/ingestd/internal/engine/video/pixels"
 	"github.com/ingestd/ingestd/internal/ingest/plan"
 	"github.com/ingestd/ingestd/internal/machine/cpus"
@@ -30,11 +30,11 @@ type flow struct {
 	writer       *grainpool.Writer
 	registration *memseg.Registration
 	mapping      *dma.Mapping
-	engine       *engine.Flow
+	engine       *video.Flow
 
 	admitted       time.Time
 	node, pageSize int
-	stats          engine.Stats // what Status last saw
+	stats          video.Stats // what Status last saw
 }
 
 // admit claims all that a flow needs. If it fails, nothing new is left.
@@ -89,7 +89,7 @@ func (h *Host) build(f *flow, domain *grainpool.Domain) (err error) {
 	if f.places() {
 		placement = f.ports[0].Plan()
 	}
-	f.engine, err = engine.NewFlow(engine.FlowConfig{
+	f.engine, err = video.NewFlow(video.FlowConfig{
 		Plan: placement, Permit: h.permit,
 		Format: p.Stream.Format, Legs: p.Stream.Legs, Layout: layout, Writer: f.writer, Grains: p.Spec.Grains,
 		SliceRows: p.Spec.CommitSlices, Conceal: p.OnLoss == "conceal", MaxConceal: p.MaxConceal, MaxSkew: p.MaxSkew, MaxFrame: maxFrame,

@@ -106,7 +106,6 @@ func (f *flow) drain(now int64) error {
 	if err := f.takeBuffersBack(); err != nil {
 		return fmt.Errorf("flow %q: %w", f.plan.Name, err)
 	}
-	f.engine.StopPlacing(now)
 	f.engine.Drain(now)
 	return nil
 }

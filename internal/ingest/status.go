@@ -10,6 +10,7 @@ import (
 	"github.com/ingestd/ingestd/dma"
 	"github.com/ingestd/ingestd/grainpool"
 	"github.com/ingestd/ingestd/internal/engine"
+	"github.com/ingestd/ingestd/internal/engine/rtp"
 	"github.com/ingestd/ingestd/internal/ingest/alarm"
 	"github.com/ingestd/ingestd/internal/machine"
 	"github.com/ingestd/ingestd/internal/status"
@@ -121,7 +122,7 @@ func (h *Host) describePort(p *port, now int64, facts *alarm.Port) status.Port {
 		report.HandedOn += in.HandedOn
 		report.RxMissed += in.overflow
 		addDrops(report.Dropped, &in.Dropped)
-		facts.Unclaimed, facts.WrongVLAN = latest(facts.Unclaimed, in.Dropped[engine.NoFlow]), latest(facts.WrongVLAN, in.Dropped[engine.WrongVLAN])
+		facts.Unclaimed, facts.WrongVLAN = latest(facts.Unclaimed, in.Dropped[rtp.NoFlow]), latest(facts.WrongVLAN, in.Dropped[rtp.WrongVLAN])
 	}
 	if report.RxMissed != p.missed {
 		p.missed, p.missedAt = report.RxMissed, now
@@ -130,17 +131,17 @@ func (h *Host) describePort(p *port, now int64, facts *alarm.Port) status.Port {
 	return report
 }
 
-func latest(a, b engine.Sighting) engine.Sighting {
+func latest(a, b rtp.Sighting) rtp.Sighting {
 	if b.At > a.At {
 		return b
 	}
 	return a
 }
 
-func addDrops(counts map[string]uint64, dropped *[engine.NumReasons]engine.Sighting) {
+func addDrops(counts map[string]uint64, dropped *[rtp.NumReasons]rtp.Sighting) {
 	for reason, s := range dropped {
 		if s.Count > 0 {
-			counts[engine.Reason(reason).String()] += s.Count
+			counts[rtp.Reason(reason).String()] += s.Count
 		}
 	}
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/ingestd/ingestd/internal/engine"
+	"github.com/ingestd/ingestd/internal/engine/rtp"
 	"github.com/ingestd/ingestd/internal/status"
 )
 
@@ -59,11 +59,11 @@ func (s scope) port(p status.Port) {
 	s.counter("port_handed_on_packets_total", "Frames that one core read and handed to another.", p.HandedOn)
 	s.counter("port_missed_packets_total", "Frames dropped because a receive ring was full.", p.RxMissed)
 	s.counter("port_error_packets_total", "Frames that the device found faulty.", p.RxErrors)
-	s.drops("port_dropped_packets_total", "Frames that reached no flow, by reason.", p.Dropped, engine.NotUDP, engine.Malformed)
+	s.drops("port_dropped_packets_total", "Frames that reached no flow, by reason.", p.Dropped, rtp.NotUDP, rtp.Malformed)
 }
 
 // drops starts a range of reasons at 0, so that increase() sees a first drop.
-func (s scope) drops(name, help string, dropped map[string]uint64, first, last engine.Reason) {
+func (s scope) drops(name, help string, dropped map[string]uint64, first, last rtp.Reason) {
 	counts := map[string]uint64{}
 	for reason := first; reason <= last; reason++ {
 		counts[reason.String()] = 0
@@ -96,7 +96,7 @@ func (s scope) flow(f *status.Flow) {
 	s.counter("flow_in_place_packets_total", "Placed packets that the CPU did not copy.", p.InPlace)
 	s.counter("flow_duplicate_packets_total", "Packets that had come already.", p.Duplicate)
 	s.counter("flow_lost_packets_total", "Packets that no leg delivered.", p.Lost)
-	s.drops("flow_dropped_packets_total", "Packets that were refused, by reason.", p.Dropped, engine.BadChecksum, engine.NumReasons-1)
+	s.drops("flow_dropped_packets_total", "Packets that were refused, by reason.", p.Dropped, rtp.BadChecksum, rtp.NumReasons-1)
 
 	s.clock(f.Clock)
 	for i, leg := range f.Legs {

@@ -4,13 +4,14 @@ package alarm
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/ingestd/ingestd/internal/engine"
+	"github.com/ingestd/ingestd/internal/engine/rtp"
+	"github.com/ingestd/ingestd/internal/engine/video"
 	"github.com/ingestd/ingestd/internal/ingest/plan"
+	"github.com/ingestd/ingestd/internal/network/ipv4"
 	"github.com/ingestd/ingestd/internal/status"
 	"github.com/ingestd/ingestd/st2110"
 )
@@ -36,14 +37,14 @@ type Port struct {
 	MissedAt int64
 	Missed   uint64
 	// Unclaimed and WrongVLAN are frames that reached no flow.
-	Unclaimed, WrongVLAN engine.Sighting
+	Unclaimed, WrongVLAN rtp.Sighting
 	VLAN                 int
 }
 
 // Facts is a flow at one moment.
 type Facts struct {
 	Flow  *plan.Flow
-	Stats *engine.Stats
+	Stats *video.Stats
 	Ports []Port // one for each leg
 	Now   int64
 	// Settling is true just after admission, when silence means nothing yet.
@@ -58,7 +59,7 @@ func (f Facts) within(at, span int64) bool { return at != 0 && f.Now-at < span &
 func (f Facts) recent(at int64) bool { return f.within(at, silence+2*f.period()) }
 
 // stands is true for a second after a bad packet, or until two whole pictures show that it has stopped.
-func (f Facts) stands(s engine.Sighting) bool {
+func (f Facts) stands(s rtp.Sighting) bool {
 	return s.Count > 0 && f.within(s.At, hold+f.period()) && f.Stats.Complete < s.Complete+2
 }
 
@@ -103,10 +104,6 @@ func (f Facts) Alarms() []status.Alarm {
 	return alarms
 }
 
-func address(value uint32) netip.Addr {
-	return netip.AddrFrom4([4]byte{byte(value >> 24), byte(value >> 16), byte(value >> 8), byte(value)})
-}
-
 // Sources lists the senders that leg i accepts, or is empty for any.
 func Sources(flow *plan.Flow, i int) string {
 	var names []string
@@ -130,9 +127,9 @@ func (f Facts) whySilent(i int) string {
 	case !port.Link:
 		return f.describeLeg(i) + ", whose link is down"
 	case f.recent(port.WrongVLAN.At):
-		return fmt.Sprintf("%s, which expects VLAN %d and gets VLAN %d", f.describeLeg(i), port.VLAN, port.WrongVLAN.Seen[0])
+		return fmt.Sprintf("%s, which expects VLAN %d and gets VLAN %d", f.describeLeg(i), port.VLAN, port.WrongVLAN.VLAN)
 	case f.recent(port.Unclaimed.At):
-		return fmt.Sprintf("%s, which does get packets for %s:%d", f.describeLeg(i), address(port.Unclaimed.Seen[0]), port.Unclaimed.Seen[1])
+		return fmt.Sprintf("%s, which does get packets for %s:%d", f.describeLeg(i), ipv4.Address(port.Unclaimed.Address), port.Unclaimed.Port)
 	}
 	return f.describeLeg(i)
 }
@@ -158,38 +155,38 @@ func (f Facts) noPackets() string {
 }
 
 func (f Facts) wrongSource() string {
-	s := f.Stats.Dropped[engine.WrongSource]
+	s := f.Stats.Dropped[rtp.WrongSource]
 	if !f.stands(s) {
 		return ""
 	}
-	leg := int(s.Seen[1])
+	leg := int(s.Leg)
 	return fmt.Sprintf("packets for %s come from %s, and the SDP's source filter allows %s; correct the SDP, or stop that sender",
-		f.Flow.Stream.Legs[leg].Destination, address(s.Seen[0]), Sources(f.Flow, leg))
+		f.Flow.Stream.Legs[leg].Destination, ipv4.Address(s.Address), Sources(f.Flow, leg))
 }
 
 func (f Facts) wrongPayloadType() string {
-	s := f.Stats.Dropped[engine.WrongPayloadType]
+	s := f.Stats.Dropped[rtp.WrongPayloadType]
 	if !f.stands(s) {
 		return ""
 	}
-	return fmt.Sprintf("packets have payload type %d, and the SDP says %d; use the sender's current SDP", s.Seen[0], f.Flow.Stream.Legs[s.Seen[1]].PayloadType)
+	return fmt.Sprintf("packets have payload type %d, and the SDP says %d; use the sender's current SDP", s.PayloadType, f.Flow.Stream.Legs[s.Leg].PayloadType)
 }
 
 func (f Facts) truncated() string {
-	s := f.Stats.Dropped[engine.Truncated]
+	s := f.Stats.Dropped[rtp.Truncated]
 	if !f.stands(s) {
 		return ""
 	}
-	return fmt.Sprintf("packets are cut to %d bytes, and their headers say %d; capture with no snap length (tcpdump -s 0), or raise the port's mtu", s.Seen[0], s.Seen[1])
+	return fmt.Sprintf("packets are cut to %d bytes, and their headers say %d; capture with no snap length (tcpdump -s 0), or raise the port's mtu", s.Length, s.StatedLength)
 }
 
 func (f Facts) badPackets() string {
 	switch dropped := &f.Stats.Dropped; {
-	case f.stands(dropped[engine.Fragment]):
+	case f.stands(dropped[rtp.Fragment]):
 		return "packets arrive as IP fragments, which are dropped; lower the sender's packet size, or raise the network's MTU"
-	case f.stands(dropped[engine.BadChecksum]):
+	case f.stands(dropped[rtp.BadChecksum]):
 		return "the NIC finds bad IP or UDP checksums; check the cable and the sender"
-	case f.stands(dropped[engine.Malformed]):
+	case f.stands(dropped[rtp.Malformed]):
 		return "packets are not RTP with RFC 4175 row headers that match their length; check that this address carries ST 2110-20 video"
 	}
 	return ""
@@ -198,14 +195,14 @@ func (f Facts) badPackets() string {
 func (f Facts) formatMismatch() string {
 	const fix = "; use the sender's current SDP"
 	format := f.Flow.Stream.Format
-	if s := f.Stats.Dropped[engine.Misfit]; f.stands(s) {
-		if s.Seen[3] != 0 && format.Scan == st2110.Progressive {
+	if s := f.Stats.Dropped[rtp.Misfit]; f.stands(s) {
+		if s.Field != 0 && format.Scan == st2110.Progressive {
 			return fmt.Sprintf("packets belong to a second field, so the stream is interlaced, and the SDP says %s%s", format, fix)
 		}
-		return fmt.Sprintf("a packet has %d bytes at row %d, pixel %d, which does not fit the SDP's %s%s", s.Seen[2], s.Seen[0], s.Seen[1], format, fix)
+		return fmt.Sprintf("a packet has %d bytes at row %d, pixel %d, which does not fit the SDP's %s%s", s.Length, s.Row, s.Pixel, format, fix)
 	}
 	if s := f.Stats.ShortPicture; f.stands(s) {
-		return fmt.Sprintf("pictures end after %d rows, at pixel %d, and the SDP says %s%s", s.Seen[0], s.Seen[1], format, fix)
+		return fmt.Sprintf("pictures end after %d rows, at pixel %d, and the SDP says %s%s", s.Row, s.Pixel, format, fix)
 	}
 	if ticks := f.Stats.FrameTicks; ticks != 0 && f.arriving() {
 		return fmt.Sprintf("timestamps give %.4g frames a second, and the SDP says %.4g%s", 90000/ticks, float64(format.Rate.Num)/float64(format.Rate.Den), fix)
@@ -214,12 +211,12 @@ func (f Facts) formatMismatch() string {
 }
 
 func (f Facts) secondSender() string {
-	if f.stands(f.Stats.Dropped[engine.Conflict]) {
+	if f.stands(f.Stats.Dropped[rtp.Conflict]) {
 		return "different pixels arrive for one place in one picture; check that the legs are copies of one sender, and that its timestamps advance"
 	}
 	// A sender that restarted was the other sender until it was followed.
-	if s := f.Stats.Dropped[engine.OtherSender]; f.stands(s) && s.At > f.Stats.LockedAt+int64(f.Flow.MaxSkew) {
-		return fmt.Sprintf("a second stream (SSRC %#08x) arrives at this address and is dropped; stop it, or add a source filter to the SDP", s.Seen[0])
+	if s := f.Stats.Dropped[rtp.OtherSender]; f.stands(s) && s.At > f.Stats.LockedAt+int64(f.Flow.MaxSkew) {
+		return fmt.Sprintf("a second stream (SSRC %#08x) arrives at this address and is dropped; stop it, or add a source filter to the SDP", s.SSRC)
 	}
 	return ""
 }
@@ -275,7 +272,7 @@ func (f Facts) noPictures(explained bool) string {
 	cause := "they repeat earlier ones or leave holes"
 	for reason, s := range f.Stats.Dropped {
 		if f.recent(s.At) {
-			cause = "they are dropped as " + engine.Reason(reason).String()
+			cause = "they are dropped as " + rtp.Reason(reason).String()
 		}
 	}
 	return fmt.Sprintf("packets arrive but make no whole picture: %s; check the sender against the SDP", cause)

@@ -9,7 +9,8 @@ import (
 	"time"
 
 	"github.com/ingestd/ingestd/config"
-	"github.com/ingestd/ingestd/internal/engine"
+	"github.com/ingestd/ingestd/internal/engine/rtp"
+	"github.com/ingestd/ingestd/internal/engine/video"
 	"github.com/ingestd/ingestd/internal/ingest/alarm"
 	"github.com/ingestd/ingestd/internal/ingest/plan"
 	"github.com/ingestd/ingestd/internal/network/capture"
@@ -140,13 +141,13 @@ func TestCausesOnALiveHost(t *testing.T) {
 		},
 		"whose link is down": func(f *alarm.Facts) { f.Now, f.Ports[0].Link = now+1e9, false },
 		"no_pictures: packets arrive but make no whole picture: they are dropped as late": func(f *alarm.Facts) {
-			f.Stats.LastCompleteAt, f.Stats.Dropped[engine.Late] = now-2e9, engine.Sighting{Count: 1, At: now}
+			f.Stats.LastCompleteAt, f.Stats.Dropped[rtp.Late] = now-2e9, rtp.Sighting{Count: 1, At: now}
 		},
-		"clock_step":    func(f *alarm.Facts) { f.Stats.ClockSteps = engine.Sighting{Count: 1, At: now - 1e9} },
+		"clock_step":    func(f *alarm.Facts) { f.Stats.ClockSteps = rtp.Sighting{Count: 1, At: now - 1e9} },
 		"core_stalled":  func(f *alarm.Facts) { f.Stalled = true },
-		"second_sender": func(f *alarm.Facts) { f.Stats.Dropped[engine.OtherSender] = engine.Sighting{Count: 1, At: now} },
+		"second_sender": func(f *alarm.Facts) { f.Stats.Dropped[rtp.OtherSender] = rtp.Sighting{Count: 1, At: now} },
 	} {
-		facts := alarm.Facts{Flow: flow, Now: now, Ports: []alarm.Port{{Link: true}}, Stats: &engine.Stats{Placed: 1, LastPlacedAt: now, LastCompleteAt: now}}
+		facts := alarm.Facts{Flow: flow, Now: now, Ports: []alarm.Port{{Link: true}}, Stats: &video.Stats{Stats: rtp.Stats{Placed: 1, LastPlacedAt: now, LastCompleteAt: now}}}
 		facts.Stats.Legs[0].LastAt = now
 		if len(facts.Alarms()) > 0 || facts.State() != status.Receiving {
 			t.Fatalf("a healthy flow is %s, with %v", facts.State(), facts.Alarms())

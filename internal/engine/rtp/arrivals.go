@@ -1,0 +1,90 @@
+package rtp
+
+import "time"
+
+// writeOffWait is how long a packet may be missing before it is lost, beyond a hole's own wait.
+const writeOffWait = int64(200 * time.Millisecond)
+
+// Arrivals counts the packets that each leg lost, and those that no leg delivered.
+type Arrivals struct {
+	legs []*Leg
+	// AnyLeg has the numbers that came on any leg. With one leg it is that leg's own counter.
+	AnyLeg *LossCounter
+
+	interval int64
+	// At the last write-off: the time, and one past the highest number.
+	lastAt, lastHigh int64
+}
+
+// NewArrivals returns the account of some legs, on which a hole waits for so long.
+func NewArrivals(legs []*Leg, wait int64) Arrivals {
+	a := Arrivals{legs: legs, interval: writeOffWait + wait}
+	if len(legs) == 1 {
+		a.AnyLeg = &legs[0].Loss
+	} else {
+		a.AnyLeg = new(NewLossCounter())
+	}
+	return a
+}
+
+// Record counts a packet under its number in the flow, and reports whether no leg has brought it before.
+func (a *Arrivals) Record(l *Leg, number int64, sequence uint32) (fresh bool) {
+	l.Synced = true
+	l.NextNumber = number + 1
+	l.NextSequence = uint16(sequence) + 1
+	fresh = l.Loss.Add(number)
+	if len(a.legs) > 1 {
+		fresh = a.AnyLeg.Add(number)
+	}
+	return fresh
+}
+
+// RecordUnused counts a packet that has no place in a grain, so that it is not also counted as lost.
+func (a *Arrivals) RecordUnused(l *Leg, sequence uint32) {
+	if l.InSequence(sequence) {
+		a.Record(l, l.NextNumber, sequence)
+	}
+}
+
+// Tick counts as lost, now and then, what has been missing for long enough.
+func (a *Arrivals) Tick(stats *Stats, now int64) {
+	if Abs(now-a.lastAt) >= a.interval {
+		a.writeOff(stats, a.lastHigh, false, now)
+	}
+}
+
+// Finish counts as lost all that is missing.
+func (a *Arrivals) Finish(stats *Stats, now int64) { a.writeOff(stats, a.AnyLeg.high, true, now) }
+
+func (a *Arrivals) writeOff(stats *Stats, limit int64, final bool, now int64) {
+	all := a.AnyLeg
+	a.lastAt = now
+	a.lastHigh = all.high
+	if !all.started {
+		return
+	}
+	all.writeOff(limit)
+	for i, l := range a.legs {
+		// At the very end, a leg that is only behind the other has lost nothing.
+		if !final || stats.LegDown(i) {
+			if !l.Loss.started && limit > all.first {
+				l.Loss.start(all.first)
+			}
+			if l.Loss.started {
+				l.Loss.expect(limit)
+			}
+		}
+		l.Loss.writeOff(limit)
+		if leg := &stats.Legs[i]; leg.Lost != l.Loss.lost {
+			leg.Lost = l.Loss.lost
+			leg.LastLossAt = now
+		}
+	}
+	if stats.Lost != all.lost {
+		stats.Lost = all.lost
+		stats.LastLossAt = now
+	}
+}
+
+// Abs is the size of a difference between times or numbers.
+func Abs(n int64) int64 { return max(n, -n) }

@@ -1,0 +1,143 @@
+package rtp
+
+import (
+	"math"
+	"time"
+
+	"github.com/ingestd/ingestd/grainpool"
+)
+
+const (
+	// maxClockOffset is how near RTP time must be to the host's for it to give the index.
+	maxClockOffset = int64(500 * time.Millisecond)
+	// gridTolerance is the ticks by which senders round their timestamps differently.
+	gridTolerance = 2.5
+	second        = int64(time.Second)
+)
+
+// Key tells one grain of a sender from another.
+type Key struct {
+	Stamp uint32
+	Field uint8
+	Valid bool
+}
+
+// Clock says how a flow's indexes relate to the host's time.
+type Clock struct {
+	// ClockAgrees is true while indexes come from RTP time, and are not anchored to the host's clock.
+	ClockAgrees bool
+	// ClockOffset is the host's time less RTP time, at a grain's first packet.
+	ClockOffset int64
+	// Delay is from the time of a grain's index to its first packet.
+	Delay int64
+	// Skipped counts the indexes given up to follow the host's clock.
+	Skipped uint64
+}
+
+// Timeline turns timestamps into grain indexes. It steps from the newest grain,
+// so that it holds the sender's phase however close that is to half a grain.
+type Timeline struct {
+	// Period is the time of a grain, and FrameTicks that of a frame on the RTP clock.
+	Period     int64
+	FrameTicks float64
+
+	clockRate            int64
+	tick                 float64 // in nanoseconds
+	frameRate, grainRate grainpool.Rate
+	fields               int64 // grains in a frame
+
+	// Locked is true once there is a newest grain.
+	Locked bool
+	Newest struct {
+		Key   Key
+		Index uint64
+		// Serial counts the grains that the sender has sent before it.
+		Serial  int64
+		Arrival int64
+	}
+	Clock
+
+	// backlog is how late the grain at backlogIndex was, while grains are too late to agree.
+	backlog, backlogIndex int64
+	blockedAt             int64 // since when only the head has kept RTP time from giving the index
+}
+
+// NewTimeline returns the timeline of a flow whose RTP clock has so many ticks a second. An interlaced one has a grain for each field.
+func NewTimeline(clockRate int64, frameRate grainpool.Rate, interlaced bool) Timeline {
+	t := Timeline{
+		FrameTicks: float64(clockRate) * float64(frameRate.Den) / float64(frameRate.Num),
+		clockRate:  clockRate,
+		tick:       float64(second) / float64(clockRate),
+		frameRate:  frameRate,
+		grainRate:  grainpool.Video{FrameRate: frameRate, Interlaced: interlaced}.GrainRate(),
+		fields:     1,
+	}
+	if interlaced {
+		t.fields = 2
+	}
+	t.Period = t.grainRate.Time(1)
+	return t
+}
+
+// timeOf is the TAI time that a timestamp names. Timestamps wrap, so it is the occurrence closest to near.
+func (t *Timeline) timeOf(stamp uint32, near int64) int64 {
+	seconds := near / second
+	ticks := int64(int32(stamp - uint32(seconds*t.clockRate)))
+	nanoseconds := ticks * second / t.clockRate
+	if nanoseconds*t.clockRate < ticks*second {
+		nanoseconds++ // rounded up, the time has the same timestamp
+	}
+	return seconds*second + nanoseconds
+}
+
+func (t *Timeline) framePeriod() int64 { return t.Period * t.fields }
+
+// Step is how a grain relates to the newest one.
+type Step struct {
+	Grains, Ticks int64
+	// Continues: its timestamp has advanced about as much as the host's clock.
+	Continues bool
+	// Exact: it lies on the same grid. Timely: it came just when that distance says.
+	Exact, Timely bool
+}
+
+// StepTo measures a grain that arrives now.
+func (t *Timeline) StepTo(key Key, now int64) Step {
+	elapsed := int64(float64(now-t.Newest.Arrival) / t.tick)
+	surprise := int64(int32(key.Stamp - t.Newest.Key.Stamp - uint32(elapsed)))
+	ticks := elapsed + surprise
+	// A second field has its frame's timestamp, or one half a frame later. Taking
+	// off a quarter leaves it nearest to its frame either way.
+	fields := int64(key.Field) - int64(t.Newest.Key.Field)
+	frames := math.Round(float64(ticks)/t.FrameTicks - float64(fields)/4)
+	late := int64(float64(Abs(surprise)) * t.tick)
+	s := Step{
+		Grains:    int64(frames)*t.fields + fields,
+		Ticks:     ticks,
+		Continues: late < maxClockOffset+t.framePeriod(),
+		Exact:     math.Abs(math.Remainder(float64(ticks), t.FrameTicks/float64(t.fields))) <= gridTolerance,
+		Timely:    late < t.Period*3/2,
+	}
+	if !s.Continues && t.ClockAgrees && s.Grains > 0 {
+		// After a stall come the grains that waited in a queue, and then those of the present.
+		waited := s.Exact && s.Grains <= t.fields && surprise < 0
+		s.Continues = waited || Abs(now-t.timeOf(key.Stamp, now)) < maxClockOffset
+	}
+	return s
+}
+
+// soonAfter reports whether next may be a later grain of the sender of last.
+func (t *Timeline) soonAfter(last, next Key) bool {
+	ahead := int64(float64(int32(next.Stamp-last.Stamp)) * t.tick)
+	return (ahead > 0 || ahead == 0 && next.Field > last.Field) && ahead < maxClockOffset+t.framePeriod()
+}
+
+// Due is when the first packet of an index is expected.
+func (t *Timeline) Due(index uint64) int64 {
+	return t.Newest.Arrival + t.grainRate.Time(index) - t.grainRate.Time(t.Newest.Index)
+}
+
+// HostSteppedBack reports whether the host's clock is now well before the newest grain's arrival.
+func (t *Timeline) HostSteppedBack(now int64) bool {
+	return t.Locked && now < t.Newest.Arrival-maxClockOffset
+}

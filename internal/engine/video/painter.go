@@ -1,0 +1,84 @@
+package video
+
+import (
+	"github.com/ingestd/ingestd/internal/engine/video/pixels"
+	"github.com/ingestd/ingestd/st2110"
+)
+
+// painter writes pixels into open pictures.
+type painter struct {
+	geometry *geometry
+	layout   *pixels.Layout
+	list     *pixels.List // for the general path, which writes at once
+	// seamless is true where pixels that follow each other on the wire do so in the grain.
+	seamless bool
+}
+
+func newPainter(g *geometry, config FlowConfig) painter {
+	return painter{
+		geometry: g,
+		layout:   config.Layout,
+		list:     pixels.NewList(config.Permit, config.Layout),
+		seamless: config.Layout.Seamless && g.scan != st2110.Segmented,
+	}
+}
+
+// paintResult is what became of a packet.
+type paintResult uint8
+
+const (
+	alreadyThere paintResult = iota
+	tooScattered             // the picture's spans have no room for it
+	painted
+	otherPixels // the picture has others in that place
+)
+
+// paint writes whatever parts of a packet have not arrived yet.
+func (w *painter) paint(p *picture, a *arrival, fresh bool) paintResult {
+	g := w.geometry
+	result := alreadyThere
+	data := a.Data
+	for i := range a.NumRows() {
+		h := a.Row(i)
+		r, fits := g.locate(h)
+		for from := r.from; fits && from < r.to; {
+			to, arrived := p.got.run(from, r.to)
+			part := data[g.bytes(from-r.from):g.bytes(to-r.from)]
+			switch {
+			case arrived:
+				// A copy has its original's number. Other pixels under a new
+				// number mean two pictures with one timestamp: neither can be trusted.
+				if fresh && !p.canvas.Holds(g.grainRow(r.row), g.offset(r.row, from), part) {
+					return otherPixels
+				}
+			case p.got.add(from, to):
+				p.canvas.Put(w.list, g.grainRow(r.row), g.offset(r.row, from), part)
+				w.list.Write()
+				result = painted
+			case result != painted:
+				result = tooScattered
+			}
+			from = to
+		}
+		data = data[h.Length:]
+	}
+	return result
+}
+
+// put adds a run of pixels to a list. It may go on into the next row, but no further.
+func (w *painter) put(list *pixels.List, p *picture, from int32, data []byte) {
+	g := w.geometry
+	if w.seamless {
+		p.canvas.Put(list, 0, g.bytes(from), data)
+		return
+	}
+	row := int(uint32(from) / uint32(g.rowGroups))
+	offset := g.offset(row, from)
+	if inRow := g.bytes(g.rowGroups) - offset; len(data) > inRow {
+		p.canvas.Put(list, g.grainRow(row), offset, data[:inRow])
+		data = data[inRow:]
+		row++
+		offset = 0
+	}
+	p.canvas.Put(list, g.grainRow(row), offset, data)
+}

@@ -1,0 +1,195 @@
+package video
+
+import (
+	"math"
+
+	"github.com/ingestd/ingestd/internal/engine/rx"
+	"github.com/ingestd/ingestd/internal/engine/unmanaged"
+	"github.com/ingestd/ingestd/internal/engine/video/pixels"
+	"github.com/ingestd/ingestd/internal/machine/vmem"
+	"github.com/ingestd/ingestd/st2110"
+)
+
+const lineGroups, lineBytes = pixels.LineGroups, pixels.LineBytes
+
+// This fails to compile unless a batch has room for two runs from each frame of a burst.
+const _ = uint(pixels.BatchRuns - 2*rx.BurstSize)
+
+// streak is a run of packets on one leg, each of which continues the one before. It
+// foretells the next one's headers, so the short path has only to compare them. What its
+// packets have done is held back in it, so all other code first calls Flow.endStreaks.
+type streak struct {
+	front *front // nil between streaks
+
+	// The next packet. The general path sets source and position from each packet that it accepts.
+	// They only decide what is foretold, so a stale value does no harm.
+	stampAndSSRC uint64
+	number       int64
+	source       uint32
+	position     int32
+	rtpStart     uint32 // version and payload type
+	place        uint32 // field, row and offset, as in a row header
+	rowLeft      uint32 // in wire bytes
+	sequence     uint16
+	placed       bool // the device writes the pixels
+	// cut is the last packet's size, which few senders vary. lines is 0 unless it is whole lines of v210.
+	cut struct {
+		length, width, lines uint32
+		groups               int32
+	}
+	// A packet that ends at limit or beyond takes the general path.
+	limit                         int32
+	rowBytes, rowWidth, placeStep uint32
+
+	grain uintptr
+	list  *pixels.List
+
+	lastAt  int64
+	repeats int64
+	own     front
+
+	picture *picture
+	flow    *Flow
+	leg     *Leg
+}
+
+// front is how far a picture has come without a hole. Two legs that fill the same picture share one.
+type front struct {
+	number   int64 // that of the first packet that no leg has brought
+	reach    int32
+	sliceEnd int32
+	// The last packet that moved it.
+	lastAt       int64
+	lastFrom     int32
+	lastSequence uint32
+	largest      int32
+	// grows is false for a leg that can only repeat what is there.
+	grows bool
+}
+
+// begin foretells the packet that would follow the leg's last, if the short path may take it.
+func (s *streak) begin(batch *pixels.Batch) bool {
+	f, l := s.flow, s.leg
+	g := &f.geometry
+	p := l.picture.get()
+	if p.epoch != f.follower.Epoch || !f.rows.trusted() || s.position >= g.groups {
+		return false
+	}
+	if !f.numbering.isSteady(&l.Leg) || !s.findFront(p) {
+		return false
+	}
+	next := g.headerAt(s.position, p.Field)
+	if g.scan == st2110.Segmented && next.Field == 0 {
+		s.limit = min(s.limit, int32(g.fieldRows[0])*g.rowGroups)
+	}
+	s.place = uint32(next.Field<<31 | next.Row<<16 | next.Offset)
+	s.placeStep = 1 << (16 + g.rowShift)
+	s.rowLeft = uint32(next.Length)
+	s.rowBytes = uint32(g.bytes(g.rowGroups))
+	s.rowWidth = uint32(g.rowGroups) * g.groupWidth
+	s.rtpStart = plainRTP<<24 | uint32(l.PayloadType)<<16
+	s.sequence = l.NextSequence
+	s.number = l.NextNumber
+	s.stampAndSSRC = uint64(p.Stamp+l.ClockOffset)<<32 | uint64(l.ssrc)
+	s.placed = f.placer != nil
+	s.cut.length = math.MaxUint32 // so that the first packet is cut anew
+	s.repeats = 0
+	unmanaged.Store(&s.list, batch.Like(f.painter.list))
+	unmanaged.Store(&s.picture, p)
+	return true
+}
+
+// findFront sets the front and the limit, unless the leg stands before a hole in p, or p takes no packets.
+func (s *streak) findFront(p *picture) bool {
+	f := s.flow
+	s.limit = f.geometry.groups
+	s.own = front{number: f.numbering.AnyLeg.High(), reach: f.geometry.groups}
+	front := &s.own
+	twin := &f.legs[len(f.legs)-1-s.leg.ID].streak
+	twinGrows := twin.front != nil && twin.front.grows
+	switch {
+	case p.state == complete:
+	case p.state != filling || len(p.got) == 0:
+		return false
+	case s.position >= p.got.last().from && twinGrows && twin.picture == p:
+		front = twin.front
+	case s.position >= p.got.last().from && !twinGrows:
+		front.grows = true
+		front.reach = p.got.last().to
+		front.sliceEnd = math.MaxInt32
+		if p.got.prefix() == front.reach {
+			front.sliceEnd = p.sliceEnd
+		}
+	default:
+		reach, arrived := p.got.run(s.position, f.geometry.groups)
+		if !arrived {
+			return false
+		}
+		front.reach = reach
+		s.limit = min(reach+1, s.limit)
+	}
+	unmanaged.Store(&s.front, front)
+	return true
+}
+
+// recut prepares for packets with another count of pixel bytes, if it is a fit one.
+func (s *streak) recut(length uint32) bool {
+	const retransmitFlag = 1 << 14 // Intel's senders put it in a length
+	g, painter := &s.flow.geometry, &s.flow.painter
+	groups, whole := g.groupsIn(int(length))
+	if !whole || length == 0 || length >= retransmitFlag {
+		return false
+	}
+	s.cut.length = length
+	s.cut.groups = groups
+	s.cut.width = uint32(groups) * g.groupWidth
+	s.cut.lines = 0
+	if painter.seamless && painter.layout.IsV210() && groups%lineGroups == 0 && s.position%lineGroups == 0 {
+		s.cut.lines = uint32(groups) / lineGroups
+		s.grain = vmem.Address(s.picture.canvas.Lines(int(g.groups / lineGroups)))
+	}
+	return true
+}
+
+// endStreaks brings the flow's pictures and counters up to date.
+func (f *Flow) endStreaks() {
+	for i := range f.legs {
+		if s := &f.legs[i].streak; s.front != nil {
+			s.settleLeg()
+			s.settleFront()
+			unmanaged.Store(&s.front, nil)
+		}
+	}
+}
+
+// settleLeg counts the streak's packets.
+func (s *streak) settleLeg() {
+	f, l := s.flow, s.leg
+	taken := s.number - l.NextNumber
+	if taken <= 0 {
+		return
+	}
+	l.NextNumber = s.number
+	l.NextSequence = s.sequence
+	l.Loss.AddUpTo(s.number)
+	l.lastRow = lastRow{f.geometry.headerAt(s.position-1, s.picture.Field), s.sequence - 1}
+	f.stats.Legs[l.ID].Received += uint64(taken)
+	f.stats.Legs[l.ID].LastAt = s.lastAt
+	f.stats.Duplicate += uint64(s.repeats)
+	f.stats.Placed += uint64(taken - s.repeats)
+	s.picture.packets += int32(taken - s.repeats)
+}
+
+// settleFront gives the picture what either leg has added at the streak's own front.
+func (s *streak) settleFront() {
+	f, p, front := s.flow, s.picture, &s.own
+	if front.largest == 0 {
+		return
+	}
+	p.got.last().to = front.reach
+	p.last = front.lastAt
+	f.stats.LastPlacedAt = front.lastAt
+	f.numbering.notePacketSize(front.largest)
+	f.numbering.AnyLeg.AddUpTo(front.number)
+	f.numbering.note(numbered{front.number - 1, front.lastSequence, f.numbering.place(p, front.lastFrom)})
+}

@@ -1,0 +1,198 @@
+package video_test
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"testing"
+
+	"github.com/ingestd/ingestd/internal/engine/video"
+	"github.com/ingestd/ingestd/st2110"
+)
+
+// offTheShortPath is a frame flag with no other effect.
+const offTheShortPath = 1 << 15
+
+// polledEvery delays packets to the next multiple of a time, so that many come in one poll and streaks grow long.
+func polledEvery(packets []wirePacket, interval int64) []wirePacket {
+	return change(packets, func(_ int, p *wirePacket) { p.at += interval - p.at%interval })
+}
+
+// spoil returns what comes in place of a packet. Most forms stay true to their own lengths, so only their content is wrong.
+func spoil(random *rand.Rand, p wirePacket, raster st2110.Raster) []wirePacket {
+	p.rows = slices.Clone(p.rows)
+	first, last := &p.rows[0], &p.rows[len(p.rows)-1]
+	extra := make([]byte, pick(random, 1, raster.GroupBytes, raster.RowBytes()))
+	switch random.IntN(11) {
+	case 0:
+		return nil
+	case 1:
+		p.at += random.Int64N(10 * ms)
+	case 2:
+		return []wirePacket{p, p}
+	case 3:
+		p.foreign = p.frame()
+		p.foreign = p.foreign[:len(p.foreign)-1]
+	case 4:
+		p.foreign = p.frame()
+		p.foreign[12+random.IntN(min(len(p.foreign)-12, 60))] ^= 1 << random.IntN(8)
+	case 5:
+		last.Length, p.data = last.Length+len(extra), slices.Concat(p.data, extra)
+	case 6:
+		first.Length -= raster.GroupBytes
+		last.Length += raster.GroupBytes
+	case 7:
+		p.data = slices.Concat(p.data, extra)
+	case 8:
+		p.data = p.data[:len(p.data)-1]
+	case 9:
+		p.rows, p.data = []st2110.RowHeader{{}}, nil
+	case 10:
+		p.source++
+	}
+	return []wirePacket{p}
+}
+
+func TestTheShortPathHasTheGeneralPathsEffect(t *testing.T) {
+	forSeeds(t, func(t *testing.T, random *rand.Rand, seed uint64) {
+		for round := range uint64(5) {
+			s := randomSetup(random)
+			s.legs, s.conceal, s.sliceRows = 1+random.IntN(2), random.IntN(3) == 0, 1+random.IntN(20)
+			if random.IntN(2) == 0 {
+				s.format.Width = 48 * (1 + random.IntN(5))
+			}
+			raster, _ := s.format.Raster()
+			size, trouble := pick(random, 12, 12, 24, 5+random.IntN(30)), pick(random, 0, 0.005, 0.02, 0.1)
+			c := newCamera(s.format, seed+round)
+			c.groups = pick(random, func() int { return size }, func() int { return size }, func() int { return pick(random, size, size, size, 12, 7) })
+			c.rowAligned, c.shortNumbers, c.vlans = random.IntN(3) == 0, random.IntN(2) == 0, random.IntN(2)
+			c.frameRows = s.format.Scan != st2110.Progressive && random.IntN(2) == 0
+			// A twin is wired to the second leg by mistake: it has the same name and clock, and is another sender.
+			twin := *c
+			twin.sequence += uint32(pick(random, 0, 1, -1, random.IntN(100)))
+			if random.IntN(2) == 0 {
+				twin.groups = func() int { return size + 1 }
+			}
+			packets := c.shoot(4)
+			// Half-way the sender may restart, or change its scan or its numbering of rows, or slow down in the midst of a picture.
+			c.ssrc += uint32(random.IntN(4) / 3)
+			c.frameRows = c.frameRows != (s.format.Scan != st2110.Progressive && random.IntN(4) == 0)
+			if s.format.Scan == st2110.Segmented && random.IntN(2) == 0 {
+				c.format.Scan = st2110.Progressive
+			}
+			packets = append(packets, c.shoot(4)...)
+			pause := pick(random, 0, 0, 0, 20*ms)
+			packets = change(packets, func(i int, p *wirePacket) { p.at += pause * int64(min(max(i-len(packets)*9/16, 0), 6)) })
+
+			var wire []wirePacket
+			for leg := range s.legs {
+				if leg == 1 && random.IntN(4) == 0 {
+					packets = twin.shoot(8)
+				}
+				sent := onLeg(packets, leg, pick(random, 0, 0, random.Int64N(ms), random.Int64N(40*ms), 100*ms))
+				if random.IntN(3) == 0 {
+					// Pixels are missing, and no number is.
+					from, count := random.IntN(len(sent)), 1+random.IntN(1+len(sent)/16)
+					sent = without(sent, func(i int, _ wirePacket) bool { return i >= from && i < from+count })
+					sent = change(sent, func(i int, p *wirePacket) { p.sequence = packets[i].sequence })
+				}
+				for _, p := range sent {
+					if random.Float64() < trouble {
+						wire = append(wire, spoil(random, p, raster)...)
+					} else {
+						wire = append(wire, p)
+					}
+				}
+			}
+			wantTheSameByBothPaths(t, s, polledEvery(wire, pick(random, ms, 5*ms, 15*ms)))
+		}
+	})
+}
+
+func wantTheSameByBothPaths(t *testing.T, s setup, wire []wirePacket) {
+	t.Helper()
+	short, general := newRig(t, s), newRig(t, s)
+	general.flags = offTheShortPath
+	short.play(wire)
+	general.play(wire)
+	want(t, "the counters", short.finish(), general.finish())
+	want(t, "the port's drops", short.input.Stats().Dropped, general.input.Stats().Dropped)
+	want(t, "the numbering", short.flow.Numbering(), general.flow.Numbering())
+	want(t, "the same ring", bytes.Equal(short.writer.Memory(), general.writer.Memory()), true)
+	want(t, "the same grains, at the same times", reflect.DeepEqual(short.outcomes, general.outcomes), true)
+	want(t, "the same slices", reflect.DeepEqual(short.partial, general.partial), true)
+}
+
+// The first leg leaves out pixels and no number, so that the numbers do not give its holes away.
+func TestALegBehindAHoleDoesNotTakeTheOthersFront(t *testing.T) {
+	s := setup{format: ycbcr(96, 10, st2110.Progressive), legs: 2, sliceRows: 4}
+	c := newCamera(s.format, 1)
+	c.groups = func() int { return 12 }
+	packets := c.shoot(4) // 40 each
+	for _, hole := range [][2]int{{50, 52}, {60, 80}} {
+		first := without(packets, func(i int, _ wirePacket) bool { return i >= hole[0] && i < hole[1] })
+		first = change(first, func(i int, p *wirePacket) { p.sequence = packets[i].sequence })
+		for skew := ms; skew < 30*ms; skew += ms {
+			for _, sent := range []int{55, len(first)} {
+				for ahead := range uint32(8) {
+					second := change(onLeg(packets, 1, skew), func(_ int, p *wirePacket) { p.sequence += ahead })
+					t.Run("", func(t *testing.T) { wantTheSameByBothPaths(t, s, polledEvery(append(second, first[:sent]...), 4*ms)) })
+				}
+			}
+		}
+	}
+}
+
+// Each bit of the headers is changed in turn, in the midst of a streak, in a packet with one row header and with two.
+func TestTheShortPathOverlooksNoBit(t *testing.T) {
+	s := setup{format: ycbcr(96, 6, st2110.Progressive), grains: 2, sliceRows: 6}
+	c := newCamera(s.format, 1)
+	c.vlans, c.groups = 1, func() int { return 36 }
+	clean := polledEvery(c.shoot(2), 20*ms)
+	for victim, headers := range map[int]int{11: 1, 13: 2} {
+		want(t, "the row headers", len(clean[victim].rows), headers)
+		for bit := range 8 * video.HeaderBytes {
+			wire := slices.Clone(clean)
+			wire[victim].foreign = wire[victim].frame()
+			wire[victim].foreign[bit/8] ^= 1 << (bit % 8)
+			t.Run("", func(t *testing.T) { wantTheSameByBothPaths(t, s, wire) })
+		}
+	}
+}
+
+func TestOrdinaryStreamsStayOnTheShortPath(t *testing.T) {
+	for name, c := range map[string]struct {
+		setup
+		groups int
+		skew   int64
+		lost   []int // on the first leg
+	}{
+		"whole lines":          {setup: setup{format: ycbcr(96, 100, st2110.Progressive)}, groups: 12},
+		"across rows":          {setup: setup{format: ycbcr(100, 100, st2110.Progressive)}, groups: 17},
+		"raw":                  {setup: setup{format: ycbcr(96, 100, st2110.Progressive), raw: true}, groups: 12},
+		"interlaced":           {setup: setup{format: ycbcr(96, 200, st2110.Interlaced)}, groups: 12},
+		"segmented":            {setup: setup{format: ycbcr(96, 100, st2110.Segmented)}, groups: 12},
+		"legs in step":         {setup: setup{format: ycbcr(96, 100, st2110.Progressive), legs: 2}, groups: 12},
+		"legs a picture apart": {setup: setup{format: ycbcr(96, 100, st2110.Progressive), legs: 2}, groups: 12, skew: 30 * ms},
+		"after a loss":         {setup: setup{format: ycbcr(96, 100, st2110.Progressive)}, groups: 12, lost: []int{410}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			const pictures = 8
+			r, camera := newRig(t, c.setup), newCamera(c.format, 1)
+			camera.groups = func() int { return c.groups }
+			r.play(camera.shoot(2)) // these show how the sender numbers its rows
+			before, packets := r.input.Stats(), camera.shoot(pictures)
+			wire := losing(packets, c.lost...)
+			if r.legs == 2 {
+				wire = append(wire, onLeg(packets, 1, c.skew)...)
+			}
+			r.play(polledEvery(wire, ms))
+			// The first and last packet of each picture or segment are not foretold.
+			if got := r.input.Stats().Unforeseen - before.Unforeseen; got > 4*pictures+2 {
+				t.Errorf("%d of %d packets took the general path", got, len(wire))
+			}
+			want(t, "whole pictures", int(r.finish().Complete), 2+pictures-len(c.lost))
+		})
+	}
+}

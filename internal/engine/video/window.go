@@ -1,0 +1,187 @@
+package video
+
+import (
+	"math"
+	"time"
+
+	"github.com/ingestd/ingestd/grainpool"
+	"github.com/ingestd/ingestd/internal/engine/rtp"
+	"github.com/ingestd/ingestd/internal/engine/unmanaged"
+	"github.com/ingestd/ingestd/internal/engine/video/pixels"
+	"github.com/ingestd/ingestd/internal/machine/vmem"
+)
+
+const (
+	// reorderWait is how long a hole waits on one leg, once a later picture has begun.
+	reorderWait = int64(10 * time.Millisecond)
+	// stallWait is how long it waits while nothing later has come: a software sender may have paused.
+	stallWait = int64(50 * time.Millisecond)
+	// spanBudget is the spans that a flow's open pictures share, 576 KiB of them.
+	spanBudget = 72 << 10
+)
+
+// window is the part of the ring that is being written. This file gives pictures their
+// slots, window_publish.go offers them to readers, and window_deadline.go gives up on them.
+type window struct {
+	// The flow's other parts.
+	geometry  *geometry
+	rows      *rowNumbering
+	timeline  *rtp.Timeline
+	numbering *numbering
+	history   *history
+	stats     *Stats
+
+	writer    *grainpool.Writer
+	layout    *pixels.Layout
+	grains    uint64
+	sliceRows int
+
+	// The indexes [oldest, next) are claimed in the ring, and not all are settled.
+	oldest, next uint64
+	// Those of [next, claimedTo) are claimed too, because a device is to write into them.
+	claimedTo uint64
+	started   bool
+	open      []*picture // by index; nil while no packet has come
+	spanStore []span
+
+	// A hole waits this long with and without a later picture.
+	wait, waitAlone int64
+	twoLegs         bool
+	concealer       concealer
+
+	mustPublish, mustWake bool
+}
+
+func newWindow(f *Flow, config FlowConfig) window {
+	w := window{
+		geometry: &f.geometry, rows: &f.rows, timeline: &f.timeline, numbering: &f.numbering, history: &f.history, stats: &f.stats,
+		writer:    config.Writer,
+		layout:    config.Layout,
+		grains:    uint64(config.Grains),
+		sliceRows: config.SliceRows,
+		wait:      reorderWait,
+		waitAlone: stallWait,
+		twoLegs:   len(config.Legs) == 2,
+		concealer: concealer{enabled: config.Conceal, maxRepeats: uint64(int64(config.MaxConceal) / f.timeline.Period)},
+	}
+	if w.twoLegs {
+		w.wait, w.waitAlone = int64(config.MaxSkew), int64(config.MaxSkew)
+	}
+	size := config.Grains
+	if config.Conceal {
+		size-- // concealing reads the grain before the oldest
+	}
+	period := f.timeline.Period
+	size = min(size, int((w.wait+period-1)/period)+2)
+	w.open = vmem.Touched[*picture](size)
+	w.spanStore = vmem.Touched[span](size * min(int(f.geometry.groups)/2+1, max(spanBudget/size, 64)))
+	if head := w.writer.Head(); head != 0 {
+		w.oldest, w.next = head+1, head+1
+	}
+	return w
+}
+
+// at returns the picture of an index in [oldest, next), or nil.
+func (w *window) at(index uint64) *picture { return w.open[index%uint64(len(w.open))] }
+
+func (w *window) has(p *picture) bool {
+	return p.state != unused && p.state != refused && p.index >= w.oldest && p.index < w.next && w.at(p.index) == p
+}
+
+// vacant reports whether an index is still without a picture, and may get one.
+func (w *window) vacant(index uint64) bool {
+	return index >= w.next || index >= w.oldest && w.at(index) == nil
+}
+
+// gaveUpOn reports whether an index was settled because nothing came for it.
+func (w *window) gaveUpOn(index uint64) bool {
+	return index > w.concealer.lastArrived && index < w.oldest
+}
+
+// reserve claims the slots up to index, settling older pictures if the window is full.
+func (w *window) reserve(index uint64, now int64) {
+	size := uint64(len(w.open))
+	if !w.started {
+		w.started = true
+		w.oldest, w.next = index, index
+	}
+	for index-w.oldest >= size && (w.oldest < w.next || w.concealer.repeats(w.next)) {
+		if w.oldest == w.next {
+			w.claimNext()
+		}
+		w.settleOldest(now, math.MaxInt32)
+	}
+	if index-w.oldest >= size {
+		w.skipTo(index - size + 1)
+	}
+	for w.next <= index {
+		w.claimNext()
+	}
+}
+
+func (w *window) claimNext() {
+	w.writer.Claim(w.next)
+	unmanaged.Store(&w.open[w.next%uint64(len(w.open))], nil)
+	w.next++
+}
+
+// claimAhead claims the slots up to an index before any place in them is posted
+// to a device. It leaves readers the newest settled grain, and half the ring.
+func (w *window) claimAhead(index uint64) bool {
+	if index < max(w.next, w.claimedTo) {
+		return true
+	}
+	if index-w.oldest > w.grains-2 || index-w.next >= max(1, w.grains/2) {
+		return false
+	}
+	for w.claimedTo = max(w.next, w.claimedTo); w.claimedTo <= index; w.claimedTo++ {
+		w.writer.Claim(w.claimedTo)
+	}
+	return true
+}
+
+func (w *window) slotsAhead() int { return int(max(w.claimedTo, w.next) - w.next) }
+
+// skipTo passes over indexes while none is open. The writer flags them at the next commit.
+func (w *window) skipTo(index uint64) {
+	for claimed := w.next; claimed < min(index, w.claimedTo); claimed++ {
+		w.writer.Invalidate(claimed) // the writer leaves a claimed slot alone
+	}
+	w.stats.Missed += index - w.next
+	w.oldest, w.next = index, index
+	w.concealer.previousValid = false
+}
+
+// attach gives p the claimed slot of an index.
+func (w *window) attach(p *picture, index uint64) {
+	place := int(index % uint64(len(w.open)))
+	share := len(w.spanStore) / len(w.open)
+	p.state = filling
+	p.index = index
+	p.slot = int32(index % w.grains)
+	p.sliceEnd = min(w.geometry.positionAfter(w.sliceRows), w.geometry.groups)
+	p.canvas.Begin(w.layout, w.writer.Payload(index))
+	unmanaged.Store(&p.got, w.spanStore[place*share:][:0:share])
+	unmanaged.Store(&w.open[place], p)
+}
+
+// slide moves the window past the pictures that are settled.
+func (w *window) slide() {
+	for ; w.oldest < w.next; w.oldest++ {
+		p := w.at(w.oldest)
+		if p == nil || p.state == filling || p.state == concealing {
+			return
+		}
+		w.concealer.passed(p)
+	}
+}
+
+// restart starts the ring anew, because its head lies in the future.
+func (w *window) restart(now int64) {
+	w.settleAll(now)
+	w.writer.Reset()
+	w.oldest, w.next, w.claimedTo = 0, 0, 0
+	w.started = false
+	w.concealer.previousValid = false
+	w.mustPublish, w.mustWake = true, true
+}

@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
+	"golang.org/x/time/rate"
 
 	"github.com/ingestd/ingestd/internal/ingest/alarm"
 	"github.com/ingestd/ingestd/internal/status"
@@ -24,9 +25,8 @@ const (
 type subject struct{ kind, name, code string }
 
 type subjectState struct {
-	logged string
-	// debt is when the subject will have its full allowance again.
-	debt time.Time
+	logged    string
+	allowance *rate.Limiter
 }
 
 // journal logs the differences between one status and the next. A change that
@@ -48,16 +48,13 @@ func newJournal(log *zap.Logger) *journal {
 func (j *journal) changed(s subject, state string, now time.Time) bool {
 	known := j.subjects[s]
 	if known == nil {
-		known = &subjectState{}
+		known = &subjectState{allowance: rate.NewLimiter(rate.Every(changeInterval), burstOfChanges)}
 		j.subjects[s] = known
 	}
-	if known.debt.Before(now) {
-		known.debt = now
-	}
-	if known.logged == state || known.debt.Sub(now) > (burstOfChanges-1)*changeInterval {
+	if known.logged == state || !known.allowance.AllowN(now, 1) {
 		return false
 	}
-	known.logged, known.debt = state, known.debt.Add(changeInterval)
+	known.logged = state
 	return true
 }
 

@@ -100,7 +100,9 @@ int ing_steer(uint16_t port, uint32_t address, uint16_t udp_port, uint16_t queue
 	return *out ? 0 : -(rte_errno ? rte_errno : ENOTSUP);
 }
 
-void ing_use_capture_time(struct ing_receiver *r) {
+void ing_use_capture_time(struct ing_receiver *r, uint64_t offloads) {
+	// net_pcap counts microseconds, until the release in which timestamps became an offload.
+	r->time_unit = offloads & RTE_ETH_RX_OFFLOAD_TIMESTAMP ? 1 : 1000;
 	if (rte_mbuf_dyn_rx_timestamp_register(&r->time_offset, &r->time_flag))
 		r->time_flag = 0;
 }
@@ -164,7 +166,7 @@ static void describe_odd(struct ing_receiver *r, unsigned i) {
 	struct rte_mbuf *m = r->mbufs[i];
 	struct ing_frame *frame = &r->frames[i];
 	frame->flags = bad_checksum(m->ol_flags) ? ING_BAD_CHECKSUM : 0;
-	frame->time = m->ol_flags & r->time_flag ? *RTE_MBUF_DYNFIELD(m, r->time_offset, int64_t *) : 0;
+	frame->time = m->ol_flags & r->time_flag ? *RTE_MBUF_DYNFIELD(m, r->time_offset, int64_t *) * r->time_unit : 0;
 	if (r->plan ? ing_sort_placed(r->plan, m, frame) : m->nb_segs > 1)
 		gather(m, r->scratch + (size_t)i * r->max_frame, r->max_frame, frame);
 	// Parted now, while they are in the cache, the two mbufs of a split frame can go back in bulk.

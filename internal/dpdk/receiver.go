@@ -39,8 +39,7 @@ func touched(size int) unsafe.Pointer {
 }
 
 // Receiver returns one core's reader of a configured port: of so many queues from
-// first, and of what other cores hand it. Frames from net_pcap carry the driver's
-// timestamp in Time, in the driver's own unit.
+// first, and of what other cores hand it. Frames from net_pcap carry their capture's time.
 func (p *Port) Receiver(thread *unmanaged.Thread, core, first, queues int) *Receiver {
 	r := newReceiver()
 	r.thread = thread
@@ -49,7 +48,7 @@ func (p *Port) Receiver(thread *unmanaged.Thread, core, first, queues int) *Rece
 	r.c.plan = (*C.struct_ing_plan)(unsafe.Pointer(p.plan))
 	r.c.scratch = (*C.char)(touched(rx.BurstSize * p.maxFrame))
 	if p.Driver() == "net_pcap" {
-		C.ing_use_capture_time(r.c)
+		C.ing_use_capture_time(r.c, p.info.rx_offload_capa)
 	}
 	return r
 }

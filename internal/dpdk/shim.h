@@ -44,6 +44,7 @@ struct ing_receiver {
 	uint16_t tails; // the mbufs of payloads that were split off, which are freed with them
 	int time_offset;
 	uint64_t time_flag;
+	int64_t time_unit; // in nanoseconds
 	int64_t now;
 	struct ing_plan *plan; // where the port's mbufs follow one
 	// A chained mbuf is gathered here, max_frame bytes for each frame of a burst.
@@ -78,7 +79,7 @@ int ing_link_up(uint16_t port);
 int ing_has_rules(uint16_t port);
 int ing_steer(uint16_t port, uint32_t address, uint16_t udp_port, uint16_t queue, struct rte_flow **out);
 
-void ing_use_capture_time(struct ing_receiver *r);
+void ing_use_capture_time(struct ing_receiver *r, uint64_t offloads);
 void ing_receive(struct ing_receiver *r);
 void ing_release(struct ing_receiver *r);
 int ing_transmit(uint16_t port, struct rte_mempool *pool, const void *frame, uint16_t length);

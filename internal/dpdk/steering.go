@@ -6,10 +6,11 @@ package dpdk
 import "C"
 
 import (
-	"encoding/binary"
 	"fmt"
 	"net/netip"
 	"unsafe"
+
+	"github.com/ingestd/ingestd/internal/network/ipv4"
 )
 
 // CanSteer reports whether the device takes rte_flow rules and has so many queues.
@@ -20,7 +21,7 @@ func (p *Port) CanSteer(queues int) bool {
 // Steer has the device put a destination's packets on a queue, until remove is called.
 func (p *Port) Steer(destination netip.AddrPort, queue int) (remove func() error, err error) {
 	var rule *C.struct_rte_flow
-	address := binary.BigEndian.Uint32(destination.Addr().AsSlice())
+	address := ipv4.Number(destination.Addr())
 	if err := check("add an rte_flow rule", C.ing_steer(p.id, C.uint32_t(address), C.uint16_t(destination.Port()), C.uint16_t(queue), &rule)); err != nil {
 		return nil, err
 	}

@@ -4,13 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 
 	"go.uber.org/zap"
-	"golang.org/x/sys/unix"
 
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/grainpool"
@@ -254,13 +252,9 @@ func checkRoom(domain *grainpool.Domain, coming []plan.Flow) error {
 			need += uint64(p.Spec.RingSize())
 		}
 	}
-	var fs unix.Statfs_t
-	for dir := domain.Dir(); unix.Statfs(dir, &fs) != nil && dir != filepath.Dir(dir); {
-		dir = filepath.Dir(dir)
-	}
 	const fix = "the new rings need %.1f MiB and %.1f MiB are free; %s, or use fewer flows or grains"
-	if free := fs.Bavail * uint64(fs.Bsize); fs.Blocks > 0 && need > free {
-		return fmt.Errorf("the domain %s has no space left: "+fix, domain.Dir(), float64(need)/(1<<20), float64(free)/(1<<20), "enlarge its file system")
+	if dir := machine.ReadDirectory(domain.Dir()); dir.Limited && need > dir.Free {
+		return fmt.Errorf("the domain %s has no space left: "+fix, domain.Dir(), float64(need)/(1<<20), float64(dir.Free)/(1<<20), "enlarge its file system")
 	}
 	if free := machine.AvailableMemory(); free > 0 && need > free {
 		return fmt.Errorf("the host has too little memory: "+fix, float64(need)/(1<<20), float64(free)/(1<<20), "free some")

@@ -11,7 +11,7 @@ import (
 type paced struct {
 	queue   rx.Queue
 	waiting []rx.Frame
-	unit    int64 // nanoseconds in a step of Frame.Time
+	started bool
 	offset  int64 // from capture time to the host's
 }
 
@@ -22,15 +22,12 @@ func (p *paced) Receive() (frames []rx.Frame, now int64) {
 	} else {
 		now = grainpool.Now()
 	}
-	if len(p.waiting) > 0 && p.unit == 0 {
-		// DPDK 22.11 counts microseconds, and later versions nanoseconds.
-		if p.unit = 1000; p.waiting[0].Time > 1e17 {
-			p.unit = 1
-		}
-		p.offset = now - p.waiting[0].Time*p.unit
+	if len(p.waiting) > 0 && !p.started {
+		p.started = true
+		p.offset = now - p.waiting[0].Time
 	}
 	due := 0
-	for due < len(p.waiting) && p.waiting[due].Time*p.unit+p.offset <= now {
+	for due < len(p.waiting) && p.waiting[due].Time+p.offset <= now {
 		due++
 	}
 	frames = p.waiting[:due]

@@ -190,7 +190,7 @@ func (h *Host) queue(p *port, core int) rx.Queue {
 	switch {
 	case h.options.Wrap != nil:
 		return rx.NewQueue(h.permit, h.options.Wrap(p.number, core, queue))
-	case p.captureFile() != "" && p.queueOf(core) == 0:
+	case p.captureFile() != "" && p.queueOf(core) == 0 && !h.options.Replay:
 		return rx.NewQueue(h.permit, (&paced{queue: queue}).Receive)
 	}
 	return queue

@@ -1,3 +1,4 @@
+// Package machine reads facts about the machine from /proc and /sys. It changes nothing.
 package machine
 
 import (
@@ -9,6 +10,19 @@ import (
 
 	"golang.org/x/sys/unix"
 )
+
+// readText returns a small file's trimmed text, or "" if it cannot be read.
+func readText(path string) string {
+	text, _ := os.ReadFile(path)
+	return strings.TrimSpace(string(text))
+}
+
+func readNumber(path string, fallback int) int {
+	if n, err := strconv.Atoi(readText(path)); err == nil {
+		return n
+	}
+	return fallback
+}
 
 // names lists a directory, which is empty if it cannot be read.
 func names(dir string) (list []string) {
@@ -56,12 +70,6 @@ func ReadInterface(name string) Interface {
 		Exists: state != "", Up: state == "up" || state == "unknown",
 		MTU: readNumber(dir+"/mtu", 0), Mbps: readNumber(dir+"/speed", -1), Node: readNumber(dir+"/device/numa_node", -1),
 	}
-}
-
-// MayReadInterfaces reports whether the process has CAP_NET_RAW.
-func MayReadInterfaces() bool {
-	capabilities, _ := strconv.ParseUint(field("/proc/self/status", "CapEff"), 16, 64)
-	return capabilities&(1<<unix.CAP_NET_RAW) != 0
 }
 
 // NUMANodes counts the host's nodes.

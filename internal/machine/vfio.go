@@ -10,6 +10,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// VFIOUserMaps is the size of DPDK's table of VFIO mappings for external memory.
+const VFIOUserMaps = 256
+
+// DMAEntryLimit is the kernel's limit on mappings in one VFIO container, or 0 without VFIO.
+func DMAEntryLimit() int {
+	return readNumber("/sys/module/vfio_iommu_type1/parameters/dma_entry_limit", 0)
+}
+
 // container is the descriptor of DPDK's VFIO container, which stays open for good, or -1.
 var container = sync.OnceValue(func() int {
 	entries, _ := os.ReadDir("/proc/self/fd")

@@ -2,13 +2,12 @@ package capture
 
 import (
 	"cmp"
-	"encoding/binary"
 	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 	"strings"
 
+	"github.com/ingestd/ingestd/internal/network/ipv4"
 	"github.com/ingestd/ingestd/st2110"
 )
 
@@ -51,12 +50,9 @@ func (s *Survey) String() string {
 	keys := slices.SortedFunc(maps.Keys(s.streams), func(a, b streamKey) int {
 		return cmp.Or(*s.streams[b]-*s.streams[a], cmp.Compare(a.destination, b.destination), cmp.Compare(a.port, b.port), cmp.Compare(a.source, b.source))
 	})
-	address := func(value uint32) netip.Addr {
-		return netip.AddrFrom4([4]byte(binary.BigEndian.AppendUint32(nil, value)))
-	}
 	var parts []string
 	for _, key := range keys[:min(len(keys), namedStreams)] {
-		parts = append(parts, fmt.Sprintf("%s:%d from %s (%d packets)", address(key.destination), key.port, address(key.source), *s.streams[key]))
+		parts = append(parts, fmt.Sprintf("%s:%d from %s (%d packets)", ipv4.Address(key.destination), key.port, ipv4.Address(key.source), *s.streams[key]))
 	}
 	if len(keys) > namedStreams {
 		parts = append(parts, fmt.Sprintf("and %d more", len(keys)-namedStreams))

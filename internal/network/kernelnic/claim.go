@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"math/bits"
 	"os"
-	"strconv"
+	"strings"
 	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/ingestd/ingestd/internal/machine"
 )
 
 // A daemon shows how it uses an interface by binding its socket to one of two unused EtherTypes.
@@ -27,12 +29,18 @@ func (i *Interface) claim(use uint16) error {
 		return fmt.Errorf("cannot read the interface %s: %w", i.Name, err)
 	}
 	claims := map[uint16]int{}
-	for _, words := range table("packet", 5) {
-		if etherType, err := strconv.ParseUint(words[3], 16, 16); err == nil && words[4] == strconv.Itoa(i.Index) {
-			claims[uint16(etherType)]++
+	table, _ := os.ReadFile("/proc/self/net/packet") // it is there wherever the socket could be made
+	for line := range strings.Lines(string(table)) {
+		var address, references, kind string
+		var etherType uint16
+		var index int
+		_, err := fmt.Sscanf(line, "%s %s %s %x %d", &address, &references, &kind, &etherType, &index)
+		if err == nil && index == i.Index {
+			claims[etherType]++
 		}
 	}
-	switch claims[use]--; {
+	claims[use]-- // our own
+	switch {
 	case claims[exclusive] > 0:
 		return fmt.Errorf("another ingestd has taken the interface %s with AF_XDP: stop it, or give both driver: af_packet", i.Name)
 	case claims[shared] > 0 && use == exclusive:
@@ -44,11 +52,11 @@ func (i *Interface) claim(use uint16) error {
 // TakeForXDP runs attach, unless that would harm another user of the interface. Even
 // an attempt does: when DPDK's driver fails, it removes whatever XDP program is there.
 func (i *Interface) TakeForXDP(attach func() error) error {
-	if !capable(unix.CAP_SYS_ADMIN) {
+	if !machine.Capable(unix.CAP_SYS_ADMIN) {
 		return errors.New("AF_XDP takes root, or CAP_SYS_ADMIN")
 	}
 	retries := 0
-	if id := readLink(i.Index).xdpProgram; id != 0 {
+	if id := i.readLink().xdpProgram; id != 0 {
 		if name := programName(id); name != socketProgram {
 			return fmt.Errorf("%s has another XDP program (%q, id %d), which AF_XDP would remove; if nothing needs it, run \"ip link set %[1]s xdp off\"", i.Name, name, id)
 		}

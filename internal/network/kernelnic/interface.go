@@ -12,7 +12,11 @@ import (
 	"strconv"
 	"unsafe"
 
+	"github.com/jsimonetti/rtnetlink/v2"
+	"github.com/safchain/ethtool"
 	"golang.org/x/sys/unix"
+
+	"github.com/ingestd/ingestd/internal/machine"
 )
 
 // Interface is a kernel NIC that a port reads.
@@ -23,6 +27,7 @@ type Interface struct {
 
 	// socket is never read. It holds the multicast filters and the claim, which so end with the process.
 	socket  int
+	netlink *rtnetlink.Conn
 	filters []net.HardwareAddr
 	// driverSockets are DPDK's, by address family.
 	driverSockets map[int][]int
@@ -37,12 +42,15 @@ func Open(name string) (*Interface, error) {
 	if err != nil {
 		return nil, fmt.Errorf("this host has no interface %q: see \"ip link\" for its names", name)
 	}
-	if !capable(unix.CAP_NET_RAW) || !capable(unix.CAP_NET_ADMIN) {
+	if !machine.Capable(unix.CAP_NET_RAW) || !machine.Capable(unix.CAP_NET_ADMIN) {
 		return nil, fmt.Errorf("no permission to read the interface %s: that takes root, or CAP_NET_RAW and CAP_NET_ADMIN", name)
 	}
 	i := &Interface{Interface: *found}
 	if i.socket, err = unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_CLOEXEC, 0); err != nil {
 		return nil, fmt.Errorf("cannot read the interface %s: %w", name, err)
+	}
+	if i.netlink, err = rtnetlink.Dial(nil); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot ask the kernel about the interface %s: %w", name, err), unix.Close(i.socket))
 	}
 	if err := i.claim(shared); err != nil {
 		return nil, errors.Join(err, i.Close())
@@ -56,23 +64,15 @@ func Open(name string) (*Interface, error) {
 	return i, nil
 }
 
-func capable(capability int) bool {
-	var sets [2]unix.CapUserData
-	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
-	return err == nil && sets[capability/32].Effective&(1<<(capability%32)) != 0
-}
-
 // Queues is the number of receive queues, over which the NIC may spread flows.
 func (i *Interface) Queues() int {
-	channels := struct{ command, maxRx, maxTx, maxOther, maxCombined, rx, tx, other, combined uint32 }{command: unix.ETHTOOL_GCHANNELS}
-	request := struct {
-		name [unix.IFNAMSIZ]byte
-		data unsafe.Pointer
-		_    [16]byte
-	}{data: unsafe.Pointer(&channels)}
-	copy(request.name[:], i.Name)
-	_, _, _ = unix.Syscall(unix.SYS_IOCTL, uintptr(i.socket), unix.SIOCETHTOOL, uintptr(unsafe.Pointer(&request))) // a NIC that cannot say has one
-	return max(1, int(channels.rx+channels.combined))
+	tool, err := ethtool.NewEthtool()
+	if err != nil {
+		return 1
+	}
+	defer tool.Close()
+	channels, _ := tool.GetChannels(i.Name) // a NIC that cannot say has one
+	return max(1, int(channels.RxCount+channels.CombinedCount))
 }
 
 // SetMulticast makes the NIC let in these addresses, beside the kernel's own.
@@ -109,9 +109,8 @@ func rawSockets() map[int][]int {
 func (i *Interface) Watch(attach func() error) error {
 	before := rawSockets()
 	err := attach()
-	var locked unix.Rlimit
-	if err != nil && !capable(unix.CAP_IPC_LOCK) && unix.Getrlimit(unix.RLIMIT_MEMLOCK, &locked) == nil && locked.Cur != unix.RLIM_INFINITY {
-		err = fmt.Errorf("%w; the socket's buffers are locked memory, and the limit (RLIMIT_MEMLOCK) is %d MiB: raise it with LimitMEMLOCK=infinity or ulimit -l", err, locked.Cur>>20)
+	if locked := machine.LockedMemory(); err != nil && !locked.Unlimited {
+		err = fmt.Errorf("%w; the socket's buffers are locked memory, and the limit (RLIMIT_MEMLOCK) is %d MiB: raise it with LimitMEMLOCK=infinity or ulimit -l", err, locked.Limit>>20)
 	}
 	i.driverSockets = rawSockets()
 	for family, sockets := range i.driverSockets {
@@ -138,4 +137,4 @@ func (i *Interface) Missed() uint64 {
 }
 
 // Close drops the multicast filters and the claim.
-func (i *Interface) Close() error { return unix.Close(i.socket) }
+func (i *Interface) Close() error { return errors.Join(unix.Close(i.socket), i.netlink.Close()) }

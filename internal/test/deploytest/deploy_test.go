@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ingestd/ingestd/internal/engine"
+	"github.com/ingestd/ingestd/internal/engine/rtp"
 	"github.com/ingestd/ingestd/internal/status"
 	"github.com/ingestd/ingestd/internal/test/testkit"
 )
@@ -76,7 +76,7 @@ func TestTheManualHasEachAlarmAndDropReason(t *testing.T) {
 	if len(names) < 15 {
 		t.Fatalf("found only the alarms %q", names)
 	}
-	for reason := range engine.NumReasons {
+	for reason := range rtp.NumReasons {
 		names = append(names, reason.String())
 	}
 	manual := read(t, path("docs/alarms.md"))

@@ -65,7 +65,7 @@ type core struct {
 func gather(configPath string) (*facts, error) {
 	f := &facts{
 		configured: configPath != "", config: &config.Config{Domain: usualDomain},
-		groups: machine.IOMMUGroups(), nodes: machine.NUMANodes(), mayReadInterfaces: machine.MayReadInterfaces(),
+		groups: machine.IOMMUGroups(), nodes: machine.NUMANodes(), mayReadInterfaces: machine.Capable(unix.CAP_NET_RAW),
 		locked: machine.LockedMemory(), memory: machine.AvailableMemory(), reservedHuge: machine.FreeHugepages(),
 		hugetlbFree: uint64(max(machine.FreeHugetlbPages(), 0)) * hugePage, blockFree: uint64(machine.FreeHugeBlocks()) * hugePage,
 		tmpfsHuge: machine.TmpfsHugepages(), kernel: pixels.Kernels()[0].Name,

@@ -15,7 +15,6 @@ import (
 
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/internal/dpdk"
-	"github.com/ingestd/ingestd/internal/engine/rx"
 	"github.com/ingestd/ingestd/internal/engine/video/pixels"
 	"github.com/ingestd/ingestd/internal/ingest"
 	"github.com/ingestd/ingestd/internal/network/capture"
@@ -47,10 +46,7 @@ func Run(ctx context.Context, options Options) (*status.Document, error) {
 		flow.Ports = []string{portName, portName}[:len(flow.Stream.Legs)]
 		c.Flows = append(c.Flows, flow)
 	}
-	host, err := ingest.Open(c, ingest.Options{
-		Kernel: options.Kernel, Log: options.Log, Replay: true,
-		Wrap: func(_, _ int, queue rx.Queue) rx.Receive { return (&captureClock{queue: queue}).Receive },
-	})
+	host, err := ingest.Open(c, ingest.Options{Kernel: options.Kernel, Log: options.Log, Replay: true})
 	if err != nil {
 		return nil, err
 	}
@@ -101,26 +97,6 @@ func play(ctx context.Context, host *ingest.Host, c *config.Config, feed *feed, 
 		strings.Join(wanted, " or "), &feed.survey), host.Abandon())
 }
 
-// captureClock turns net_pcap's timestamps into nanoseconds. Their unit depends
-// on the DPDK version, so the feed starts with a frame whose time is known.
-type captureClock struct {
-	queue rx.Queue
-	unit  int64
-}
-
-var calibrationTime = time.Unix(1, 0)
-
-func (c *captureClock) Receive() ([]rx.Frame, int64) {
-	frames, now := c.queue.Receive()
-	if c.unit == 0 && len(frames) > 0 {
-		c.unit, frames = calibrationTime.UnixNano()/max(frames[0].Time, 1), frames[1:]
-	}
-	for i := range frames {
-		frames[i].Time = max(frames[i].Time*c.unit, 1) // 0 means never
-	}
-	return frames, now
-}
-
 // feed writes a capture into a pipe, in the one form that net_pcap always reads.
 // net_pcap itself ends in silence at a damaged record, or at a second link type.
 type feed struct {
@@ -166,8 +142,7 @@ func (f *feed) copy(pipe *os.File, frame []byte, at time.Time) {
 	defer close(f.done)
 	defer pipe.Close()
 	out := capture.NewWriter(pipe)
-	writeErr := out.Write(make([]byte, 60), calibrationTime)
-	var err error
+	var err, writeErr error
 	for ; err == nil && writeErr == nil; frame, at, err = f.reader.Next() {
 		f.survey.Add(frame)
 		writeErr = out.Write(frame, at)

@@ -77,7 +77,7 @@ func newGenCommand() *cobra.Command {
 			sender.Tally
 		}{*output, description, tally}
 		return report(*asJSON, result, func(out io.Writer) {
-			say(out, "%s: %d pictures of %s in %d packets; %d dropped, %d of them on no leg.", *output, tally.Pictures, format, tally.Packets, tally.Dropped, tally.Lost)
+			say(out, "%s: %d pictures of %s in %d packets; %d dropped, and %d missing from every leg.", *output, tally.Pictures, format, tally.Packets, tally.Dropped, tally.Lost)
 			say(out, "To receive it: ingestd replay %s --sdp %s --domain /dev/shm/mxl", *output, description)
 		})
 	}

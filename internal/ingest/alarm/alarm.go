@@ -11,9 +11,7 @@ import (
 	"github.com/ingestd/ingestd/internal/engine/rtp"
 	"github.com/ingestd/ingestd/internal/engine/video"
 	"github.com/ingestd/ingestd/internal/ingest/plan"
-	"github.com/ingestd/ingestd/internal/network/ipv4"
 	"github.com/ingestd/ingestd/internal/status"
-	"github.com/ingestd/ingestd/st2110"
 )
 
 const (
@@ -121,152 +119,19 @@ func (f Facts) describeLeg(i int) string {
 	return fmt.Sprintf("%s on port %s", text, f.Flow.Ports[i])
 }
 
-// whySilent adds what the leg's port has seen instead.
-func (f Facts) whySilent(i int) string {
-	switch port := f.Ports[i]; {
-	case !port.Link:
-		return f.describeLeg(i) + ", whose link is down"
-	case f.recent(port.WrongVLAN.At):
-		return fmt.Sprintf("%s, which expects VLAN %d and gets VLAN %d", f.describeLeg(i), port.VLAN, port.WrongVLAN.VLAN)
-	case f.recent(port.Unclaimed.At):
-		return fmt.Sprintf("%s, which does get packets for %s:%d", f.describeLeg(i), ipv4.Address(port.Unclaimed.Address), port.Unclaimed.Port)
-	}
-	return f.describeLeg(i)
-}
+func (f Facts) arriving() bool { return f.recent(max(f.Stats.Legs[0].LastAt, f.Stats.Legs[1].LastAt)) }
 
 func (f Facts) stalled() string {
 	if !f.Stalled {
 		return ""
 	}
-	return "the polling thread does not respond, and these counters are old; restart ingestd"
-}
-
-func (f Facts) arriving() bool { return f.recent(max(f.Stats.Legs[0].LastAt, f.Stats.Legs[1].LastAt)) }
-
-func (f Facts) noPackets() string {
-	if f.arriving() || f.Settling {
-		return ""
-	}
-	var legs []string
-	for i := range f.Ports {
-		legs = append(legs, f.whySilent(i))
-	}
-	return fmt.Sprintf("nothing arrives for %s; check the sender, the SDP's address and the switch's IGMP", strings.Join(legs, ", or for "))
-}
-
-func (f Facts) wrongSource() string {
-	s := f.Stats.Dropped[rtp.WrongSource]
-	if !f.stands(s) {
-		return ""
-	}
-	leg := int(s.Leg)
-	return fmt.Sprintf("packets for %s come from %s, and the SDP's source filter allows %s; correct the SDP, or stop that sender",
-		f.Flow.Stream.Legs[leg].Destination, ipv4.Address(s.Address), Sources(f.Flow, leg))
-}
-
-func (f Facts) wrongPayloadType() string {
-	s := f.Stats.Dropped[rtp.WrongPayloadType]
-	if !f.stands(s) {
-		return ""
-	}
-	return fmt.Sprintf("packets have payload type %d, and the SDP says %d; use the sender's current SDP", s.PayloadType, f.Flow.Stream.Legs[s.Leg].PayloadType)
-}
-
-func (f Facts) truncated() string {
-	s := f.Stats.Dropped[rtp.Truncated]
-	if !f.stands(s) {
-		return ""
-	}
-	return fmt.Sprintf("packets are cut to %d bytes, and their headers say %d; capture with no snap length (tcpdump -s 0), or raise the port's mtu", s.Length, s.StatedLength)
-}
-
-func (f Facts) badPackets() string {
-	switch dropped := &f.Stats.Dropped; {
-	case f.stands(dropped[rtp.Fragment]):
-		return "packets arrive as IP fragments, which are dropped; lower the sender's packet size, or raise the network's MTU"
-	case f.stands(dropped[rtp.BadChecksum]):
-		return "the NIC finds bad IP or UDP checksums; check the cable and the sender"
-	case f.stands(dropped[rtp.Malformed]):
-		return "packets are not RTP with RFC 4175 row headers that match their length; check that this address carries ST 2110-20 video"
-	}
-	return ""
-}
-
-func (f Facts) formatMismatch() string {
-	const fix = "; use the sender's current SDP"
-	format := f.Flow.Stream.Format
-	if s := f.Stats.Dropped[rtp.Misfit]; f.stands(s) {
-		if s.Field != 0 && format.Scan == st2110.Progressive {
-			return fmt.Sprintf("packets belong to a second field, so the stream is interlaced, and the SDP says %s%s", format, fix)
-		}
-		return fmt.Sprintf("a packet has %d bytes at row %d, pixel %d, which does not fit the SDP's %s%s", s.Length, s.Row, s.Pixel, format, fix)
-	}
-	if s := f.Stats.ShortPicture; f.stands(s) {
-		return fmt.Sprintf("pictures end after %d rows, at pixel %d, and the SDP says %s%s", s.Row, s.Pixel, format, fix)
-	}
-	if ticks := f.Stats.FrameTicks; ticks != 0 && f.arriving() {
-		return fmt.Sprintf("timestamps give %.4g frames a second, and the SDP says %.4g%s", 90000/ticks, float64(format.Rate.Num)/float64(format.Rate.Den), fix)
-	}
-	return ""
-}
-
-func (f Facts) secondSender() string {
-	if f.stands(f.Stats.Dropped[rtp.Conflict]) {
-		return "different pixels arrive for one place in one picture; check that the legs are copies of one sender, and that its timestamps advance"
-	}
-	// A sender that restarted was the other sender until it was followed.
-	if s := f.Stats.Dropped[rtp.OtherSender]; f.stands(s) && s.At > f.Stats.LockedAt+int64(f.Flow.MaxSkew) {
-		return fmt.Sprintf("a second stream (SSRC %#08x) arrives at this address and is dropped; stop it, or add a source filter to the SDP", s.SSRC)
-	}
-	return ""
-}
-
-func (f Facts) legDown() string {
-	for i := range f.Ports {
-		if f.Stats.LegDown(i) && f.arriving() && !f.Settling {
-			return fmt.Sprintf("the flow is unprotected: nothing arrives on leg %d, %s", i+1, f.whySilent(i))
-		}
-	}
-	return ""
-}
-
-// whereLost tells drops in the NIC's ring from loss in the network.
-func (f Facts) whereLost(legs ...int) string {
-	for _, i := range legs {
-		if port := f.Ports[i]; f.within(port.MissedAt, 2*hold) {
-			return fmt.Sprintf("port %s has dropped %d in its receive ring, so this host is too slow; give the polling core less to do", f.Flow.Ports[i], port.Missed)
-		}
-	}
-	return "the NIC's ring dropped none, so the loss is in the network or at the sender"
-}
-
-func (f Facts) packetLoss() string {
-	if !f.within(f.Stats.LastLossAt, hold) {
-		return ""
-	}
-	return fmt.Sprintf("%d packets have come on no leg; %s", f.Stats.Lost, f.whereLost([]int{0, 1}[:len(f.Ports)]...))
-}
-
-func (f Facts) legLoss() string {
-	for i := range f.Ports {
-		if leg := f.Stats.Legs[i]; len(f.Ports) == 2 && f.within(leg.LastLossAt, hold) && !f.Stats.LegDown(i) {
-			return fmt.Sprintf("leg %d, %s, has lost %d packets; %s", i+1, f.describeLeg(i), leg.Lost, f.whereLost(i))
-		}
-	}
-	return ""
-}
-
-func (f Facts) excessSkew() string {
-	skew := time.Duration(f.Stats.Skew).Abs()
-	if !f.Stats.SkewKnown || skew <= f.Flow.MaxSkew+time.Millisecond || !f.recent(min(f.Stats.Legs[0].LastAt, f.Stats.Legs[1].LastAt)) {
-		return ""
-	}
-	return fmt.Sprintf("the legs are %s apart, and max_skew is %s, so the later one may not mend holes in time; raise max_skew", skew.Round(100*time.Microsecond), f.Flow.MaxSkew)
+	return "The polling thread does not respond, so these counters are old. Restart ingestd."
 }
 
 // noPictures is the last resort, so that a flow never stops without a word.
 func (f Facts) noPictures(explained bool) string {
-	if explained || !f.arriving() || f.Settling || f.within(max(f.Stats.LastCompleteAt, f.Stats.LockedAt), hold+2*f.period()) {
+	lastGood := max(f.Stats.LastCompleteAt, f.Stats.LockedAt)
+	if explained || !f.arriving() || f.Settling || f.within(lastGood, hold+2*f.period()) {
 		return ""
 	}
 	cause := "they repeat earlier ones or leave holes"
@@ -275,30 +140,5 @@ func (f Facts) noPictures(explained bool) string {
 			cause = "they are dropped as " + rtp.Reason(reason).String()
 		}
 	}
-	return fmt.Sprintf("packets arrive but make no whole picture: %s; check the sender against the SDP", cause)
-}
-
-func (f Facts) clockOffset() string {
-	if f.Stats.Locks == 0 || f.Stats.ClockAgrees || !f.arriving() {
-		return ""
-	}
-	ahead, direction := -time.Duration(f.Stats.ClockOffset), "ahead of"
-	if ahead < 0 {
-		direction = "behind"
-	}
-	cause := "the sender is free-running or follows another clock, or this host has no PTP"
-	switch leap := 37 * time.Second; {
-	case (ahead - leap).Abs() < time.Second:
-		cause = "that is the 37 s between UTC and TAI, so this host's TAI offset is probably unset"
-	case (ahead + leap).Abs() < time.Second:
-		cause = "that is the 37 s between UTC and TAI, so the sender probably stamps UTC"
-	}
-	return fmt.Sprintf("RTP time is %.3f s %s the host's TAI, so indexes follow the host's clock; %s", ahead.Abs().Seconds(), direction, cause)
-}
-
-func (f Facts) clockStep() string {
-	if !f.within(f.Stats.ClockSteps.At, stepHold) {
-		return ""
-	}
-	return "a clock stepped back and left the ring's head in the future, so the ring was invalidated and started anew; let the time daemon slew, not step"
+	return fmt.Sprintf("Packets arrive but make no whole picture: %s. Check the sender against the SDP.", cause)
 }

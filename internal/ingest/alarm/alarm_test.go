@@ -136,11 +136,11 @@ func TestCausesOnALiveHost(t *testing.T) {
 	flow := &plan.Flow{Flow: flowOf(stream(sdpFormat, 1))}
 	flow.Ports, flow.Spec.Video.FrameRate.Num, flow.Spec.Video.FrameRate.Den = []string{"red"}, 50, 1
 	for says, edit := range map[string]func(*alarm.Facts){
-		"packet_loss: 7 packets have come on no leg; port red has dropped 9 in its receive ring": func(f *alarm.Facts) {
+		"packet_loss: 7 packets were lost. The port red has dropped 9 in its receive ring": func(f *alarm.Facts) {
 			f.Stats.Lost, f.Stats.LastLossAt, f.Ports[0].Missed, f.Ports[0].MissedAt = 7, now, 9, now
 		},
 		"whose link is down": func(f *alarm.Facts) { f.Now, f.Ports[0].Link = now+1e9, false },
-		"no_pictures: packets arrive but make no whole picture: they are dropped as late": func(f *alarm.Facts) {
+		"no_pictures: Packets arrive but make no whole picture: they are dropped as late": func(f *alarm.Facts) {
 			f.Stats.LastCompleteAt, f.Stats.Dropped[rtp.Late] = now-2e9, rtp.Sighting{Count: 1, At: now}
 		},
 		"clock_step":    func(f *alarm.Facts) { f.Stats.ClockSteps = rtp.Sighting{Count: 1, At: now - 1e9} },

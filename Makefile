@@ -1,6 +1,10 @@
 GOLANGCI_LINT := bin/golangci-lint-2.12.2
+APIDIFF_VERSION := v0.0.0-20261121134650-e1094eeca1b5
+APIDIFF := bin/apidiff-$(APIDIFF_VERSION)
+# The commit whose exported Go API must keep working.
+RELEASED := 1b86519
 
-.PHONY: build demo test test-vfio lint fuzz generate deb clean
+.PHONY: build demo test test-race test-vfio api lint fuzz generate deb clean
 
 build:
 	@scripts/install-deps build
@@ -13,6 +17,20 @@ demo: build
 test:
 	@scripts/install-deps test
 	go test -count=1 -p 1 ./...
+
+# The daemon that these tests start is built with the race detector too, whose own memory spoils one measure.
+test-race:
+	@scripts/install-deps test
+	go test -race -count=1 -p 1 -skip UnderAMebibyte ./internal/daemon/... ./internal/ingest/
+	go test -race -count=1 -run 'Reload|Hangup|ShareAGroup|JoinsAgain' ./internal/test/e2e/
+
+api: $(APIDIFF)
+	@scripts/install-deps build
+	scripts/check-api $(CURDIR)/$(APIDIFF) $(RELEASED)
+
+$(APIDIFF):
+	GOBIN=$(CURDIR)/bin go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
+	mv bin/apidiff $@
 
 test-vfio:
 	@scripts/install-deps vfio

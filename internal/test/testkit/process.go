@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -37,7 +38,11 @@ func Start(t testing.TB, command ...string) *Process {
 		close(p.ended)
 	}()
 	t.Cleanup(func() {
-		if p.Stop(syscall.SIGKILL); t.Failed() {
+		p.Stop(syscall.SIGKILL)
+		if strings.Contains(p.Output(), "WARNING: DATA RACE") {
+			t.Error("the program has a data race")
+		}
+		if t.Failed() {
 			t.Logf("%v:\n%s", command, p.Output())
 		}
 	})

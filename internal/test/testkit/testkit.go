@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -26,6 +28,12 @@ func Root() string {
 
 var build = sync.OnceValues(func() (string, error) {
 	dir := filepath.Join(Root(), "bin", "test")
+	// Under the race detector, the daemon that the tests run has it too.
+	info, _ := debug.ReadBuildInfo()
+	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	if race {
+		dir += "-race"
+	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
 	}
@@ -37,7 +45,7 @@ var build = sync.OnceValues(func() (string, error) {
 	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); err != nil {
 		return "", err
 	}
-	if out, err := exec.Command("go", "build", "-C", Root(), "-o", dir, "./cmd/ingestd").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-C", Root(), fmt.Sprint("-race=", race), "-o", dir, "./cmd/ingestd").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w: %s", err, out)
 	}
 	return filepath.Join(dir, "ingestd"), nil

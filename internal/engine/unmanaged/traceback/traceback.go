@@ -17,7 +17,7 @@ import (
 type Call struct{ Function, Argument unsafe.Pointer }
 
 // Enter is a C function that takes a *Call and makes it. Frames below it are traced.
-var Enter = unsafe.Pointer(C.trace_enter)
+var Enter = C.trace_enter
 
 var described struct {
 	sync.Mutex

@@ -106,3 +106,14 @@ func TestTheManualHasEachStatusField(t *testing.T) {
 	}
 	walk(reflect.TypeFor[status.Document]())
 }
+
+func TestTheArchitecturePageHasEachPackage(t *testing.T) {
+	page := read(t, path("docs/architecture.md"))
+	for dir := range strings.FieldsSeq(testkit.Run(t, "go", "list", "-C", testkit.Root(), "-f", "{{.Dir}}", "./...")) {
+		name, err := filepath.Rel(testkit.Root(), dir)
+		testkit.Must(t, err)
+		if !strings.Contains(page, "`"+strings.TrimPrefix(name, "internal/")+"`") {
+			t.Errorf("docs/architecture.md lacks %s", name)
+		}
+	}
+}

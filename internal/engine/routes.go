@@ -33,7 +33,9 @@ type routes struct {
 
 // Assignment says where a flow is received.
 type Assignment struct {
-	Flow *video.Flow
+	// Video is the flow with its connection. A flow that had another forgets its sender.
+	// The caller keeps that other alive until Assign has returned on the flow's core.
+	Video *video.Connection
 	// Inputs gives each leg's input, by its position in a core's list.
 	Inputs []int
 	Core   int
@@ -47,13 +49,13 @@ func newRoutes(self, input int, assignments []Assignment) (r routes) {
 			if legInput != input {
 				continue
 			}
-			leg := a.Flow.Leg(id)
+			leg := a.Video.Leg(id)
 			if a.Core != self {
 				all[leg.Destination] = &route{kind: toOtherCore, core: uint16(a.Core)}
 				continue
 			}
 			all[leg.Destination] = &route{kind: toVideo, video: leg, next: all[leg.Destination]}
-			if a.Flow.Places() {
+			if a.Video.Places() {
 				r.placing = leg
 			}
 		}
@@ -71,13 +73,14 @@ func newRoutes(self, input int, assignments []Assignment) (r routes) {
 
 // Assign gives core number self all the flows of the host. It receives its own,
 // and hands on the frames of the others. Once it returns nil, the core will not
-// touch a flow that is not its own, or that flow's ring.
+// touch a flow that is not its own, or that flow's ring. So a flow
+// that moves must be assigned on its old core first.
 func (c *Core) Assign(self int, all []Assignment) error {
 	// The tables are built here, and the polling thread only swaps them in.
-	var own []*video.Flow
+	var own []*video.Connection
 	for _, a := range all {
 		if a.Core == self {
-			own = append(own, a.Flow)
+			own = append(own, a.Video)
 		}
 	}
 	roster := video.NewRoster(own)
@@ -86,7 +89,7 @@ func (c *Core) Assign(self int, all []Assignment) error {
 		tables[i] = newRoutes(self, i, all)
 	}
 	swap := func() {
-		c.video.SetRoster(roster)
+		c.video.SetRoster(roster, c.stats.Now)
 		for i, in := range c.inputs {
 			unmanaged.Store(&in.routes, tables[i])
 		}

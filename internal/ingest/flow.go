@@ -31,6 +31,7 @@ type flow struct {
 	registration *memseg.Registration
 	mapping      *dma.Mapping
 	engine       *video.Flow
+	connection   *video.Connection
 
 	admitted       time.Time
 	node, pageSize int
@@ -91,9 +92,13 @@ func (h *Host) build(f *flow, domain *grainpool.Domain) (err error) {
 	}
 	f.engine, err = video.NewFlow(video.FlowConfig{
 		Plan: placement, Permit: h.permit,
-		Format: p.Stream.Format, Legs: p.Stream.Legs, Layout: layout, Writer: f.writer, Grains: p.Spec.Grains,
+		Format: p.Stream.Format, Layout: layout, Writer: f.writer, Grains: p.Spec.Grains,
 		SliceRows: p.Spec.CommitSlices, Conceal: p.OnLoss == "conceal", MaxConceal: p.MaxConceal, MaxSkew: p.MaxSkew, MaxFrame: maxFrame,
 	})
+	if err != nil {
+		return err
+	}
+	f.connection, err = f.engine.NewConnection(p.Stream.Legs)
 	return err
 }
 

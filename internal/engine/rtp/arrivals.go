@@ -11,6 +11,10 @@ type Arrivals struct {
 	// AnyLeg has the numbers that came on any leg. With one leg it is that leg's own counter.
 	AnyLeg *LossCounter
 
+	// The flow's counters outlast these, and have been given so much of their loss.
+	reported      uint64
+	reportedOnLeg [2]uint64
+
 	interval int64
 	// At the last write-off: the time, and one past the highest number.
 	lastAt, lastHigh int64
@@ -75,13 +79,15 @@ func (a *Arrivals) writeOff(stats *Stats, limit int64, final bool, now int64) {
 			}
 		}
 		l.Loss.writeOff(limit)
-		if leg := &stats.Legs[i]; leg.Lost != l.Loss.lost {
-			leg.Lost = l.Loss.lost
-			leg.LastLossAt = now
+		if lost := l.Loss.lost - a.reportedOnLeg[i]; lost > 0 {
+			a.reportedOnLeg[i] += lost
+			stats.Legs[i].Lost += lost
+			stats.Legs[i].LastLossAt = now
 		}
 	}
-	if stats.Lost != all.lost {
-		stats.Lost = all.lost
+	if lost := all.lost - a.reported; lost > 0 {
+		a.reported += lost
+		stats.Lost += lost
 		stats.LastLossAt = now
 	}
 }

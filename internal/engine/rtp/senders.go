@@ -25,6 +25,8 @@ func (s *Senders) Learn(leg int, ssrc uint32) {
 // Follower decides which sender a flow follows.
 type Follower struct {
 	Senders
+	// Following is false while the flow has no sender, and takes the first that comes.
+	Following bool
 	// Epoch rises with each new sender.
 	Epoch uint32
 	// Begun counts the grains that the senders followed have begun.
@@ -45,7 +47,7 @@ func (f *Follower) YieldsTo(key Key, ssrc uint32, silence int64, t *Timeline) bo
 	f.challenger.key = key
 	f.challenger.ssrc = ssrc
 	f.challenger.begun = f.Begun
-	if !t.Locked || Abs(silence) > max(takeoverSilence, 3*t.Period) {
+	if !f.Following || Abs(silence) > max(takeoverSilence, 3*t.Period) {
 		return true
 	}
 	return last.key.Valid && last.ssrc == ssrc && last.begun == f.Begun && t.soonAfter(last.key, key)
@@ -53,6 +55,10 @@ func (f *Follower) YieldsTo(key Key, ssrc uint32, silence int64, t *Timeline) bo
 
 // Follow takes a leg's sender for ours.
 func (f *Follower) Follow(leg int, ssrc uint32) {
-	*f = Follower{Epoch: f.Epoch + 1, Begun: f.Begun}
+	f.Forget()
+	f.Following = true
 	f.Learn(leg, ssrc)
 }
+
+// Forget leaves the flow without a sender.
+func (f *Follower) Forget() { *f = Follower{Epoch: f.Epoch + 1, Begun: f.Begun} }

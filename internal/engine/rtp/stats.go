@@ -32,6 +32,20 @@ type Stats struct {
 	LegPatience int64
 }
 
+// Connect keeps the counts, and forgets when and what the last sender's faults were.
+func (s *Stats) Connect() {
+	for i := range s.Dropped {
+		s.Dropped[i] = Sighting{Count: s.Dropped[i].Count}
+	}
+	for i, leg := range s.Legs {
+		s.Legs[i] = LegStats{Received: leg.Received, Lost: leg.Lost}
+	}
+	s.LastLossAt = 0
+	s.Skew = 0
+	s.SkewKnown = false
+	s.LegPatience = 0
+}
+
 // LegDown reports whether leg i of two has fallen silent while the other delivers.
 func (s *Stats) LegDown(i int) bool {
 	return s.LegPatience > 0 && s.Legs[1-i].LastAt-s.Legs[i].LastAt > s.LegPatience

@@ -137,6 +137,9 @@ func (t *Timeline) Due(index uint64) int64 {
 	return t.Newest.Arrival + t.grainRate.Time(index) - t.grainRate.Time(t.Newest.Index)
 }
 
+// Present is the index of a time on the host's clock.
+func (t *Timeline) Present(now int64) uint64 { return t.grainRate.Index(now) }
+
 // HostSteppedBack reports whether the host's clock is now well before the newest grain's arrival.
 func (t *Timeline) HostSteppedBack(now int64) bool {
 	return t.Locked && now < t.Newest.Arrival-maxClockOffset

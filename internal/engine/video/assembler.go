@@ -22,9 +22,9 @@ type Assembler struct {
 	concealing bool
 }
 
-// Roster is the flows of an Assembler.
+// Roster is the flows of an Assembler, each by its connection.
 type Roster struct {
-	flows []*Flow
+	connections []*Connection
 	// toPublish has room for them all.
 	toPublish []*Flow
 }
@@ -33,14 +33,19 @@ type Roster struct {
 func NewAssembler() Assembler { return Assembler{batch: pixels.NewBatch()} }
 
 // NewRoster claims the memory that a list of flows needs.
-func NewRoster(flows []*Flow) Roster {
-	return Roster{flows: flows, toPublish: vmem.Touched[*Flow](len(flows))[:0]}
+func NewRoster(connections []*Connection) Roster {
+	return Roster{connections: connections, toPublish: vmem.Touched[*Flow](len(connections))[:0]}
 }
 
-// SetRoster swaps the flows between two polls. The caller keeps the roster alive.
-func (a *Assembler) SetRoster(roster Roster) {
+// SetRoster swaps the flows between two polls. The caller keeps this roster and the last alive.
+func (a *Assembler) SetRoster(roster Roster, now int64) {
 	unmanaged.Store(&a.Roster, roster)
-	for _, f := range a.flows {
+	for _, c := range a.connections {
+		f := c.flow
+		f.endStreaks() // on another core, they used that core's batch
+		if f.connection != c {
+			f.connect(c, now)
+		}
 		if f.placer != nil {
 			f.placer.plan.Active = 1
 		}
@@ -63,7 +68,8 @@ func (a *Assembler) WritePixels() { a.batch.Write() }
 func (a *Assembler) Tick(caughtUpTo, now int64) {
 	a.concealing = false
 	budget := int32(concealStep)
-	for _, f := range a.flows {
+	for _, c := range a.connections {
+		f := c.flow
 		if f.tick(caughtUpTo, now, budget) {
 			a.concealing = true
 			budget = 0 // one flow conceals at a time, so that the queues are read in between

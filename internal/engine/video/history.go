@@ -34,6 +34,13 @@ func (h *history) newPicture() *picture {
 	}
 }
 
+// forget keeps any further packet from finding a picture. Those that are open stay so until their deadlines.
+func (h *history) forget() {
+	for i := range h.pictures {
+		h.pictures[i].Valid = false
+	}
+}
+
 // recall finds the picture of a packet, or returns nil.
 func (h *history) recall(leg int, key rtp.Key, ssrc uint32, now int64) *picture {
 	oldest := recallTime + h.window.wait + h.window.timeline.Period

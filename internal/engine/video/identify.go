@@ -10,7 +10,7 @@ func (f *Flow) identify(a *arrival) *picture {
 	p := f.history.recall(l.ID, key, a.SSRC, a.at)
 	if p == nil {
 		step := f.timeline.StepTo(key, a.at)
-		step.Continues = step.Continues && f.timeline.Locked && f.follower.Accepts(l.ID, a.SSRC)
+		step.Continues = step.Continues && f.follower.Following && f.follower.Accepts(l.ID, a.SSRC)
 		began, confirmed := f.unconfirmed.confirmedBy(key, a)
 		if !confirmed && !f.expects(step) && a.groups < f.geometry.groups {
 			f.unconfirmed.keep(&f.stats, key, a)

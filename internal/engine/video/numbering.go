@@ -11,7 +11,7 @@ import (
 // the extended bits at 0, so a packet's place in the video resolves the wrap.
 // Numbers serve the loss counters; whether a picture is whole never depends on them.
 type numbering struct {
-	rtp.Arrivals
+	*rtp.Arrivals
 	groups int32 // in a grain
 
 	known  bool

@@ -34,6 +34,7 @@ type setup struct {
 	format       st2110.Format
 	legs, grains int
 	raw, conceal bool
+	anySource    bool
 	sliceRows    int
 	maxSkew      int64
 	clockOffset  uint32
@@ -101,11 +102,6 @@ func newRig(t testing.TB, s setup) *rig {
 		Format: s.format, Layout: layout, Writer: r.writer, Grains: s.grains, SliceRows: s.sliceRows,
 		Conceal: s.conceal, MaxConceal: 200 * time.Millisecond, MaxSkew: time.Duration(s.maxSkew), MaxFrame: 9216,
 	}
-	for leg := range s.legs {
-		config.Legs = append(config.Legs, sdp.Leg{
-			Destination: legAddress(leg), Sources: []netip.Addr{netip.AddrFrom4([4]byte{192, 0, 2, 1})}, PayloadType: 96, ClockOffset: s.clockOffset,
-		})
-	}
 	if s.device != nil {
 		config.Plan, config.MaxFrame = s.device.plan, modelRoom
 	}
@@ -113,8 +109,22 @@ func newRig(t testing.TB, s setup) *rig {
 	testkit.Must(t, err)
 	r.input = engine.NewInput(permit, rx.NewQueue(permit, r.Receive), s.vlan, nil)
 	r.core = engine.NewCore(permit, new(unmanaged.Thread), []*engine.Input{r.input}, false)
-	testkit.Must(t, r.core.Assign(0, []engine.Assignment{{Flow: r.flow, Inputs: make([]int, s.legs)}}))
+	r.connect(s.legs)
 	return r
+}
+
+// connect gives the flow a new connection, at the same addresses.
+func (r *rig) connect(legs int) {
+	var described []sdp.Leg
+	for leg := range legs {
+		described = append(described, sdp.Leg{Destination: legAddress(leg), PayloadType: 96, ClockOffset: r.clockOffset})
+		if !r.anySource {
+			described[leg].Sources = []netip.Addr{netip.AddrFrom4([4]byte{192, 0, 2, 1})}
+		}
+	}
+	connection, err := r.flow.NewConnection(described)
+	testkit.Must(r.t, err)
+	testkit.Must(r.t, r.core.Assign(0, []engine.Assignment{{Video: connection, Inputs: make([]int, legs)}}))
 }
 
 func (r *rig) close() { testkit.Must(r.t, errors.Join(r.reader.Close(), r.writer.Close())) }

@@ -29,6 +29,12 @@ type Stats struct {
 	CutElsewhere bool
 }
 
+func (s *Stats) connect() {
+	s.Connect()
+	s.ShortPicture = rtp.Sighting{Count: s.ShortPicture.Count}
+	s.FrameTicks = 0
+}
+
 // Stats returns the counters. Call it on the flow's core, through Core.Do.
 func (f *Flow) Stats() Stats {
 	f.endStreaks()

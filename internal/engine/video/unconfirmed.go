@@ -1,6 +1,8 @@
 package video
 
 import (
+	"math"
+
 	"github.com/ingestd/ingestd/internal/engine/rtp"
 	"github.com/ingestd/ingestd/internal/engine/unmanaged"
 	"github.com/ingestd/ingestd/internal/machine/vmem"
@@ -95,6 +97,8 @@ func (u *unconfirmed) keep(stats *Stats, key rtp.Key, a *arrival) {
 		place.sequence = uint16(a.Sequence)
 	}
 }
+
+func (u *unconfirmed) dropAll(stats *Stats) { u.expire(stats, 0, math.MaxInt64) }
 
 // expire drops the packets that no other has confirmed within a time.
 func (u *unconfirmed) expire(stats *Stats, within, now int64) {

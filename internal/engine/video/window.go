@@ -42,12 +42,16 @@ type window struct {
 	claimedTo uint64
 	started   bool
 	open      []*picture // by index; nil while no packet has come
+	size      uint64     // how many may be open with these legs
 	spanStore []span
 
 	// A hole waits this long with and without a later picture.
 	wait, waitAlone int64
-	twoLegs         bool
-	concealer       concealer
+	maxSkew         int64
+	legs            int
+	// Indexes before countFrom are not counted as missed, because the flow was parked.
+	countFrom uint64
+	concealer concealer
 
 	mustPublish, mustWake bool
 }
@@ -59,20 +63,10 @@ func newWindow(f *Flow, config FlowConfig) window {
 		layout:    config.Layout,
 		grains:    uint64(config.Grains),
 		sliceRows: config.SliceRows,
-		wait:      reorderWait,
-		waitAlone: stallWait,
-		twoLegs:   len(config.Legs) == 2,
+		maxSkew:   int64(config.MaxSkew),
 		concealer: concealer{enabled: config.Conceal, maxRepeats: uint64(int64(config.MaxConceal) / f.timeline.Period)},
 	}
-	if w.twoLegs {
-		w.wait, w.waitAlone = int64(config.MaxSkew), int64(config.MaxSkew)
-	}
-	size := config.Grains
-	if config.Conceal {
-		size-- // concealing reads the grain before the oldest
-	}
-	period := f.timeline.Period
-	size = min(size, int((w.wait+period-1)/period)+2)
+	size := max(w.sizeFor(1), w.sizeFor(2))
 	w.open = vmem.Touched[*picture](size)
 	w.spanStore = vmem.Touched[span](size * min(int(f.geometry.groups)/2+1, max(spanBudget/size, 64)))
 	if head := w.writer.Head(); head != 0 {
@@ -80,6 +74,42 @@ func newWindow(f *Flow, config FlowConfig) window {
 	}
 	return w
 }
+
+func (w *window) waitFor(legs int) int64 {
+	if legs == 2 {
+		return w.maxSkew
+	}
+	return reorderWait
+}
+
+// sizeFor is how many pictures may be open at once.
+func (w *window) sizeFor(legs int) int {
+	slots := int(w.grains)
+	if w.concealer.enabled {
+		slots-- // concealing reads the grain before the oldest
+	}
+	period := w.timeline.Period
+	return min(slots, int((w.waitFor(legs)+period-1)/period)+2)
+}
+
+// connect prepares for a connection with so many legs.
+func (w *window) connect(legs int, now int64) {
+	if legs == 0 {
+		w.countFrom = math.MaxUint64
+	} else if w.countFrom == math.MaxUint64 {
+		w.countFrom = w.timeline.Present(now)
+	}
+	w.legs = legs
+	w.size = uint64(w.sizeFor(legs))
+	w.wait = w.waitFor(legs)
+	w.waitAlone = stallWait
+	if legs == 2 {
+		w.waitAlone = w.wait
+	}
+}
+
+// countMissed counts the indexes [from, to), for which nothing came.
+func (w *window) countMissed(from, to uint64) { w.stats.Missed += to - min(max(from, w.countFrom), to) }
 
 // at returns the picture of an index in [oldest, next), or nil.
 func (w *window) at(index uint64) *picture { return w.open[index%uint64(len(w.open))] }
@@ -100,7 +130,7 @@ func (w *window) gaveUpOn(index uint64) bool {
 
 // reserve claims the slots up to index, settling older pictures if the window is full.
 func (w *window) reserve(index uint64, now int64) {
-	size := uint64(len(w.open))
+	size := w.size
 	if !w.started {
 		w.started = true
 		w.oldest, w.next = index, index
@@ -147,7 +177,7 @@ func (w *window) skipTo(index uint64) {
 	for claimed := w.next; claimed < min(index, w.claimedTo); claimed++ {
 		w.writer.Invalidate(claimed) // the writer leaves a claimed slot alone
 	}
-	w.stats.Missed += index - w.next
+	w.countMissed(w.next, index)
 	w.oldest, w.next = index, index
 	w.concealer.previousValid = false
 }
@@ -182,6 +212,7 @@ func (w *window) restart(now int64) {
 	w.writer.Reset()
 	w.oldest, w.next, w.claimedTo = 0, 0, 0
 	w.started = false
+	w.countFrom = 0
 	w.concealer.previousValid = false
 	w.mustPublish, w.mustWake = true, true
 }

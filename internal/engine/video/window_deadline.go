@@ -53,7 +53,7 @@ func (w *window) deadline(index uint64) int64 {
 	}
 	// A picture that is still gaining pixels is slow, not broken.
 	grace := wait
-	if w.twoLegs {
+	if w.legs == 2 {
 		grace = min(wait, reorderWait)
 	}
 	return max(p.began+t.Period+wait, p.last+grace)
@@ -76,7 +76,7 @@ func (w *window) settleOldest(now int64, budget int32) (done bool) {
 	case p == nil:
 		p = w.history.newPicture()
 		w.attach(p, w.oldest)
-		w.stats.Missed++
+		w.countMissed(w.oldest, w.oldest+1)
 	case p.state == concealing:
 	case w.isWhole(p) && !w.doubts(p):
 		w.finish(p, now)
@@ -102,7 +102,7 @@ func (w *window) settleOldest(now int64, budget int32) (done bool) {
 
 // missOldest flags the oldest index, for which nothing came.
 func (w *window) missOldest() {
-	w.stats.Missed++
+	w.countMissed(w.oldest, w.oldest+1)
 	w.writer.Invalidate(w.oldest)
 	w.oldest++
 	w.concealer.previousValid = false

@@ -1,0 +1,60 @@
+package video
+
+import (
+	"errors"
+
+	"github.com/ingestd/ingestd/internal/engine/rtp"
+	"github.com/ingestd/ingestd/internal/engine/unmanaged"
+	"github.com/ingestd/ingestd/st2110/sdp"
+)
+
+// Connection is where a flow's packets come from. A flow keeps its ring and
+// its counters from one connection to the next, and nothing of the old sender.
+type Connection struct {
+	flow     *Flow
+	legs     []Leg
+	arrivals rtp.Arrivals
+}
+
+// NewConnection claims the memory for up to two legs. With none, the flow is parked. It does not
+// disturb a flow that is on a core: the connection takes over when it is assigned. Use it only once.
+func (f *Flow) NewConnection(legs []sdp.Leg) (*Connection, error) {
+	if len(legs) > 2 || len(legs) != 1 && f.placer != nil {
+		return nil, errors.New("a flow has at most two legs, and with zero_copy it has one")
+	}
+	c := &Connection{flow: f, legs: make([]Leg, len(legs))}
+	var counted []*rtp.Leg
+	for i, described := range legs {
+		l := &c.legs[i]
+		*l = Leg{Leg: rtp.NewLeg(i, described), flow: f, streak: streak{flow: f, leg: l}}
+		counted = append(counted, &l.Leg)
+	}
+	c.arrivals = rtp.NewArrivals(counted, f.window.waitFor(len(legs)))
+	return c, nil
+}
+
+// Leg returns leg 0 or 1.
+func (c *Connection) Leg(id int) *Leg { return &c.legs[id] }
+
+// Places reports whether the flow plans the buffers of its queue.
+func (c *Connection) Places() bool { return c.flow.placer != nil }
+
+// connect makes the flow forget its sender, and take another connection. Locked cameras share
+// timestamps and may share an SSRC, so no picture from before may get another packet.
+func (f *Flow) connect(c *Connection, now int64) {
+	f.endStreaks()
+	f.unconfirmed.dropAll(&f.stats)
+	if f.connection != nil {
+		f.numbering.Finish(&f.stats.Stats, now)
+	}
+	f.history.forget()
+	f.follower.Forget()
+	f.window.connect(len(c.legs), now)
+	f.stats.connect()
+	if len(c.legs) == 2 {
+		f.stats.LegPatience = f.window.wait + f.timeline.Period
+	}
+	unmanaged.Store(&f.connection, c)
+	unmanaged.Store(&f.legs, c.legs)
+	unmanaged.Store(&f.numbering, numbering{Arrivals: &c.arrivals, groups: f.geometry.groups})
+}

@@ -3,7 +3,6 @@ package ingest
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 	"reflect"
 	"slices"
 	"strings"
@@ -15,7 +14,6 @@ import (
 	"github.com/ingestd/ingestd/internal/engine"
 	"github.com/ingestd/ingestd/internal/ingest/plan"
 	"github.com/ingestd/ingestd/internal/machine"
-	"github.com/ingestd/ingestd/internal/network/ipstack"
 	"github.com/ingestd/ingestd/internal/usage"
 	"github.com/ingestd/ingestd/memseg"
 )
@@ -166,7 +164,7 @@ func (h *Host) exchange(domain *grainpool.Domain, kept, leaving []*flow, coming 
 func (h *Host) setFlows(flows []*flow) error {
 	assignments := make([]engine.Assignment, len(flows))
 	for i, f := range flows {
-		assignments[i] = engine.Assignment{Flow: f.engine, Core: f.core}
+		assignments[i] = engine.Assignment{Video: f.connection, Core: f.core}
 		for _, p := range f.ports {
 			assignments[i].Inputs = append(assignments[i].Inputs, p.number)
 		}
@@ -178,32 +176,7 @@ func (h *Host) setFlows(flows []*flow) error {
 		errs = append(errs, c.Assign(i, assignments))
 	}
 	h.mutex.Unlock()
-	return errors.Join(append(errs, h.direct())...)
-}
-
-// direct asks the network and the NICs for the packets of the flows that are on the air.
-func (h *Host) direct() error {
-	if !h.running {
-		return nil
-	}
-	var errs []error
-	for _, p := range h.ports {
-		groups, cores := ipstack.Groups{}, map[netip.AddrPort]int{}
-		for _, f := range h.flows {
-			for i, leg := range f.plan.Stream.Legs {
-				if f.ports[i] != p {
-					continue
-				}
-				if cores[leg.Destination] = f.core; leg.Destination.Addr().IsMulticast() {
-					groups.Add(leg.Destination.Addr(), leg.Sources)
-				}
-			}
-		}
-		if err := errors.Join(p.steer(cores), p.setGroups(groups)); err != nil {
-			errs = append(errs, fmt.Errorf("port %q: %w", p.settings.Name, err))
-		}
-	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, h.subscribe())...)
 }
 
 // deleteUnwanted removes the flows that left the config, now or while this daemon was not running.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"go.uber.org/zap"
@@ -21,9 +20,6 @@ import (
 	"github.com/ingestd/ingestd/internal/engine/unmanaged"
 	"github.com/ingestd/ingestd/internal/engine/video/pixels"
 	"github.com/ingestd/ingestd/internal/ingest/plan"
-	"github.com/ingestd/ingestd/internal/machine"
-	"github.com/ingestd/ingestd/internal/usage"
-	"github.com/ingestd/ingestd/memseg"
 )
 
 // Options are what a config file does not say. All may be left out.
@@ -83,53 +79,6 @@ func (h *Host) plan(c *config.Config) (*grainpool.Domain, []plan.Flow, error) {
 	return domain, plans, err
 }
 
-func (h *Host) open() error {
-	c := h.config
-	start := dpdk.Options{MemoryMiB: 128, Extra: c.EALArgs}
-	for i, settings := range c.Ports {
-		p, err := newPort(i, settings, max(len(c.Cores), 1), h.log)
-		if err != nil {
-			return fmt.Errorf("port %q: %w", settings.Name, err)
-		}
-		h.ports = append(h.ports, p)
-		start.MemoryMiB += p.options.MemoryMiB()
-		if settings.PCIAddress() != "" {
-			start.PCI = append(start.PCI, settings.Device)
-		}
-	}
-	// Hugepages put the mbufs on the NIC's own node, and spare its IOMMU.
-	start.Hugepages = len(start.PCI) > 0 && machine.FreeHugepages() >= uint64(start.MemoryMiB)<<20
-	if len(start.PCI) == 0 {
-		start.MemoryMiB += 1024 // nothing pins this heap, so room for later hosts in the process costs nothing
-	}
-	if err := dpdk.Start(start); err != nil {
-		return explainStart(err, start)
-	}
-	if !dpdk.UsesVirtualAddresses() {
-		return usage.Wrong(errors.New("DPDK is using physical addresses (IOVA as PA), which is not supported: remove --iova-mode from eal_args, and enable the IOMMU"))
-	}
-	if err := memseg.Count().Fits(len(c.Flows)); err != nil {
-		return usage.Wrong(err)
-	}
-	for _, p := range h.ports {
-		if err := p.attach(h.options.Attach); err != nil {
-			return fmt.Errorf("port %q (%s): %w", p.settings.Name, cmp.Or(p.settings.Device, p.settings.Interface), explainStart(err, start))
-		}
-	}
-	return h.makeCores()
-}
-
-// explainStart adds the usual reason why a PCI device cannot be taken.
-func explainStart(err error, start dpdk.Options) error {
-	if limit := machine.DMAEntryLimit(); len(start.PCI) > 0 && limit > 0 && errors.Is(err, syscall.ENOSPC) {
-		return fmt.Errorf("%w; DPDK maps each of its hugepages, and the kernel allows %d mappings in a container: raise the dma_entry_limit parameter of vfio_iommu_type1", err, limit)
-	}
-	if locked := machine.LockedMemory(); len(start.PCI) > 0 && !locked.Unlimited && locked.Limit < uint64(start.MemoryMiB)<<20 {
-		return fmt.Errorf("%w; the mbufs pin up to %d MiB, and the locked memory limit (RLIMIT_MEMLOCK) is %d MiB: raise it with LimitMEMLOCK=infinity or ulimit -l", err, start.MemoryMiB, locked.Limit>>20)
-	}
-	return err
-}
-
 // StartPorts makes the ports receive, for a caller that polls by itself.
 func (h *Host) StartPorts() error {
 	h.changing.Lock()
@@ -145,7 +94,7 @@ func (h *Host) StartPorts() error {
 		f.admitted = time.Now()
 	}
 	h.mutex.Unlock()
-	return h.direct()
+	return h.subscribe()
 }
 
 // Run starts the ports, their network duties and the polling threads.

@@ -1,0 +1,48 @@
+package ingest
+
+import (
+	"fmt"
+
+	"github.com/ingestd/ingestd/internal/ingest/alarm"
+	"github.com/ingestd/ingestd/internal/status"
+)
+
+func milliseconds(ns int64) float64 { return float64(ns/1000) / 1000 }
+
+func (f *flow) describe(facts alarm.Facts, cpu int) status.Flow {
+	s, spec := &f.stats, f.plan.Spec
+	report := status.Flow{
+		Name: f.plan.Name, ID: spec.ID.String(), State: facts.State(), Format: f.plan.Stream.Format.String(), Payload: f.plan.Payload,
+		Path: "direct", Registrations: 1, PageSize: f.pageSize, Core: cpu, Alarms: facts.Alarms(),
+		Ring:    status.Ring{Layout: string(spec.Layout), Grains: spec.Grains, Bytes: spec.RingSize(), Head: s.Head, Node: f.node, History: spec.Grains - s.ClaimedAhead},
+		Grains:  status.Grains{Complete: s.Complete, Damaged: s.Damaged, Missed: s.Missed, Concealed: s.Concealed},
+		Packets: status.Packets{Placed: s.Placed, InPlace: s.InPlace, Duplicate: s.Duplicate, Lost: s.Lost, Dropped: map[string]uint64{}},
+		Clock: status.Clock{
+			Source: "none", OffsetMS: milliseconds(s.ClockOffset), ArrivalDelayMS: milliseconds(s.Delay),
+			SkippedIndexes: s.Skipped, DroppedPictures: s.Surplus, Steps: s.ClockSteps.Count, SenderRestarts: max(s.Locks, 1) - 1,
+		},
+	}
+	if report.PathReason = f.whyDirect; s.Unpredictable {
+		report.PathReason = "the sender's packing cannot be predicted: it must cut every picture alike, and send it in order"
+	} else if s.CutElsewhere {
+		report.PathReason = fmt.Sprintf("the NIC splits off payloads of %d bytes behind one row header, and the sender packs otherwise; turn zero_copy off", splitPayload)
+	} else if f.places() {
+		report.Path = "dma"
+	}
+	addDrops(report.Packets.Dropped, &s.Dropped)
+	if s.ClockAgrees {
+		report.Clock.Source = "rtp"
+	} else if s.Locks > 0 {
+		report.Clock.Source = "host"
+	}
+	if s.SkewKnown {
+		report.SkewMS = new(milliseconds(s.Skew))
+	}
+	for i, leg := range f.plan.Stream.Legs {
+		report.Legs = append(report.Legs, status.Leg{
+			Port: f.plan.Ports[i], Group: leg.Destination.Addr().String(), UDPPort: leg.Destination.Port(), Source: alarm.Sources(&f.plan, i),
+			Dispatch: f.ports[i].dispatch(leg.Destination, f.core), Received: s.Legs[i].Received, Lost: s.Legs[i].Lost,
+		})
+	}
+	return report
+}

@@ -48,6 +48,21 @@ func (c *Core) SetQueue(input int, queue rx.Queue) error {
 	return err
 }
 
+// DiscardBacklog drops what has gathered in an input's queue before the core runs. Nothing tells
+// how old those frames are, and a queue that overflowed would pass for loss on the network.
+func (c *Core) DiscardBacklog(input int) {
+	const deepestQueue = 1 << 16 // so that a port at line rate cannot hold up the start
+	in := c.inputs[input]
+	if in.routes.placing != nil {
+		return // its frames are accounted for one by one
+	}
+	for range deepestQueue / rx.BurstSize {
+		if frames, _ := in.queue.Receive(); len(frames) == 0 {
+			return
+		}
+	}
+}
+
 func (in *Input) drop(reason rtp.Reason, now int64, seen rtp.Seen) {
 	s := &in.stats.Dropped[reason]
 	*s = rtp.Sighting{Count: s.Count + 1, At: now, Seen: seen}

@@ -2,8 +2,12 @@ package rtp
 
 import "time"
 
-// writeOffWait is how long a packet may be missing before it is lost, beyond a hole's own wait.
-const writeOffWait = int64(200 * time.Millisecond)
+const (
+	// writeOffWait is how long a packet may be missing before it is lost, beyond a hole's own wait.
+	writeOffWait = int64(200 * time.Millisecond)
+	// joinWait is how much later than the other a leg may start.
+	joinWait = int64(time.Second)
+)
 
 // Arrivals counts the packets that each leg lost, and those that no leg delivered.
 type Arrivals struct {
@@ -15,7 +19,8 @@ type Arrivals struct {
 	reported      uint64
 	reportedOnLeg [2]uint64
 
-	interval int64
+	interval  int64
+	startedAt int64 // about when the first packet came
 	// At the last write-off: the time, and one past the highest number.
 	lastAt, lastHigh int64
 }
@@ -43,6 +48,16 @@ func (a *Arrivals) Record(l *Leg, number int64, sequence uint32) (fresh bool) {
 	return fresh
 }
 
+// Resume has a leg go on with another numbering, in which a sequence number has a number in the flow.
+func (a *Arrivals) Resume(l *Leg, number int64, sequence uint16) {
+	l.NextNumber = number
+	l.NextSequence = sequence
+	// A single leg has no numbers but its own to leave out.
+	if len(a.legs) > 1 {
+		l.Loss.restart(number)
+	}
+}
+
 // RecordUnused counts a packet that has no place in a grain, so that it is not also counted as lost.
 func (a *Arrivals) RecordUnused(l *Leg, sequence uint32) {
 	if l.InSequence(sequence) {
@@ -65,13 +80,14 @@ func (a *Arrivals) writeOff(stats *Stats, limit int64, final bool, now int64) {
 	a.lastAt = now
 	a.lastHigh = all.high
 	if !all.started {
+		a.startedAt = now
 		return
 	}
 	all.writeOff(limit)
 	for i, l := range a.legs {
-		// At the very end, a leg that is only behind the other has lost nothing.
-		if !final || stats.LegDown(i) {
-			if !l.Loss.started && limit > all.first {
+		// A leg that is only behind the other has lost nothing, nor has one whose join takes a moment.
+		if stats.LegDown(i) {
+			if !l.Loss.started && limit > all.first && (final || Abs(now-a.startedAt) > joinWait) {
 				l.Loss.start(all.first)
 			}
 			if l.Loss.started {

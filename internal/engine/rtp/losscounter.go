@@ -18,8 +18,10 @@ type LossCounter struct {
 	clean   int64 // no number from this on has ever been missing
 	first   int64 // the lowest number; those before it were sent before we joined
 	started bool
-	lost    uint64
-	missing []uint64 // a ring of reorderWindow bits
+	// restarted is true if the numbers before first were another run's.
+	restarted bool
+	lost      uint64
+	missing   []uint64 // a ring of reorderWindow bits
 }
 
 // NewLossCounter claims the memory of a counter.
@@ -42,7 +44,7 @@ func (c *LossCounter) Add(n int64) bool {
 	case n >= c.high:
 		c.expect(n)
 		c.AddUpTo(n + 1)
-	case n < c.first && c.high-n < reorderWindow:
+	case n < c.first && !c.restarted && c.high-n < reorderWindow:
 		c.mark(n+1, c.first)
 		c.first = n
 	default:
@@ -64,9 +66,26 @@ func (c *LossCounter) AddUpTo(limit int64) {
 	}
 }
 
+// SkipTo goes on from a number. Those that it passes over may still come, but are not missed if they do not.
+func (c *LossCounter) SkipTo(n int64) {
+	if c.started && n > c.high {
+		c.clean = n
+		c.AddUpTo(n)
+	}
+}
+
 func (c *LossCounter) start(n int64) {
 	c.started = true
 	c.first, c.low, c.clean, c.high = n, n, n, n
+}
+
+// restart goes on from a number, with no loss between the highest so far and that.
+func (c *LossCounter) restart(n int64) {
+	if c.started && n != c.high {
+		c.writeOff(c.high)
+		c.start(n)
+		c.restarted = true
+	}
 }
 
 // expect notes that every number below n has been sent.

@@ -25,6 +25,7 @@ const (
 	Surplus
 	Conflict
 	TooScattered
+	Repeated
 	NumReasons
 )
 
@@ -47,6 +48,7 @@ var reasonNames = [NumReasons]string{
 	Surplus:          "surplus_picture",
 	Conflict:         "conflict",
 	TooScattered:     "too_scattered",
+	Repeated:         "repeated_timestamp",
 }
 
 func (r Reason) String() string { return reasonNames[r] }
@@ -62,9 +64,10 @@ type Sighting struct {
 
 // Seen is what a packet held. Each reason fills in the fields that explain it.
 type Seen struct {
-	Address     uint32 // the source that a leg refused, or the destination that no flow has
+	Address     uint32 // the source of a packet that was refused, or the destination that no flow has
 	Port, VLAN  uint16
 	SSRC        uint32
+	Reason      Reason // why a whole grain was thrown away
 	Leg         uint8
 	PayloadType uint8
 	// Row, Pixel and Field are a place in a picture.

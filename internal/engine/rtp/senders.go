@@ -22,6 +22,9 @@ func (s *Senders) Learn(leg int, ssrc uint32) {
 	s.known[leg] = true
 }
 
+// ForgetLeg lets a leg have any SSRC.
+func (s *Senders) ForgetLeg(leg int) { s.known[leg] = false }
+
 // Follower decides which sender a flow follows.
 type Follower struct {
 	Senders
@@ -31,32 +34,60 @@ type Follower struct {
 	Epoch uint32
 	// Begun counts the grains that the senders followed have begun.
 	Begun uint64
+	// First is the first grain that was seen of the sender.
+	First Key
 
 	// challenger is the last grain that did not continue the stream.
 	challenger struct {
-		key   Key
-		ssrc  uint32
-		begun uint64 // Begun at the time
+		key, first Key
+		isSecond   bool // or later
+		ssrc       uint32
+		begun      uint64 // Begun at the time
 	}
 }
 
-// YieldsTo reports whether to follow the sender of a grain that does not continue the stream. It takes
-// over when ours has been silent for a while, or at its second grain if ours has begun none in between.
-func (f *Follower) YieldsTo(key Key, ssrc uint32, silence int64, t *Timeline) bool {
-	last := f.challenger
-	f.challenger.key = key
-	f.challenger.ssrc = ssrc
-	f.challenger.begun = f.Begun
-	if !f.Following || Abs(silence) > max(takeoverSilence, 3*t.Period) {
+// Challenge is a grain that does not continue the stream.
+type Challenge struct {
+	Key  Key
+	SSRC uint32
+	// Silence is how long the stream has brought nothing.
+	Silence int64
+	// AfterEnd is true if it comes right after the end of another that was refused.
+	AfterEnd bool
+}
+
+// YieldsTo reports whether to follow the sender of a grain. It takes over when ours has been
+// silent for a while, or at its second grain if ours has begun none in between.
+func (f *Follower) YieldsTo(c Challenge, t *Timeline) bool {
+	last := &f.challenger
+	same := last.key.Valid && last.ssrc == c.SSRC && last.begun == f.Begun
+	if !same || last.key != c.Key {
+		last.isSecond = same && t.soonAfter(last.key, c.Key)
+		if !last.isSecond {
+			last.first = c.Key
+		}
+	}
+	last.key = c.Key
+	last.ssrc = c.SSRC
+	last.begun = f.Begun
+	if !f.Following || t.IsSilence(c.Silence) {
 		return true
 	}
-	return last.key.Valid && last.ssrc == ssrc && last.begun == f.Begun && t.soonAfter(last.key, key)
+	// A few stray packets can look like two grains, but they do not stop the stream.
+	return last.isSecond && (c.AfterEnd || Abs(c.Silence) >= t.Period/2)
 }
 
-// Follow takes a leg's sender for ours.
-func (f *Follower) Follow(leg int, ssrc uint32) {
+// IsSilence reports whether a sender that has brought nothing for so long has stopped.
+func (t *Timeline) IsSilence(span int64) bool { return Abs(span) > max(takeoverSilence, 3*t.Period) }
+
+// Follow takes the sender of a grain on a leg for ours.
+func (f *Follower) Follow(leg int, ssrc uint32, key Key) {
+	if f.challenger.key == key {
+		key = f.challenger.first
+	}
 	f.Forget()
 	f.Following = true
+	f.First = key
 	f.Learn(leg, ssrc)
 }
 

@@ -6,6 +6,8 @@ type LegStats struct {
 	Lost       uint64
 	LastAt     int64
 	LastLossAt int64
+	// LastUsefulAt is when it last brought a packet in time for its grain, or else its first.
+	LastUsefulAt int64
 }
 
 // Stats is the counters that a flow of any essence has. Times are on
@@ -21,6 +23,9 @@ type Stats struct {
 	Complete       uint64
 	LastCompleteAt int64
 
+	// Discarded counts the grains that arrived and were thrown away.
+	Discarded Sighting
+
 	// Locks counts the senders followed, the first included.
 	Locks    uint64
 	LockedAt int64
@@ -30,6 +35,7 @@ type Stats struct {
 	SkewKnown bool
 	// LegPatience is how long a leg may be silent while the other delivers. It is 0 with one leg.
 	LegPatience int64
+	Split       Split
 }
 
 // Connect keeps the counts, and forgets when and what the last sender's faults were.
@@ -40,6 +46,7 @@ func (s *Stats) Connect() {
 	for i, leg := range s.Legs {
 		s.Legs[i] = LegStats{Received: leg.Received, Lost: leg.Lost}
 	}
+	s.Discarded = Sighting{Count: s.Discarded.Count}
 	s.LastLossAt = 0
 	s.Skew = 0
 	s.SkewKnown = false
@@ -56,6 +63,9 @@ func (s *Stats) Arrived(l *Leg, now int64) {
 	leg := &s.Legs[l.ID&1]
 	leg.Received++
 	leg.LastAt = now
+	if leg.LastUsefulAt == 0 {
+		leg.LastUsefulAt = now
+	}
 }
 
 // Note counts one more case of something.

@@ -10,6 +10,8 @@ import (
 const (
 	// maxClockOffset is how near RTP time must be to the host's for it to give the index.
 	maxClockOffset = int64(500 * time.Millisecond)
+	// longestBacklog is how long a grain may have waited in a queue. It is less than the 37 s by which UTC trails TAI.
+	longestBacklog = int64(30 * time.Second)
 	// gridTolerance is the ticks by which senders round their timestamps differently.
 	gridTolerance = 2.5
 	second        = int64(time.Second)
@@ -59,7 +61,10 @@ type Timeline struct {
 
 	// backlog is how late the grain at backlogIndex was, while grains are too late to agree.
 	backlog, backlogIndex int64
-	blockedAt             int64 // since when only the head has kept RTP time from giving the index
+	// lateBy is how much later than its sender's best the newest grain came. onPace counts the grains in a row that kept the pace.
+	lateBy    int64
+	onPace    int
+	blockedAt int64 // since when only the head has kept RTP time from giving the index
 }
 
 // NewTimeline returns the timeline of a flow whose RTP clock has so many ticks a second. An interlaced one has a grain for each field.
@@ -90,6 +95,9 @@ func (t *Timeline) timeOf(stamp uint32, near int64) int64 {
 	return seconds*second + nanoseconds
 }
 
+// Fields is the grains in a frame.
+func (t *Timeline) Fields() int64 { return t.fields }
+
 func (t *Timeline) framePeriod() int64 { return t.Period * t.fields }
 
 // Step is how a grain relates to the newest one.
@@ -99,6 +107,9 @@ type Step struct {
 	Continues bool
 	// Exact: it lies on the same grid. Timely: it came just when that distance says.
 	Exact, Timely bool
+	// Ahead is how much sooner than that it came. Early: so much sooner that no backlog explains it.
+	Ahead int64
+	Early bool
 }
 
 // StepTo measures a grain that arrives now.
@@ -118,12 +129,26 @@ func (t *Timeline) StepTo(key Key, now int64) Step {
 		Exact:     math.Abs(math.Remainder(float64(ticks), t.FrameTicks/float64(t.fields))) <= gridTolerance,
 		Timely:    late < t.Period*3/2,
 	}
-	if !s.Continues && t.ClockAgrees && s.Grains > 0 {
+	s.Ahead = t.ahead(s.Grains, now)
+	s.Early = s.Ahead-t.lateBy > t.Period*3/2
+	if !s.Continues && s.Grains > 0 {
 		// After a stall come the grains that waited in a queue, and then those of the present.
 		waited := s.Exact && s.Grains <= t.fields && surprise < 0
-		s.Continues = waited || Abs(now-t.timeOf(key.Stamp, now)) < maxClockOffset
+		fromPresent := s.Ahead - t.lateBy
+		if t.ClockAgrees {
+			fromPresent = now - t.timeOf(key.Stamp, now)
+		}
+		s.Continues = waited || Abs(fromPresent) < maxClockOffset
 	}
 	return s
+}
+
+// ahead is how much sooner a grain comes than its distance from the newest says.
+func (t *Timeline) ahead(grains, now int64) int64 { return grains*t.Period - (now - t.Newest.Arrival) }
+
+// MayBeBacklog reports whether the newest grain was anchored to the present, though it may be an old one of a sender on PTP.
+func (t *Timeline) MayBeBacklog() bool {
+	return !t.ClockAgrees && t.ClockOffset > 0 && t.ClockOffset < longestBacklog
 }
 
 // soonAfter reports whether next may be a later grain of the sender of last.

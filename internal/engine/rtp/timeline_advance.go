@@ -43,11 +43,15 @@ func (t *Timeline) Advance(a Arrival) (index uint64, restart bool) {
 	case a.Key.Field == 0 && Abs(t.grainRate.Time(uint64(consecutive))-rtpTime) > t.framePeriod()*3/4:
 		chosen = t.nearest(rtpTime, 0)
 	}
+	if anew {
+		t.backlog = 0
+	}
 	if !anew && chosen > consecutive {
 		t.Skipped += uint64(chosen - consecutive)
 	}
 	index = uint64(max(chosen, 1)) // MXL takes a head of 0 to mean no grain
 
+	t.trackLateness(a, agrees, rtpTime)
 	t.Locked = true
 	t.Newest.Key = a.Key
 	t.Newest.Index = index
@@ -57,6 +61,23 @@ func (t *Timeline) Advance(a Arrival) (index uint64, restart bool) {
 	t.ClockOffset = a.At - rtpTime
 	t.Delay = a.At - t.grainRate.Time(index)
 	return index, restart
+}
+
+// trackLateness keeps count of how far the stream may jump ahead when a backlog ends.
+func (t *Timeline) trackLateness(a Arrival, agrees bool, rtpTime int64) {
+	ahead := t.ahead(a.Grains, a.At)
+	t.onPace++
+	if a.NewSender || Abs(ahead) >= t.Period/4 {
+		t.onPace = 0
+	}
+	switch {
+	case a.NewSender && agrees:
+		t.lateBy = max(0, a.At-rtpTime)
+	case a.NewSender, t.onPace >= 2:
+		t.lateBy = 0
+	default:
+		t.lateBy = max(0, t.lateBy-ahead)
+	}
 }
 
 // decideAgreement says whether RTP time gives a grain's index.
@@ -69,7 +90,7 @@ func (t *Timeline) decideAgreement(a Arrival, rtpTime, consecutive int64) bool {
 	agrees := Abs(a.At-rtpTime) < limit
 	if agreed && !agrees && a.At >= rtpTime {
 		agrees = t.catchesUp(a.At-rtpTime, consecutive, a.Key.Field)
-	} else {
+	} else if agreed || a.NewSender {
 		t.backlog = 0
 	}
 	if agrees && !agreed && t.headIsInTheWay(a, t.nearest(rtpTime, a.Key.Field)) {
@@ -92,7 +113,7 @@ func (t *Timeline) catchesUp(offset, index int64, field uint8) bool {
 // headIsInTheWay reports whether to stay on the host's clock a little longer, because RTP
 // time is behind the head. It may yet catch up, and to go back would empty the ring.
 func (t *Timeline) headIsInTheWay(a Arrival, index int64) bool {
-	if index+maxDrift >= a.Next || t.headIsInTheFuture(a) {
+	if index+maxDrift >= a.Next || t.HeadIsInTheFuture(a) {
 		return false
 	}
 	if t.blockedAt == 0 {
@@ -101,7 +122,8 @@ func (t *Timeline) headIsInTheWay(a Arrival, index int64) bool {
 	return a.At-t.blockedAt < returnWait
 }
 
-func (t *Timeline) headIsInTheFuture(a Arrival) bool {
+// HeadIsInTheFuture reports whether the ring has slots claimed well beyond the host's present.
+func (t *Timeline) HeadIsInTheFuture(a Arrival) bool {
 	return a.Next > int64(t.grainRate.Index(a.At))+maxDrift+a.SkewGrains+t.fields+1
 }
 
@@ -112,7 +134,7 @@ func (t *Timeline) anchor(a Arrival, consecutive int64, anew bool) (index int64,
 	slack := maxDrift + a.SkewGrains
 	newest := int64(t.Newest.Index)
 	switch {
-	case t.headIsInTheFuture(a):
+	case t.HeadIsInTheFuture(a):
 		return t.atLeast(max(t.nearest(a.At, field), 1), field), true
 	case anew, consecutive > host+slack && consecutive > newest+t.fields:
 		// A start, or a jump ahead in the timestamps.
@@ -123,8 +145,18 @@ func (t *Timeline) anchor(a Arrival, consecutive int64, anew bool) (index int64,
 		return consecutive - t.fields, false // the index is taken, so this grain is dropped
 	}
 	// Only the later leg has a reason to be behind.
-	if a.OnLeadingLeg || consecutive < host-slack {
-		consecutive = max(consecutive, host-maxDrift)
+	floor := host - slack
+	if a.OnLeadingLeg {
+		floor = host - maxDrift
+	}
+	// Drift takes one grain at a time. After a sudden delay, grains keep their indexes while they catch up.
+	delayed := consecutive < floor-t.fields && a.Grains <= t.fields || consecutive < floor && t.backlog != 0
+	if delayed && t.catchesUp(a.At-t.grainRate.Time(uint64(consecutive)), consecutive, field) {
+		return consecutive, false
+	}
+	t.backlog = 0
+	if consecutive < floor {
+		consecutive = host - maxDrift
 	}
 	return t.atLeast(max(consecutive, a.Oldest), field), false
 }

@@ -54,10 +54,13 @@ func (a *Assembler) SetRoster(roster Roster, now int64) {
 
 // Take receives a datagram that is addressed to a leg, by the general path.
 func (a *Assembler) Take(l *Leg, d *st2110.Datagram, now int64) {
+	if l.isDistrusted() {
+		l.flow.pair.overhear(l, d, now)
+		return
+	}
 	// The flow may now read or publish what the short path has put. Other frames leave the batch to grow.
 	a.batch.Write()
-	l.streak.source = d.Source
-	l.flow.receive(l, d.Payload, now)
+	l.flow.receive(l, d, now)
 	a.schedule(l.flow)
 }
 

@@ -13,6 +13,7 @@ import (
 type Connection struct {
 	flow     *Flow
 	legs     []Leg
+	pair     *pair
 	arrivals rtp.Arrivals
 }
 
@@ -30,6 +31,9 @@ func (f *Flow) NewConnection(legs []sdp.Leg) (*Connection, error) {
 		counted = append(counted, &l.Leg)
 	}
 	c.arrivals = rtp.NewArrivals(counted, f.window.waitFor(len(legs)))
+	if len(legs) == 2 {
+		c.pair = newPair(f)
+	}
 	return c, nil
 }
 
@@ -47,6 +51,7 @@ func (f *Flow) connect(c *Connection, now int64) {
 	if f.connection != nil {
 		f.numbering.Finish(&f.stats.Stats, now)
 	}
+	f.window.endProbation(now)
 	f.history.forget()
 	f.follower.Forget()
 	f.window.connect(len(c.legs), now)
@@ -56,5 +61,6 @@ func (f *Flow) connect(c *Connection, now int64) {
 	}
 	unmanaged.Store(&f.connection, c)
 	unmanaged.Store(&f.legs, c.legs)
+	unmanaged.Store(&f.pair, c.pair)
 	unmanaged.Store(&f.numbering, numbering{Arrivals: &c.arrivals, groups: f.geometry.groups})
 }

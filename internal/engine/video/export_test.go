@@ -9,7 +9,14 @@ const StallWait = stallWait
 // Peek returns the counters without ending a streak, so they may be behind.
 func (f *Flow) Peek() *Stats { return &f.stats }
 
-// Numbering returns what the flow knows of its newest packet, for comparison.
-func (f *Flow) Numbering() [3]any {
-	return [3]any{f.numbering.known, f.numbering.newest, f.numbering.packetsPerGrain}
+// Numbering returns what the flow knows of its legs' last packets, for comparison.
+func (f *Flow) Numbering() (known [4]any) {
+	for i := range f.legs {
+		known[i] = f.legs[i].run
+	}
+	known[2] = f.numbering.packetsPerGrain
+	if f.pair != nil {
+		known[3] = [2]any{f.pair.Trust, f.pair.agreedTo}
+	}
+	return known
 }

@@ -43,7 +43,9 @@ type Flow struct {
 	placer   *placer // nil on the direct path
 
 	connection  *Connection
-	legs        []Leg // the connection's
+	legs        []Leg  // the connection's
+	pair        *pair  // the connection's; nil unless it has two legs
+	runs        uint32 // counts those that its legs have begun
 	numbering   numbering
 	follower    rtp.Follower
 	timeline    rtp.Timeline

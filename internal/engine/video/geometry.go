@@ -42,27 +42,27 @@ func newGeometry(scan st2110.Scan, raster st2110.Raster) geometry {
 	return g
 }
 
-// run is the part of a row that one row header describes.
-type run struct {
+// rowPart is the part of a row that one row header describes.
+type rowPart struct {
 	row      int   // in wire order
 	from, to int32 // positions
 }
 
 // locate is the bounds check: every write into a grain goes where it says.
-func (g *geometry) locate(h st2110.RowHeader) (r run, fits bool) {
+func (g *geometry) locate(h st2110.RowHeader) (r rowPart, fits bool) {
 	row := h.Row >> g.rowShift
 	first := uint32(uint64(h.Offset) * g.perWidth >> 32)
 	count, whole := g.groupsIn(h.Length)
 	inPicture := row < g.fieldRows[h.Field&1] && h.Row&g.rowShift == h.Field&g.rowShift
 	inRow := first*g.groupWidth == uint32(h.Offset) && whole && int32(first)+count <= g.rowGroups
 	if !inPicture || !inRow {
-		return run{}, false
+		return rowPart{}, false
 	}
 	if g.scan == st2110.Segmented {
 		row += h.Field * g.fieldRows[0]
 	}
 	from := int32(row)*g.rowGroups + int32(first)
-	return run{row, from, from + count}, true
+	return rowPart{row, from, from + count}, true
 }
 
 // headerAt is the inverse of locate: the header of the run from a position to the end of its row.
@@ -143,6 +143,11 @@ func (g *geometry) offset(row int, position int32) int {
 }
 
 func (g *geometry) bytes(groups int32) int { return int(groups) * int(g.groupBytes) }
+
+// place is a position in the whole video: the pixel groups that were sent before it.
+func (g *geometry) place(p *picture, position int32) int64 {
+	return p.serial*int64(g.groups) + int64(position)
+}
 
 // readyRows is how many rows from the top of the grain lie before a position.
 func (g *geometry) readyRows(position int32) int {

@@ -1,6 +1,7 @@
 package video
 
 import (
+	"math"
 	"time"
 
 	"github.com/ingestd/ingestd/internal/engine/rtp"
@@ -41,14 +42,35 @@ func (h *history) forget() {
 	}
 }
 
-// recall finds the picture of a packet, or returns nil.
-func (h *history) recall(leg int, key rtp.Key, ssrc uint32, now int64) *picture {
+// recall finds the picture of a packet, or returns nil. A looped stream has several with one
+// timestamp: a leg is in the oldest that it has not ended. If it rewinds, those that it has ended are past.
+func (h *history) recall(a *arrival, rewinds bool) (found *picture) {
+	leg := a.leg.ID
 	oldest := recallTime + h.window.wait + h.window.timeline.Period
+	rank := func(p *picture) int64 {
+		if p.deliveries[leg].ended {
+			return int64(p.id)
+		}
+		return math.MaxInt64 - int64(p.id)
+	}
 	for i := range h.pictures {
 		p := &h.pictures[i]
-		if p.Key == key && p.senders.Accepts(leg, ssrc) && (p.state == filling || rtp.Abs(now-p.began) < oldest) {
+		if p.Key != a.key() || !p.senders.Accepts(leg, a.SSRC) || rewinds && p.deliveries[leg].ended {
+			continue
+		}
+		if (p.state == filling || rtp.Abs(a.at-p.began) < oldest) && (found == nil || rank(p) > rank(found)) {
+			found = p
+		}
+	}
+	return found
+}
+
+// bySerial finds a sender's picture that has had a slot, or returns nothing.
+func (h *history) bySerial(epoch uint32, serial int64) *picture {
+	for i := range h.pictures {
+		if p := &h.pictures[i]; p.epoch == epoch && p.serial == serial && p.state != refused {
 			return p
 		}
 	}
-	return nil
+	return &nothing
 }

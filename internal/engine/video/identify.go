@@ -1,46 +1,142 @@
 package video
 
-import "github.com/ingestd/ingestd/internal/engine/rtp"
+import (
+	"time"
 
-// identify finds or begins the picture of a packet that is not part of its leg's
-// last one. It returns nil if it has kept the packet until another confirms it.
-func (f *Flow) identify(a *arrival) *picture {
+	"github.com/ingestd/ingestd/internal/engine/rtp"
+)
+
+// longestLag is how far one leg may be behind the other and still be taken for the same stream.
+const longestLag = int64(5 * time.Second)
+
+// identify finds or begins the picture of a packet that is not part of its leg's last one.
+// It returns nil if it has dropped the packet, or kept it until another confirms it.
+func (f *Flow) identify(a *arrival, rewinds bool) *picture {
 	l := a.leg
-	key := l.keyOf(&a.Packet, a.extent)
-	p := f.history.recall(l.ID, key, a.SSRC, a.at)
+	p := f.history.recall(a, rewinds)
 	if p == nil {
-		step := f.timeline.StepTo(key, a.at)
-		step.Continues = step.Continues && f.follower.Following && f.follower.Accepts(l.ID, a.SSRC)
-		began, confirmed := f.unconfirmed.confirmedBy(key, a)
-		if !confirmed && !f.expects(step) && a.groups < f.geometry.groups {
-			f.unconfirmed.keep(&f.stats, key, a)
-			return nil
-		}
-		p = f.begin(l, key, a.SSRC, step, began)
-		f.acceptConfirmed(p, a.SSRC)
+		p = f.admit(a, rewinds)
 	}
-	f.turnTo(p, a)
+	if p != nil {
+		l.turnTo(p, a.SSRC)
+	}
+	return p
+}
+
+func (l *Leg) turnTo(p *picture, ssrc uint32) {
+	l.picture.set(p)
+	l.ssrc = ssrc
+	p.senders.Learn(l.ID, ssrc)
+}
+
+// candidate is a picture that has not been seen before.
+type candidate struct {
+	rtp.Step
+	// index and serial are what it gets if it continues the stream.
+	index  uint64
+	serial int64
+	began  int64
+	// known is true if it has the SSRC of the sender that is followed.
+	known bool
+}
+
+// admit weighs the evidence for a new picture.
+func (f *Flow) admit(a *arrival, rewinds bool) *picture {
+	t := &f.timeline
+	c := candidate{Step: t.StepTo(a.key(), a.at), known: f.follower.Following && f.follower.Accepts(a.leg.ID, a.SSRC)}
+	c.index = t.Newest.Index + uint64(c.Grains)
+	c.serial = t.Newest.Serial + c.Grains
+	c.Continues = c.Continues && c.known
+	if f.isPremature(a, c) {
+		f.dropPremature(a, c)
+		return nil
+	}
+	var confirmed bool
+	first := *a
+	c.began, first.Sequence, confirmed = f.unconfirmed.confirmedBy(a)
+	if !confirmed && !rewinds && !f.expects(c) && a.groups < f.geometry.groups {
+		f.unconfirmed.keep(&f.stats, a)
+		return nil
+	}
+	if f.pair != nil && c.Continues {
+		f.pair.seesNewStamp(&first, c.serial)
+	} else if f.pair != nil && f.follower.Following && !f.lags(a.leg, c) && !f.window.provesBacklog(c) {
+		f.pair.seesStranger(&first)
+		c.known = c.known && f.follower.Following
+	}
+	if a.leg.isDistrusted() {
+		f.dropOtherSender(a)
+		return nil
+	}
+	p := f.begin(a, c, rewinds)
+	f.acceptConfirmed(p, a)
+	if a.leg.isDistrusted() {
+		f.dropOtherSender(a)
+		return nil
+	}
 	return p
 }
 
 // expects reports whether one packet is evidence enough for a picture.
-func (f *Flow) expects(step rtp.Step) bool {
-	if !step.Continues || !step.Exact {
+func (f *Flow) expects(c candidate) bool {
+	if !c.Continues || !c.Exact {
 		return false
 	}
-	if step.Grains > 0 {
-		return step.Grains == 1 || step.Timely
+	if c.Grains > 0 {
+		return c.Grains == 1 || c.Timely
 	}
-	return f.window.vacant(f.timeline.Newest.Index + uint64(step.Grains))
+	return f.window.vacant(c.index)
+}
+
+// isPremature reports whether a picture is so far ahead of its time that it would push the stream's next
+// ones out of the window. However many packets it has, it is believed only once the stream has stopped for it.
+func (f *Flow) isPremature(a *arrival, c candidate) bool {
+	if !c.Continues || !c.Early || c.Grains < max(int64(f.window.size), 2) || f.window.provesBacklog(c) {
+		return false
+	}
+	return !f.follower.YieldsTo(f.challenge(a), &f.timeline)
+}
+
+func (f *Flow) dropPremature(a *arrival, c candidate) {
+	l := a.leg
+	if f.pair != nil && rtp.Abs(a.at-l.run.lastAt) > f.stats.LegPatience {
+		f.noteSkew(l, -c.Ahead) // the leg brings nothing else, so it leads by that much
+	}
+	if l.goesOnWith(a) {
+		f.numbering.RecordUnused(&l.Leg, a.Sequence)
+	}
+	f.discard(a, rtp.Stray)
+}
+
+func (f *Flow) challenge(a *arrival) rtp.Challenge {
+	l := a.leg
+	last := l.picture.get()
+	return rtp.Challenge{
+		Key:      a.key(),
+		SSRC:     a.SSRC,
+		Silence:  a.at - f.stats.LastPlacedAt,
+		AfterEnd: last.state == refused && last.deliveries[l.ID].ended,
+	}
+}
+
+// lags reports whether a picture that is too old for a slot is only the later leg's copy.
+func (f *Flow) lags(l *Leg, c candidate) bool {
+	t := &f.timeline
+	if f.pair == nil || !c.known || !c.Exact || c.Grains >= 0 || -c.Grains*t.Period > longestLag || f.window.vacant(c.index) {
+		return false
+	}
+	wentBack := l.Synced && l.run.epoch == f.follower.Epoch && l.run.last.from > c.serial*int64(f.geometry.groups)
+	// Once the other leg has stopped, the later one takes over, unless its timestamps will soon reach the head.
+	return !wentBack && (c.Continues && t.ClockAgrees || !t.IsSilence(c.began-f.stats.LastPlacedAt))
 }
 
 // acceptConfirmed hands a new picture the packets that were kept for it.
-func (f *Flow) acceptConfirmed(p *picture, ssrc uint32) {
+func (f *Flow) acceptConfirmed(p *picture, confirming *arrival) {
 	for i := range f.unconfirmed {
-		a, found := f.unconfirmed[i].take(p.Key, ssrc)
-		if !found {
+		if !f.unconfirmed[i].goesWith(confirming) {
 			continue
 		}
+		a := f.unconfirmed[i].take()
 		// Measure again: the numbering of rows may have changed since.
 		var misfit int
 		a.extent, misfit = f.geometry.measure(&a.Packet)
@@ -48,120 +144,7 @@ func (f *Flow) acceptConfirmed(p *picture, ssrc uint32) {
 			f.rejectRows(&a, misfit)
 			continue
 		}
-		f.turnTo(p, &a)
+		a.leg.turnTo(p, a.SSRC)
 		f.accept(p, &a)
-	}
-}
-
-// begin decides what becomes of a picture that has not been seen before.
-func (f *Flow) begin(l *Leg, key rtp.Key, ssrc uint32, step rtp.Step, now int64) *picture {
-	t, w := &f.timeline, &f.window
-	index := t.Newest.Index + uint64(step.Grains)
-	serial := t.Newest.Serial + step.Grains
-	// With a clock of its own, a sender that goes back has restarted or is very late.
-	wentBack := step.Ticks < 0 && !t.ClockAgrees && !w.vacant(index)
-	ours := step.Continues
-	reason := rtp.Late
-	switch {
-	case (!step.Continues || wentBack) && f.follower.YieldsTo(key, ssrc, now-f.stats.LastPlacedAt, t):
-		f.follow(l, ssrc, now)
-		index = f.advance(l, rtp.Arrival{Key: key, At: now, Grains: 1, NewSender: true})
-		serial = t.Newest.Serial
-		ours = true
-	case !step.Continues:
-		reason = rtp.OtherSender
-	case step.Grains > 0:
-		index = f.advance(l, rtp.Arrival{Key: key, At: now, Grains: step.Grains})
-		fallthrough
-	case step.Ticks >= 0:
-		if !w.vacant(index) && (!t.ClockAgrees || !w.gaveUpOn(index)) {
-			reason = rtp.Surplus
-			f.stats.Surplus++
-		}
-	}
-	getsSlot := ours && w.vacant(index)
-	if getsSlot {
-		w.reserve(index, now)
-	}
-	p := f.history.newPicture()
-	p.Key = key
-	p.serial = serial
-	p.began, p.last = now, now
-	p.state, p.reason = refused, reason
-	if ours {
-		p.epoch = f.follower.Epoch
-		p.senders = f.follower.Senders
-	} else {
-		p.senders.Learn(0, ssrc)
-		p.senders.Learn(1, ssrc)
-	}
-	if getsSlot {
-		w.attach(p, index)
-		f.follower.Begun++
-	}
-	return p
-}
-
-// follow takes a leg's sender for the flow's.
-func (f *Flow) follow(l *Leg, ssrc uint32, now int64) {
-	f.follower.Follow(l.ID, ssrc)
-	f.numbering.known = false
-	f.rows.proven = false
-	l.Synced = false
-	l.cadence = rtp.Cadence{}
-	f.stats.Locks++
-	f.stats.LockedAt = now
-}
-
-// advance gives an index to the sender's newest picture. It may restart the ring.
-func (f *Flow) advance(l *Leg, a rtp.Arrival) uint64 {
-	a.Oldest, a.Next = int64(f.window.oldest), int64(f.window.next)
-	a.SkewGrains = (f.skew() + f.timeline.Period/2) / f.timeline.Period
-	a.OnLeadingLeg = f.stats.SkewKnown && (f.stats.Skew > 0) == (l.ID == 0)
-	index, restart := f.timeline.Advance(a)
-	if restart {
-		f.window.restart(a.At)
-		f.stats.Note(&f.stats.ClockSteps, a.At, rtp.Seen{})
-		if f.placer != nil {
-			f.placer.restart()
-		}
-	}
-	return index
-}
-
-// skew is how far a picture's arrival may move when the other leg takes over.
-func (f *Flow) skew() int64 {
-	switch s := &f.stats; {
-	case s.SkewKnown:
-		return min(rtp.Abs(s.Skew), f.window.wait)
-	case s.Legs[0].Received > 0 && s.Legs[1].Received > 0:
-		return f.window.wait
-	}
-	return 0
-}
-
-// turnTo makes p the picture that a packet's leg is delivering.
-func (f *Flow) turnTo(p *picture, a *arrival) {
-	l := a.leg
-	l.picture.set(p)
-	l.ssrc = a.SSRC
-	p.senders.Learn(l.ID, a.SSRC)
-	first, other := &p.first[l.ID], &p.first[1-l.ID]
-	if first.at != 0 || p.epoch != f.follower.Epoch {
-		return
-	}
-	f.follower.Learn(l.ID, a.SSRC)
-	first.at = a.at
-	first.sequence = uint16(a.Sequence)
-	if other.at != 0 && other.sequence == first.sequence {
-		f.stats.Skew = p.first[1].at - p.first[0].at
-		f.stats.SkewKnown = true
-	}
-	if p.Field != 0 {
-		return
-	}
-	ticks, changed := l.cadence.Observe(p.Stamp, l.InSequence(a.Sequence), f.timeline.FrameTicks)
-	if changed {
-		f.stats.FrameTicks = ticks
 	}
 }

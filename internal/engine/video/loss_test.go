@@ -43,7 +43,7 @@ func TestTwoPicturesWithOneTimestampAreNotMixed(t *testing.T) {
 	c.index--
 	second := onLeg(c.shoot(1), 0, 10*ms)
 	r.play(first, torn, second, onLeg(c.shoot(1), 0, 10*ms))
-	want(t, "conflicts", r.finish().Dropped[rtp.Conflict].Count, 1)
+	want(t, "refused", r.finish().Dropped[rtp.OtherSender].Count, perPicture)
 	r.wantGood(c.pictures, 1, 2)
 }
 

@@ -6,87 +6,90 @@ import (
 	"github.com/ingestd/ingestd/internal/engine/rtp"
 )
 
-// numbering gives each packet of a flow a number that never wraps and is the
-// same on both legs. Sixteen bits wrap within a leg's skew, and many senders leave
-// the extended bits at 0, so a packet's place in the video resolves the wrap.
-// Numbers serve the loss counters; whether a picture is whole never depends on them.
+// nearby is how far apart the sequence numbers of two packets may be, whatever lies between them.
+const nearby = 64
+
+// numbering gives each packet of a flow a number that never wraps and is the same on
+// both legs, even where their sequence numbers are not. Sixteen bits wrap within a leg's skew,
+// and many senders leave the extended bits at 0, so a packet's place in the video resolves the wrap.
 type numbering struct {
 	*rtp.Arrivals
 	groups int32 // in a grain
-
-	known  bool
-	newest numbered
 	// packetsPerGrain comes from the last whole picture. It is 0 before one.
 	packetsPerGrain int32
 	largestPacket   int32
 }
 
-// numbered is one packet.
-type numbered struct {
-	number   int64
-	sequence uint32
-	place    int64 // pixel groups sent before it
-}
-
-func (n *numbering) place(p *picture, position int32) int64 {
-	return p.serial*int64(n.groups) + int64(position)
-}
-
-func (n *numbering) note(packet numbered) {
-	if packet.number > n.newest.number {
-		n.newest = packet
-	}
-}
-
 func (n *numbering) notePacketSize(groups int32) { n.largestPacket = max(n.largestPacket, groups) }
 
-// isSteady reports whether a leg's next numbers can be counted as a run: none of them has
-// come on this leg or been missed on both, and the newest packet is the highest.
+// isSteady reports whether a leg's next numbers can be counted as a run: none of them has come on this leg, or been missed on both.
 func (n *numbering) isSteady(l *rtp.Leg) bool {
-	return l.Synced && l.Loss.High() == l.NextNumber && n.AnyLeg.UnbrokenFrom(l.NextNumber) && n.newest.number == n.AnyLeg.High()-1
+	return l.Synced && l.Loss.High() == l.NextNumber && n.AnyLeg.UnbrokenFrom(l.NextNumber)
 }
 
-// count records a packet's number on its leg. ours says that its picture is of the sender that is
-// followed. It reports whether the number is new to the flow, and whether it fits the stream at all.
-func (n *numbering) count(p *picture, a *arrival, ours bool) (fresh, fits bool) {
-	packet := numbered{number: a.leg.NextNumber, sequence: a.Sequence, place: n.place(p, a.from)}
-	if !a.leg.InSequence(a.Sequence) {
-		if !ours {
-			return false, true
-		}
-		packet.number, fits = n.renumber(packet, a.groups)
-		if !fits {
-			return true, false
-		}
+// predict estimates how many packets after a known one another was sent, and by how many that may be off.
+func (n *numbering) predict(known mark, a *arrival) (distance, tolerance int64) {
+	perGrain := float64(n.packetsPerGrain)
+	if perGrain == 0 {
+		perGrain = float64(n.groups) / float64(max(n.largestPacket, a.groups, 1))
 	}
-	if ours {
-		n.note(packet)
-	}
-	return n.Record(&a.leg.Leg, packet.number, a.Sequence), true
+	distance = int64(math.Round(float64(a.mark.from-known.from) * perGrain / float64(n.groups)))
+	return distance, min(rtp.Abs(distance), int64(perGrain)) + rtp.Abs(distance)/100 + nearby
 }
 
-// renumber finds the number of a packet that does not follow its leg's last.
-func (n *numbering) renumber(packet numbered, groups int32) (number int64, fits bool) {
-	const nearby = 64 // packets this close to the newest need no other evidence
-	if newest := n.newest; n.known {
-		perGrain := float64(n.packetsPerGrain)
-		if perGrain == 0 {
-			perGrain = float64(n.groups) / float64(max(n.largestPacket, groups, 1))
-		}
-		predicted := int64(math.Round(float64(packet.place-newest.place) * perGrain / float64(n.groups)))
-		distance := predicted + int64(int16(packet.sequence-newest.sequence-uint32(predicted)))
-		tolerance := min(rtp.Abs(predicted), int64(perGrain)) + rtp.Abs(predicted)/100 + nearby
-		extendedAgrees := (packet.sequence|newest.sequence)>>16 == 0 || int32(packet.sequence-newest.sequence) == int32(distance)
-		if rtp.Abs(distance) <= nearby || rtp.Abs(distance-predicted) <= tolerance && extendedAgrees {
-			return newest.number + distance, true
-		}
-		if packet.place <= newest.place {
-			return 0, false
+// after numbers a packet by a known one with a sequence number, and reports whether they can be of one run.
+func (n *numbering) after(known mark, sequence uint16, a *arrival) (number int64, fits bool) {
+	predicted, tolerance := n.predict(known, a)
+	distance := predicted + int64(int16(uint16(a.Sequence)-sequence-uint16(predicted)))
+	if direct := int64(int16(uint16(a.Sequence) - sequence)); rtp.Abs(predicted) < math.MaxInt16/2 && rtp.Abs(direct) <= nearby {
+		distance = direct
+	}
+	// Each packet between the two had pixels, and numbers rise with places.
+	switch {
+	case distance > 0:
+		fits = a.mark.from-known.to >= distance-1
+	case distance < 0:
+		fits = known.from-a.mark.to >= -distance-1
+	default:
+		fits = a.mark.from == known.from
+	}
+	return known.number + distance, fits && (rtp.Abs(distance) <= nearby || rtp.Abs(distance-predicted) <= tolerance)
+}
+
+// inRun numbers a packet by the last of a run, and reports whether it can belong to it.
+func (n *numbering) inRun(r *run, a *arrival) (number int64, fits bool) {
+	number, fits = n.after(r.last, uint16(r.origin+uint32(r.last.number)), a)
+	short := !r.extended && a.Sequence>>16 == 0
+	near := rtp.Abs(number-r.last.number) <= nearby
+	return number, fits && (short || near || r.origin+uint32(number) == a.Sequence)
+}
+
+// join numbers the first packet of a leg's new run. Nothing was lost between two runs.
+func (n *numbering) join(l *Leg, p *picture, a *arrival) int64 {
+	number := n.AnyLeg.High()
+	if twin := l.twin(); twin != nil && twin.isFollowing(p) {
+		if shared, fits := n.inRun(&twin.run, a); fits {
+			number = shared
+		} else if a.mark.from <= twin.run.last.from {
+			distance, _ := n.predict(twin.run.last, a)
+			number = twin.run.last.number + distance
 		}
 	}
-	// The sender has started its sequence again. Nothing was lost.
-	packet.number = n.AnyLeg.High()
-	n.known = true
-	n.newest = packet
-	return packet.number, true
+	if l.Synced {
+		n.AnyLeg.SkipTo(number)
+	}
+	n.Resume(&l.Leg, number, uint16(a.Sequence))
+	return number
+}
+
+// align gives a packet the number of the other leg's copy, from which its leg then counts on.
+func (n *numbering) align(l *Leg, packet *mark, number int64) {
+	if packet.number == number {
+		return
+	}
+	for passed := max(packet.number, number-nearby); passed < number; passed++ {
+		n.AnyLeg.Add(passed) // join's estimate was short, and these were never sent
+	}
+	packet.number = number
+	n.Resume(&l.Leg, number, l.NextSequence)
 }

@@ -24,8 +24,8 @@ type picture struct {
 	state state
 	// marked is set by any marker, and endMarked by one on the picture's last pixels.
 	marked, endMarked bool
-	epoch             uint32
-	sliceEnd          int32 // the position that completes the next slice
+	epoch             uint32 // 0 if it is not of a sender that was followed
+	sliceEnd          int32  // the position that completes the next slice
 	packets           int32
 	slot              int32
 	serial            int64 // grains that the sender has sent before it
@@ -40,11 +40,19 @@ type picture struct {
 	bounced int32      // the end of what waits in the bounce queue
 	earlyAt int32      // where a marker stood before the end, or 0
 	senders rtp.Senders
-	// first is each leg's first packet, which gives the skew.
-	first [2]struct {
-		at       int64
-		sequence uint16
-	}
+	// shot is that of the run which began it.
+	shot       uint32
+	deliveries [2]delivery
+	// offered is true once readers have had some of its slices, and agreed once the legs have agreed on some of it.
+	offered, agreed bool
+}
+
+// refuse starts a picture, which has no slot until it is attached to one.
+func (p *picture) refuse(key rtp.Key, reason rtp.Reason, now int64) {
+	p.Key = key
+	p.state = refused
+	p.reason = reason
+	p.began, p.last = now, now
 }
 
 // nothing stands in for a picture that is gone. It is never written.

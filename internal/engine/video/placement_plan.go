@@ -136,8 +136,11 @@ func (pl *placer) retract() {
 	}
 }
 
-// restart forgets where the stream stood, for a ring that starts anew.
+// restart forgets where the stream stood, when its indexes start anew. The placer may be nil.
 func (pl *placer) restart() {
+	if pl == nil {
+		return
+	}
 	pl.newest = cursor{}
 	pl.retract()
 }

@@ -13,7 +13,7 @@ func (a *Assembler) TakePlaced(l *Leg, frame *rx.Frame, d *st2110.Datagram, want
 	f := l.flow
 	pl := f.placer
 	f.endStreaks()
-	packet := arrival{leg: l, udp: d.Payload, at: now}
+	packet := arrival{leg: l, udp: d.Payload, at: now, source: d.Source}
 	if frame.Flags&rx.Split != 0 {
 		// Only the headers are at frame.Data. What follows them is readable, but stale.
 		place := pl.plan.At(frame.Buffer)
@@ -39,7 +39,6 @@ func (a *Assembler) TakePlaced(l *Leg, frame *rx.Frame, d *st2110.Datagram, want
 		pl.lowerHeaders = int(frame.Length) - cap(d.Payload)
 	}
 	if taken {
-		l.streak.source = d.Source
 		f.noteArrival(l, now)
 		f.receiveRows(&packet)
 	}

@@ -10,20 +10,31 @@ import (
 type arrival struct {
 	st2110.Packet
 	extent
-	leg *Leg
-	udp []byte // what Packet was parsed from
-	at  int64
+	leg    *Leg
+	udp    []byte // what Packet was parsed from
+	at     int64
+	source uint32
+	mark   mark
+	// rival is true if it continues another run than its leg's.
+	rival bool
 	// landed is where the device has put its pixels, or nil if they follow its headers.
 	landed *rx.Buffer
 }
 
+func (a *arrival) key() rtp.Key {
+	return rtp.Key{Stamp: a.Timestamp - a.leg.ClockOffset, Field: a.field, Valid: true}
+}
+
 // receive takes the payload of a UDP packet that is addressed to a leg.
-func (f *Flow) receive(l *Leg, udp []byte, now int64) {
+func (f *Flow) receive(l *Leg, d *st2110.Datagram, now int64) {
 	f.noteArrival(l, now)
-	a := arrival{leg: l, udp: udp, at: now}
-	if fault := a.Parse(udp); fault != st2110.OK || a.PayloadType != l.PayloadType {
+	a := arrival{leg: l, udp: d.Payload, at: now, source: d.Source}
+	if fault := a.Parse(d.Payload); fault != st2110.OK || a.PayloadType != l.PayloadType {
 		f.reject(&a, fault)
 		return
+	}
+	if row, found := l.rowRange.startsElsewhere(&a.Packet, &f.geometry); found {
+		f.stats.Note(&f.stats.RowsFrom[l.rowRange.field&1], now, rtp.Seen{Row: uint32(row)})
 	}
 	if misfit := f.measure(&a); misfit >= 0 || a.groups == 0 {
 		f.rejectRows(&a, misfit)
@@ -48,26 +59,74 @@ func (f *Flow) measure(a *arrival) (misfit int) {
 
 func (f *Flow) receiveRows(a *arrival) {
 	l := a.leg
+	if l.shutsOut(a) {
+		f.dropOtherSender(a)
+		return
+	}
 	p := l.picture.get()
-	if p.Key != l.keyOf(&a.Packet, a.extent) || a.SSRC != l.ssrc {
-		p = f.identify(a)
+	rewinds := f.mayRewind(a)
+	if p.Key != a.key() || a.SSRC != l.ssrc || rewinds {
+		p = f.identify(a, rewinds)
 	}
 	if p != nil {
-		l.streak.position = a.to
 		f.accept(p, a)
 	}
 }
 
 // accept takes a packet whose picture is known.
 func (f *Flow) accept(p *picture, a *arrival) {
-	fresh, fits := f.numbering.count(p, a, p.epoch == f.follower.Epoch)
+	l := a.leg
+	d := &p.deliveries[l.ID]
+	if p.epoch == 0 {
+		d.ended = d.ended || a.Marker
+		if a.source == l.run.source {
+			f.numbering.RecordUnused(&l.Leg, a.Sequence)
+		}
+		f.dropOtherSender(a)
+		return
+	}
+	if d.ended {
+		f.watchForLoop(a)
+	}
+	if !l.number(p, a) {
+		return
+	}
+	fresh := l.record(p, a)
+	if p.state == refused {
+		f.discard(a, p.reason)
+		return
+	}
+	l.strange = false
 	switch {
+	case f.pair != nil && !f.pair.check(p, a):
+	case f.pair == nil && p.state == filling && f.contradicts(p, a, a.from+a.groups/2):
+		f.conflict(p, a)
+	case p.state == complete:
+		f.duplicate(a)
 	case p.state != filling:
-		f.acceptSettled(p, a, fits)
+		f.discard(a, rtp.Late)
 	case f.placer != nil:
 		f.placer.accept(p, a, fresh)
 	default:
 		f.store(p, a, fresh)
+	}
+}
+
+// contradicts reports whether a picture has other pixels at a point of a packet.
+func (f *Flow) contradicts(p *picture, a *arrival, point int32) bool {
+	if !a.ordered || !f.window.hasPixels(p, point) {
+		return false
+	}
+	g := &f.geometry
+	row := int(point / g.rowGroups)
+	return !p.canvas.Holds(g.grainRow(row), g.offset(row, point), a.Data[g.bytes(point-a.from):][:g.groupBytes])
+}
+
+// conflict is for two pictures with one timestamp. Neither can be trusted.
+func (f *Flow) conflict(p *picture, a *arrival) {
+	f.stats.Drop(rtp.Conflict, a.at, rtp.Seen{})
+	if p.state == filling {
+		f.window.withdraw(p)
 	}
 }
 
@@ -77,12 +136,11 @@ func (f *Flow) store(p *picture, a *arrival, fresh bool) {
 	case painted:
 		f.stored(p, a)
 	case alreadyThere:
-		f.stats.Duplicate++
+		f.duplicate(a)
 	case tooScattered:
 		f.stats.Drop(rtp.TooScattered, a.at, rtp.Seen{})
 	case otherPixels:
-		f.stats.Drop(rtp.Conflict, a.at, rtp.Seen{})
-		f.window.fail(p)
+		f.conflict(p, a)
 	}
 }
 
@@ -90,9 +148,12 @@ func (f *Flow) store(p *picture, a *arrival, fresh bool) {
 func (f *Flow) stored(p *picture, a *arrival) {
 	f.stats.Placed++
 	f.stats.LastPlacedAt = a.at
+	f.stats.Legs[a.leg.ID].LastUsefulAt = a.at
 	f.numbering.notePacketSize(a.groups)
 	p.last = a.at
 	p.packets++
+	d := &p.deliveries[a.leg.ID]
+	d.broughtTo = max(d.broughtTo, a.highest)
 	if a.Marker {
 		p.marked = true
 		p.endMarked = p.endMarked || a.to == f.geometry.groups
@@ -101,57 +162,6 @@ func (f *Flow) stored(p *picture, a *arrival) {
 		}
 	}
 	if p.got.prefix() >= p.sliceEnd {
-		f.window.review(p, a.at)
-	}
-}
-
-// acceptSettled counts a packet whose picture takes no more.
-func (f *Flow) acceptSettled(p *picture, a *arrival, fits bool) {
-	switch p.state {
-	case complete:
-		f.stats.Duplicate++
-		if !fits && len(f.legs) == 1 && !f.timeline.ClockAgrees && p.Key != f.timeline.Newest.Key {
-			// No copy of ours has this number: the sender has restarted with timestamps that it used before.
-			p.Valid = false
-			a.leg.picture.clear()
-		}
-	case refused:
-		f.stats.Drop(p.reason, a.at, rtp.Seen{SSRC: a.SSRC})
-	default:
-		f.stats.Drop(rtp.Late, a.at, rtp.Seen{})
-	}
-}
-
-// reject counts a packet that is not the SDP's video.
-func (f *Flow) reject(a *arrival, fault st2110.Fault) {
-	l := a.leg
-	isRTP := a.PayloadType != 0 || a.Timestamp != 0 || fault == st2110.OK
-	switch {
-	case isRTP && a.PayloadType != l.PayloadType:
-		f.stats.Drop(rtp.WrongPayloadType, a.at, rtp.Seen{PayloadType: a.PayloadType, Leg: uint8(l.ID)})
-	case fault == st2110.NotVideo:
-		f.stats.Drop(rtp.NotVideo, a.at, rtp.Seen{})
-	default:
-		f.stats.Drop(rtp.Malformed, a.at, rtp.Seen{})
-	}
-	if isRTP && a.SSRC == l.ssrc {
-		f.numbering.RecordUnused(&l.Leg, a.Sequence)
-	}
-}
-
-// rejectRows counts a packet with a row header that does not fit or, if misfit is -1, without pixels.
-func (f *Flow) rejectRows(a *arrival, misfit int) {
-	l := a.leg
-	f.numbering.RecordUnused(&l.Leg, a.Sequence)
-	if misfit >= 0 {
-		h := a.Row(misfit)
-		seen := rtp.Seen{Row: uint32(h.Row), Pixel: uint32(h.Offset), Length: uint32(h.Length), Field: uint8(h.Field)}
-		f.stats.Drop(rtp.Misfit, a.at, seen)
-		return
-	}
-	f.stats.Drop(rtp.Empty, a.at, rtp.Seen{})
-	if p := l.picture.get(); a.Marker && p.state == filling && p.Stamp == a.Timestamp-l.ClockOffset {
-		p.marked = true
 		f.window.review(p, a.at)
 	}
 }

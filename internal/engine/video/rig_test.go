@@ -61,12 +61,13 @@ type rig struct {
 	writer *grainpool.Writer
 	reader *grainpool.Reader
 
-	now      int64
-	burst    []rx.Frame
-	flags    uint16
-	head     uint64
-	steps    uint64
-	outcomes map[uint64]outcome
+	now       int64
+	burst     []rx.Frame
+	flags     uint16
+	head      uint64
+	steps     uint64
+	withdrawn uint64
+	outcomes  map[uint64]outcome
 	// partial is the longest top part of each grain that was offered as slices.
 	partial map[uint64][]byte
 }
@@ -207,7 +208,10 @@ func (r *rig) observe() {
 		case err == nil && settled && (!known.valid || !bytes.Equal(known.payload, grain.Payload)):
 			r.t.Fatalf("grain %d changed after it was published", index)
 		case settled && known.valid && errors.Is(err, grainpool.ErrInvalid):
-			r.t.Fatalf("grain %d was good, and has been flagged", index)
+			if r.withdrawn++; r.withdrawn > r.flow.Peek().Withdrawn {
+				r.t.Fatalf("grain %d was good, and has been flagged", index)
+			}
+			r.outcomes[index] = outcome{false, known.payload, r.now}
 		case err == nil && !bytes.HasPrefix(grain.Payload, r.partial[index]):
 			r.t.Fatalf("slices of grain %d changed after they were offered", index)
 		case settled:
@@ -289,6 +293,6 @@ func (r *rig) describe() string {
 func want[T comparable](t testing.TB, what string, got, wanted T) {
 	t.Helper()
 	if got != wanted {
-		t.Fatalf("%s is %v, want %v", what, got, wanted)
+		t.Fatalf("%s is %+v, want %+v", what, got, wanted)
 	}
 }

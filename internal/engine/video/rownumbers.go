@@ -57,3 +57,23 @@ func (r *rowNumbering) prove() { r.proven, r.doubted = true, false }
 func (r *rowNumbering) trusted() bool {
 	return r.geometry.scan == st2110.Progressive || r.proven && !r.doubted
 }
+
+// rowRange watches for a sender that numbers its rows as SDI does, and not from 0.
+type rowRange struct {
+	stamp  uint32
+	field  int
+	lowest int
+}
+
+func (r *rowRange) see(stamp uint32, h st2110.RowHeader) {
+	if r.stamp != stamp || r.field != h.Field || h.Row < r.lowest {
+		*r = rowRange{stamp: stamp, field: h.Field, lowest: h.Row}
+	}
+}
+
+// startsElsewhere reports whether a packet ends a picture that has the right count of rows, and the row at which that began.
+func (r *rowRange) startsElsewhere(packet *st2110.Packet, g *geometry) (firstRow int, found bool) {
+	r.see(packet.Timestamp, packet.Row(0))
+	last := packet.Row(packet.NumRows() - 1)
+	return r.lowest, packet.Marker && r.lowest > 0 && last.Row-r.lowest+1 == g.fieldRows[last.Field&1]
+}

@@ -19,7 +19,7 @@ import (
 //	42 rtpAt         | V P X CC      | M, type       | sequence number                 |
 //	46 stampAt       | timestamp                                                       |
 //	50               | SSRC                                                            |
-//	54 extendedAt    | extended sequence number      |
+//	54               | extended sequence number      |
 //	56 rowsAt        | length of the pixels          |
 //	58 placeAt       | F, row                        | C, offset                       |
 //	62               the pixels or, if C is set, a second row header like that from 56
@@ -33,7 +33,6 @@ const (
 	portAt      = 36
 	rtpAt       = 42
 	stampAt     = 46
-	extendedAt  = 54
 	rowsAt      = 56
 	placeAt     = 58
 
@@ -89,18 +88,19 @@ func (a *Assembler) TakeForetold(legs *rx.Table[*Leg], vlan uint16, frames []rx.
 		}
 		s := &l.streak
 		end := ipAt + be.Uint32(h[ipLengthAt:])>>16
-		if udpAt+portAndLength&0xffff != end || end > size || uint32(addresses>>32) != s.source {
+		source := uint32(addresses >> 32)
+		if udpAt+portAndLength&0xffff != end || end > size {
 			break
 		}
 		if s.front == nil {
-			if h[rtpAt] != plainRTP || !s.begin(a.batch) {
+			if h[rtpAt] != plainRTP || !s.begin(a.batch, source) {
 				break
 			}
 			continue
 		}
 
 		// RTP, and the place of the first row header.
-		if be.Uint32(h[rtpAt:]) != s.rtpStart|uint32(s.sequence) || be.Uint64(h[stampAt:]) != s.stampAndSSRC {
+		if source != s.source || be.Uint32(h[rtpAt:]) != s.rtpStart|uint32(s.sequence) || be.Uint64(h[stampAt:]) != s.stampAndSSRC {
 			break
 		}
 		place := be.Uint32(h[placeAt:])
@@ -143,10 +143,38 @@ func (a *Assembler) TakeForetold(legs *rx.Table[*Leg], vlan uint16, frames []rx.
 			break
 		}
 
+		data := unsafe.Add(unsafe.Pointer(h), start)
+
+		// With two legs, a few of its bytes must be those of the other's copy. This is sampler.take.
+		if s.compares {
+			if point := s.sampler.point(from + s.lead); point+s.sampler.groups <= to {
+				entry := s.sampler.entry(point)
+				bytes := (*[sampleBytes]byte)(unsafe.Add(data, (point-from)*s.sampler.groupBytes))
+				sample := s.sampler.tag | uint64(binary.LittleEndian.Uint32(bytes[:]))
+				switch result := compare(*entry, sample); {
+				case result == sameCopy:
+					*entry = 0
+					s.agreed++
+					s.agreedTo = to
+				case result == firstCopy && fresh:
+					*entry = sample
+				case result == otherCopy && s.split:
+					*entry = 0
+					s.differed++
+				default:
+					return taken
+				}
+			}
+			if fresh {
+				s.broughtTo = to
+			}
+		}
+
 		// The packet is taken. Foretell the next.
 		taken++
 		s.sequence++
 		s.number++
+		s.lastFrom = from
 		s.position = to
 		s.lastAt = now
 		s.place += s.cut.width
@@ -162,10 +190,7 @@ func (a *Assembler) TakeForetold(legs *rx.Table[*Leg], vlan uint16, frames []rx.
 		front.reach = to
 		front.number = s.number
 		front.lastAt = now
-		front.lastFrom = from
-		front.lastSequence = uint32(be.Uint16(h[extendedAt:]))<<16 | uint32(s.sequence-1)
 		front.largest = max(front.largest, to-from)
-		data := unsafe.Add(unsafe.Pointer(h), start)
 		if s.cut.lines > 0 {
 			s.list.Add(s.grain+uintptr(uint32(from)/lineGroups)*lineBytes, uintptr(data), int(s.cut.lines))
 		} else if !s.placed {

@@ -3,6 +3,7 @@ package video
 import (
 	"math"
 
+	"github.com/ingestd/ingestd/internal/engine/rtp"
 	"github.com/ingestd/ingestd/internal/engine/rx"
 	"github.com/ingestd/ingestd/internal/engine/unmanaged"
 	"github.com/ingestd/ingestd/internal/engine/video/pixels"
@@ -21,8 +22,7 @@ const _ = uint(pixels.BatchRuns - 2*rx.BurstSize)
 type streak struct {
 	front *front // nil between streaks
 
-	// The next packet. The general path sets source and position from each packet that it accepts.
-	// They only decide what is foretold, so a stale value does no harm.
+	// The next packet.
 	stampAndSSRC uint64
 	number       int64
 	source       uint32
@@ -32,6 +32,7 @@ type streak struct {
 	rowLeft      uint32 // in wire bytes
 	sequence     uint16
 	placed       bool // the device writes the pixels
+	compares     bool // the flow has two legs
 	// cut is the last packet's size, which few senders vary. lines is 0 unless it is whole lines of v210.
 	cut struct {
 		length, width, lines uint32
@@ -44,9 +45,17 @@ type streak struct {
 	grain uintptr
 	list  *pixels.List
 
-	lastAt  int64
-	repeats int64
-	own     front
+	lastAt   int64
+	lastFrom int32
+	repeats  int64
+	own      front
+
+	// With two legs: how packets are sampled, and what that has shown.
+	sampler             sampler
+	lead                int32
+	split               bool
+	agreed, differed    int32
+	agreedTo, broughtTo int32
 
 	picture *picture
 	flow    *Flow
@@ -59,20 +68,24 @@ type front struct {
 	reach    int32
 	sliceEnd int32
 	// The last packet that moved it.
-	lastAt       int64
-	lastFrom     int32
-	lastSequence uint32
-	largest      int32
+	lastAt  int64
+	largest int32
 	// grows is false for a leg that can only repeat what is there.
 	grows bool
 }
 
 // begin foretells the packet that would follow the leg's last, if the short path may take it.
-func (s *streak) begin(batch *pixels.Batch) bool {
+func (s *streak) begin(batch *pixels.Batch, source uint32) bool {
 	f, l := s.flow, s.leg
 	g := &f.geometry
 	p := l.picture.get()
-	if p.epoch != f.follower.Epoch || !f.rows.trusted() || s.position >= g.groups {
+	d := &p.deliveries[l.ID]
+	if p.epoch != f.follower.Epoch || !f.rows.trusted() || source != l.run.source || !l.isIn(d) {
+		return false
+	}
+	s.source = source
+	s.position = int32(d.last.to - g.place(p, 0))
+	if s.position >= g.groups {
 		return false
 	}
 	if !f.numbering.isSteady(&l.Leg) || !s.findFront(p) {
@@ -94,6 +107,12 @@ func (s *streak) begin(batch *pixels.Batch) bool {
 	s.placed = f.placer != nil
 	s.cut.length = math.MaxUint32 // so that the first packet is cut anew
 	s.repeats = 0
+	s.compares = f.pair != nil
+	if s.compares {
+		s.sampler = f.pair.samples.sampler(p.Key, p.epoch, l.ID)
+		s.split = f.pair.Difference != rtp.NoDifference
+		s.agreed, s.differed, s.broughtTo = 0, 0, 0
+	}
 	unmanaged.Store(&s.list, batch.Like(f.painter.list))
 	unmanaged.Store(&s.picture, p)
 	return true
@@ -144,6 +163,7 @@ func (s *streak) recut(length uint32) bool {
 	s.cut.groups = groups
 	s.cut.width = uint32(groups) * g.groupWidth
 	s.cut.lines = 0
+	s.lead = s.sampler.lead(groups)
 	if painter.seamless && painter.layout.IsV210() && groups%lineGroups == 0 && s.position%lineGroups == 0 {
 		s.cut.lines = uint32(groups) / lineGroups
 		s.grain = vmem.Address(s.picture.canvas.Lines(int(g.groups / lineGroups)))
@@ -164,7 +184,7 @@ func (f *Flow) endStreaks() {
 
 // settleLeg counts the streak's packets.
 func (s *streak) settleLeg() {
-	f, l := s.flow, s.leg
+	f, l, p := s.flow, s.leg, s.picture
 	taken := s.number - l.NextNumber
 	if taken <= 0 {
 		return
@@ -172,12 +192,27 @@ func (s *streak) settleLeg() {
 	l.NextNumber = s.number
 	l.NextSequence = s.sequence
 	l.Loss.AddUpTo(s.number)
-	l.lastRow = lastRow{f.geometry.headerAt(s.position-1, s.picture.Field), s.sequence - 1}
+	l.lastRow = lastRow{f.geometry.headerAt(s.position-1, p.Field), s.sequence - 1}
 	f.stats.Legs[l.ID].Received += uint64(taken)
 	f.stats.Legs[l.ID].LastAt = s.lastAt
+	f.stats.Legs[l.ID].LastUsefulAt = s.lastAt
 	f.stats.Duplicate += uint64(s.repeats)
 	f.stats.Placed += uint64(taken - s.repeats)
-	s.picture.packets += int32(taken - s.repeats)
+	p.packets += int32(taken - s.repeats)
+
+	d := &p.deliveries[l.ID]
+	l.rowRange.see(p.Stamp+l.ClockOffset, f.geometry.headerAt(int32(d.last.to-f.geometry.place(p, 0)), p.Field))
+	d.last = mark{s.number - 1, f.geometry.place(p, s.lastFrom), f.geometry.place(p, s.position)}
+	d.sequence = s.sequence - 1
+	l.advanceRun(d.last, s.lastAt)
+	l.strange = false
+	if s.compares {
+		d.broughtTo = max(d.broughtTo, s.broughtTo)
+		f.pair.Differed += int64(s.differed)
+		if s.agreed > 0 {
+			f.pair.noteAgreement(p, int64(s.agreed), s.agreedTo)
+		}
+	}
 }
 
 // settleFront gives the picture what either leg has added at the streak's own front.
@@ -191,5 +226,4 @@ func (s *streak) settleFront() {
 	f.stats.LastPlacedAt = front.lastAt
 	f.numbering.notePacketSize(front.largest)
 	f.numbering.AnyLeg.AddUpTo(front.number)
-	f.numbering.note(numbered{front.number - 1, front.lastSequence, f.numbering.place(p, front.lastFrom)})
 }

@@ -250,7 +250,7 @@ func TestAClockStepAheadIsFollowedFromTheSecondPicture(t *testing.T) {
 func TestAReturnToRTPTimeSparesTheRingIfItCan(t *testing.T) {
 	for remaining, steps := range map[int64]uint64{0: 0, 300 * ms: 1} {
 		r, c := newRig(t, setup{format: small}), newCamera(small, 1)
-		for c.delay = 700 * ms; len(c.pictures) < 330; c.delay = max(remaining, c.delay-15*ms) {
+		for c.delay = 700 * ms; len(c.pictures) < 330; c.delay = max(remaining, c.delay-15*ms*oneIf(len(c.pictures) > 1)) {
 			r.play(change(c.shoot(1), func(i int, p *wirePacket) { p.at = c.rate().Time(c.index-1) + c.delay + int64(i) }))
 		}
 		stats := r.finish()

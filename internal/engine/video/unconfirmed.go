@@ -10,9 +10,10 @@ import (
 
 // keptPacket is a copy of a packet, which outlasts its frame.
 type keptPacket struct {
-	leg *Leg // nil when the place is free
-	at  int64
-	udp []byte
+	leg    *Leg // nil when the place is free
+	at     int64
+	source uint32
+	udp    []byte
 }
 
 // fits reports whether there is room for a packet.
@@ -25,12 +26,12 @@ func (k *keptPacket) copyFrom(a *arrival) {
 	if a.landed != nil {
 		copy(udp[len(udp)-len(a.Data):], a.Data)
 	}
-	unmanaged.Store(k, keptPacket{leg: a.leg, at: a.at, udp: udp})
+	unmanaged.Store(k, keptPacket{leg: a.leg, at: a.at, source: a.source, udp: udp})
 }
 
 // arrival parses the packet again. It has no extent yet.
 func (k *keptPacket) arrival() arrival {
-	a := arrival{leg: k.leg, udp: k.udp, at: k.at}
+	a := arrival{leg: k.leg, udp: k.udp, at: k.at, source: k.source}
 	a.Parse(k.udp)
 	return a
 }
@@ -42,20 +43,39 @@ type firstPacket struct {
 	key      rtp.Key
 	ssrc     uint32
 	sequence uint16
+	mark     mark // as if its picture were the first
 }
 
-func (w *firstPacket) isOf(key rtp.Key, ssrc uint32) bool {
-	return w.leg != nil && w.key == key && w.ssrc == ssrc
+func (w *firstPacket) isOf(a *arrival) bool {
+	return w.leg != nil && w.key == a.key() && w.ssrc == a.SSRC
 }
 
-// take gives up the packet, if it is of a picture.
-func (w *firstPacket) take(key rtp.Key, ssrc uint32) (a arrival, found bool) {
-	if !w.isOf(key, ssrc) {
-		return a, false
+// goesWith reports whether it is of a packet's picture, and no stray that happens to have its timestamp.
+func (w *firstPacket) goesWith(a *arrival) bool {
+	if !w.isOf(a) || w.leg == a.leg && w.source != a.source {
+		return false
 	}
-	a = w.arrival()
+	if uint16(a.Sequence) == w.sequence+1 {
+		return true // whatever the order of its rows
+	}
+	f := a.leg.flow
+	later := *a
+	later.mark = mark{from: int64(a.from), to: int64(a.to)}
+	_, fits := f.numbering.after(w.mark, w.sequence, &later)
+	// The other leg may have numbers of its own.
+	return fits || w.leg != a.leg && rtp.Abs(a.at-w.at) < f.timeline.Period/2
+}
+
+// take gives up the packet.
+func (w *firstPacket) take() arrival {
+	a := w.arrival()
 	unmanaged.Store(&w.leg, nil)
-	return a, true
+	return a
+}
+
+func (w *firstPacket) drop(stats *Stats, reason rtp.Reason) {
+	unmanaged.Store(&w.leg, nil)
+	stats.Drop(reason, w.at, rtp.Seen{SSRC: w.ssrc, Address: w.source})
 }
 
 // unconfirmed has two places, so that a stray cannot push out a true first packet.
@@ -68,20 +88,28 @@ func newUnconfirmed(maxFrame int) (u unconfirmed) {
 	return u
 }
 
-// confirmedBy reports whether a different packet of the same picture waits, and when the picture began.
-func (u *unconfirmed) confirmedBy(key rtp.Key, a *arrival) (began int64, confirmed bool) {
+// confirmedBy reports whether another part of a packet's picture waits. It returns the time and
+// the sequence number with which the picture began, as far as the packet's own leg shows.
+func (u *unconfirmed) confirmedBy(a *arrival) (began int64, sequence uint32, confirmed bool) {
+	began, sequence = a.at, a.Sequence
 	for i := range u {
-		if waiting := &u[i]; waiting.isOf(key, a.SSRC) && waiting.sequence != uint16(a.Sequence) {
-			return waiting.at, true
+		if waiting := &u[i]; waiting.goesWith(a) && waiting.mark.from != int64(a.from) {
+			confirmed = true
+			began = min(began, waiting.at)
+			if waiting.leg == a.leg {
+				sequence = uint32(waiting.sequence)
+			}
 		}
 	}
-	return a.at, false
+	return began, sequence, confirmed
 }
 
-func (u *unconfirmed) keep(stats *Stats, key rtp.Key, a *arrival) {
-	if u[0].isOf(key, a.SSRC) || u[1].isOf(key, a.SSRC) {
-		stats.Duplicate++
-		return
+func (u *unconfirmed) keep(stats *Stats, a *arrival) {
+	for i := range u {
+		if u[i].leg == a.leg && u[i].goesWith(a) {
+			stats.Duplicate++
+			return
+		}
 	}
 	place := &u[0]
 	if place.leg != nil && (u[1].leg == nil || u[1].at < place.at) {
@@ -92,9 +120,18 @@ func (u *unconfirmed) keep(stats *Stats, key rtp.Key, a *arrival) {
 	}
 	if place.fits(a) {
 		place.copyFrom(a)
-		place.key = key
+		place.key = a.key()
 		place.ssrc = a.SSRC
 		place.sequence = uint16(a.Sequence)
+		place.mark = mark{from: int64(a.from), to: int64(a.to)}
+	}
+}
+
+func (u *unconfirmed) dropLeg(stats *Stats, l *Leg) {
+	for i := range u {
+		if u[i].leg == l {
+			u[i].drop(stats, rtp.OtherSender)
+		}
 	}
 }
 
@@ -104,8 +141,7 @@ func (u *unconfirmed) dropAll(stats *Stats) { u.expire(stats, 0, math.MaxInt64) 
 func (u *unconfirmed) expire(stats *Stats, within, now int64) {
 	for i := range u {
 		if waiting := &u[i]; waiting.leg != nil && rtp.Abs(now-waiting.at) > within {
-			unmanaged.Store(&waiting.leg, nil)
-			stats.Drop(rtp.Stray, waiting.at, rtp.Seen{})
+			waiting.drop(stats, rtp.Stray)
 		}
 	}
 }

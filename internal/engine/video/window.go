@@ -52,6 +52,9 @@ type window struct {
 	// Indexes before countFrom are not counted as missed, because the flow was parked.
 	countFrom uint64
 	concealer concealer
+	probation probation
+	// newestValid is the highest index that has been published with a picture.
+	newestValid uint64
 
 	mustPublish, mustWake bool
 }
@@ -64,15 +67,24 @@ func newWindow(f *Flow, config FlowConfig) window {
 		grains:    uint64(config.Grains),
 		sliceRows: config.SliceRows,
 		maxSkew:   int64(config.MaxSkew),
-		concealer: concealer{enabled: config.Conceal, maxRepeats: uint64(int64(config.MaxConceal) / f.timeline.Period)},
+		concealer: newConcealer(config, f.timeline.Period),
 	}
 	size := max(w.sizeFor(1), w.sizeFor(2))
 	w.open = vmem.Touched[*picture](size)
 	w.spanStore = vmem.Touched[span](size * min(int(f.geometry.groups)/2+1, max(spanBudget/size, 64)))
-	if head := w.writer.Head(); head != 0 {
-		w.oldest, w.next = head+1, head+1
-	}
+	w.startAtHead()
+	w.newestValid = w.writer.Head()
 	return w
+}
+
+// startAtHead empties the window, whose first picture may then have any index after the ring's head.
+func (w *window) startAtHead() {
+	w.started = false
+	w.next = w.writer.Head()
+	if w.next != 0 {
+		w.next++
+	}
+	w.oldest = w.next
 }
 
 func (w *window) waitFor(legs int) int64 {
@@ -116,6 +128,18 @@ func (w *window) at(index uint64) *picture { return w.open[index%uint64(len(w.op
 
 func (w *window) has(p *picture) bool {
 	return p.state != unused && p.state != refused && p.index >= w.oldest && p.index < w.next && w.at(p.index) == p
+}
+
+// inRing reports whether a picture that has had a slot has it still.
+func (w *window) inRing(p *picture) bool { return p.index+w.grains >= max(w.next, w.claimedTo) }
+
+// hasPixels reports whether a picture's slot holds what was sent for a position.
+func (w *window) hasPixels(p *picture, position int32) bool {
+	if p.state == filling {
+		_, arrived := p.got.run(position, position+1)
+		return arrived
+	}
+	return p.state == complete && w.inRing(p)
 }
 
 // vacant reports whether an index is still without a picture, and may get one.
@@ -206,13 +230,16 @@ func (w *window) slide() {
 	}
 }
 
-// restart starts the ring anew, because its head lies in the future.
-func (w *window) restart(now int64) {
-	w.settleAll(now)
+// restart starts the ring anew, because its head lies in the future. No picture may be open.
+func (w *window) restart() {
 	w.writer.Reset()
-	w.oldest, w.next, w.claimedTo = 0, 0, 0
-	w.started = false
-	w.countFrom = 0
+	for i := range w.history.pictures {
+		if p := &w.history.pictures[i]; p.state == complete || p.state == concealed {
+			p.state = failed
+		}
+	}
+	w.startAtHead()
+	w.claimedTo, w.newestValid, w.countFrom = 0, 0, 0
 	w.concealer.previousValid = false
 	w.mustPublish, w.mustWake = true, true
 }

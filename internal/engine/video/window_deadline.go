@@ -14,9 +14,12 @@ const markerWait = int64(2 * time.Millisecond)
 // tick settles what was overdue at caughtUpTo. It conceals at most
 // budget pixel groups, and reports whether work is left for the next poll.
 func (w *window) tick(caughtUpTo, now int64, budget int32) (busy bool) {
+	if p := w.probation.picture; p != nil && caughtUpTo > p.began+w.timeline.Period {
+		w.endProbation(now)
+	}
 	for index := w.oldest; index < w.next; index++ {
 		p := w.at(index)
-		if p != nil && p.state == filling && w.isWhole(p) && caughtUpTo > p.last+markerWait && !w.doubts(p) {
+		if p != nil && p.state == filling && w.isWhole(p) && caughtUpTo > p.last+markerWait && !w.doubts(p) && p != w.probation.picture {
 			w.finish(p, now)
 		}
 	}
@@ -76,6 +79,7 @@ func (w *window) settleOldest(now int64, budget int32) (done bool) {
 	case p == nil:
 		p = w.history.newPicture()
 		w.attach(p, w.oldest)
+		p.shot = w.concealer.previousShot
 		w.countMissed(w.oldest, w.oldest+1)
 	case p.state == concealing:
 	case w.isWhole(p) && !w.doubts(p):
@@ -88,16 +92,28 @@ func (w *window) settleOldest(now int64, budget int32) (done bool) {
 	case !w.concealer.enabled || !w.concealer.previousValid || w.doubts(p) && !p.endMarked:
 		w.fail(p)
 		return true
+	case w.concealer.wouldMix(p):
+		if p.offered || !w.concealer.repeats(p.index) {
+			w.fail(p)
+			return true
+		}
+		// A new sender's picture is of no use until one is whole, so the old sender's last is repeated.
+		w.stats.Damaged++
+		p.got = p.got[:0]
+		p.packets = 0
+		p.shot = w.concealer.previousShot
 	default:
 		w.stats.Damaged++
 	}
 	p.state = concealing
-	if !w.concealer.fill(w.geometry, p, w.writer.Payload(p.index-1), budget) {
-		return false
+	switch w.concealer.fill(w.geometry, p, w.writer.Payload(p.index-1), budget) {
+	case concealed:
+		w.stats.Concealed++
+		w.commitWhole(p, concealed)
+	case failed:
+		w.invalidate(p)
 	}
-	w.stats.Concealed++
-	w.commitWhole(p, concealed)
-	return true
+	return p.state != concealing
 }
 
 // missOldest flags the oldest index, for which nothing came.

@@ -21,6 +21,8 @@ const (
 	silence = int64(500 * time.Millisecond)
 	// stepHold is how long a clock step is reported.
 	stepHold = int64(10 * time.Second)
+	// loopHold bridges the laps of a looped capture.
+	loopHold = int64(10 * time.Second)
 )
 
 // FollowsLinkLoss reports whether a port's link going down explains an alarm.
@@ -91,6 +93,8 @@ func (f Facts) Alarms() []status.Alarm {
 		{"packet_loss", f.packetLoss},
 		{"leg_loss", f.legLoss},
 		{"excess_skew", f.excessSkew},
+		{"stream_repeats", f.streamRepeats},
+		{"pictures_dropped", func() string { return f.picturesDropped(len(alarms) > 0) }},
 		{"no_pictures", func() string { return f.noPictures(len(alarms) > 0) }},
 		{"clock_offset", f.clockOffset},
 		{"clock_step", f.clockStep},
@@ -128,17 +132,42 @@ func (f Facts) stalled() string {
 	return "The polling thread does not respond, so these counters are old. Restart ingestd."
 }
 
+// picturesDropped is for pictures that arrive whole and get no grain, however many others do.
+func (f Facts) picturesDropped(explained bool) string {
+	s := f.Stats.Discarded
+	if !f.within(s.At, hold+f.period()) || explained && s.Reason == rtp.Late {
+		return ""
+	}
+	cause := "They come after their grains were given up. Look for a stall in the network or on this host."
+	switch s.Reason {
+	case rtp.Surplus:
+		cause = "They come faster than the host's clock has indexes for them. Check the sender's rate, and lock both to PTP."
+	case rtp.Repeated:
+		cause = "They have the timestamp of the picture before. Check that the sender's timestamps advance."
+	case rtp.Stray:
+		cause = "They are stamped far ahead of the stream. Check the sender's clock, and look for a second sender."
+	}
+	return fmt.Sprintf("Whole pictures are thrown away as %s, %d so far. %s", s.Reason, s.Count, cause)
+}
+
 // noPictures is the last resort, so that a flow never stops without a word.
 func (f Facts) noPictures(explained bool) string {
 	lastGood := max(f.Stats.LastCompleteAt, f.Stats.LockedAt)
 	if explained || !f.arriving() || f.Settling || f.within(lastGood, hold+2*f.period()) {
 		return ""
 	}
+	return fmt.Sprintf("Packets arrive but make no whole picture: %s. Check the sender against the SDP.", f.whyDropped())
+}
+
+// whyDropped names the reason for which a packet was last dropped.
+func (f Facts) whyDropped() string {
 	cause := "they repeat earlier ones or leave holes"
+	var latest int64
 	for reason, s := range f.Stats.Dropped {
-		if f.recent(s.At) {
+		if f.recent(s.At) && s.At >= latest {
+			latest = s.At
 			cause = "they are dropped as " + rtp.Reason(reason).String()
 		}
 	}
-	return fmt.Sprintf("Packets arrive but make no whole picture: %s. Check the sender against the SDP.", cause)
+	return cause
 }

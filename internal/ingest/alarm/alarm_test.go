@@ -2,6 +2,7 @@ package alarm_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -76,7 +77,18 @@ func replayed(t *testing.T, sent string, legs int, edit func(*packet)) status.Fl
 
 func TestEachCauseIsNamed(t *testing.T) {
 	const sourceAt, portAt, fragmentAt, payloadTypeAt, ssrcAt = 29, 37, 20, 43, 53
+	const sequenceAt, stampAt, rowAt, pixelsAt = 44, 46, 59, 62
 	none := func(*packet) {}
+	otherPixels := func(p *packet) {
+		for i := pixelsAt; i < len(p.frame); i++ {
+			p.frame[i] ^= byte(p.leg)
+		}
+	}
+	stamped := func(ticks func(p *packet) int) func(*packet) {
+		return func(p *packet) {
+			binary.BigEndian.PutUint32(p.frame[stampAt:], binary.BigEndian.Uint32(p.frame[stampAt:])+uint32(ticks(p)))
+		}
+	}
 	lose := func(lost func(p *packet) bool) func(*packet) {
 		return func(p *packet) {
 			if lost(p) {
@@ -92,25 +104,42 @@ func TestEachCauseIsNamed(t *testing.T) {
 		codes string
 		says  []string
 	}{
-		"all well":       {sdpFormat, 2, none, "", nil},
-		"another port":   {sdpFormat, 1, func(p *packet) { p.frame[portAt] += 2 }, "no_packets", []string{":5004", ":5006"}},
-		"another source": {sdpFormat, 1, func(p *packet) { p.frame[sourceAt] = 9 }, "no_packets wrong_source", []string{"192.0.2.9", "192.0.2.1"}},
-		"another type":   {sdpFormat, 1, func(p *packet) { p.frame[payloadTypeAt]++ }, "wrong_payload_type", []string{"97", "96"}},
-		"a snap length":  {sdpFormat, 1, func(p *packet) { p.frame = p.frame[:128] }, "truncated_packets", []string{"128", "302"}},
-		"fragments":      {sdpFormat, 1, func(p *packet) { p.frame[fragmentAt] = 0x20 }, "bad_packets", []string{"fragments"}},
-		"more rows":      {"192x20p50", 1, none, "format_mismatch", []string{"row 19", "192x16"}},
-		"fewer rows":     {"192x12p50", 1, none, "format_mismatch", []string{"12 rows", "192x16"}},
-		"interlace":      {"192x16i25", 1, none, "format_mismatch", []string{"interlaced"}},
-		"another rate":   {"192x16p25", 1, none, "format_mismatch", []string{"25 frames", "50"}},
-		"a UTC host":     {sdpFormat, 1, late(-37 * time.Second), "clock_offset", []string{"37.000 s ahead", "TAI offset"}},
-		"a free clock":   {sdpFormat, 1, late(time.Hour), "clock_offset", []string{"3600.000 s behind", "free-running"}},
-		"loss":           {sdpFormat, 1, lose(func(p *packet) bool { return p.picture == 3 && p.number > 29 }), "packet_loss", []string{"2 packets", "network"}},
-		"loss on a leg":  {sdpFormat, 2, lose(func(p *packet) bool { return p.leg == 1 && p.number == 3 }), "leg_loss", []string{"leg 2", "12 packets"}},
-		"a dead leg":     {sdpFormat, 2, lose(func(p *packet) bool { return p.leg == 0 }), "leg_down", []string{"leg 1", "233.252.0.1"}},
-		"a cut leg":      {sdpFormat, 2, lose(func(p *packet) bool { return p.leg == 1 && p.picture > 5 }), "leg_down", []string{"leg 2"}},
-		"a leg is back":  {sdpFormat, 2, lose(func(p *packet) bool { return p.leg == 1 && p.picture < 6 }), "", nil},
-		"a late leg":     {sdpFormat, 2, func(p *packet) { late(time.Duration(p.leg) * 65 * time.Millisecond)(p) }, "excess_skew", []string{"65ms", "50ms"}},
-		"a restart":      {sdpFormat, 1, func(p *packet) { p.frame[ssrcAt] += byte(p.picture / 10) }, "", nil},
+		"all well":          {sdpFormat, 2, none, "", nil},
+		"another port":      {sdpFormat, 1, func(p *packet) { p.frame[portAt] += 2 }, "no_packets", []string{":5004", ":5006"}},
+		"another source":    {sdpFormat, 1, func(p *packet) { p.frame[sourceAt] = 9 }, "no_packets wrong_source", []string{"192.0.2.9", "192.0.2.1"}},
+		"another type":      {sdpFormat, 1, func(p *packet) { p.frame[payloadTypeAt]++ }, "wrong_payload_type", []string{"97", "96"}},
+		"a snap length":     {sdpFormat, 1, func(p *packet) { p.frame = p.frame[:128] }, "truncated_packets", []string{"128", "302"}},
+		"fragments":         {sdpFormat, 1, func(p *packet) { p.frame[fragmentAt] = 0x20 }, "bad_packets", []string{"fragments"}},
+		"more rows":         {"192x20p50", 1, none, "format_mismatch", []string{"row 19", "192x16"}},
+		"fewer rows":        {"192x12p50", 1, none, "format_mismatch", []string{"12 rows", "192x16"}},
+		"interlace":         {"192x16i25", 1, none, "format_mismatch", []string{"interlaced"}},
+		"another rate":      {"192x16p25", 1, none, "format_mismatch", []string{"25 frames", "50"}},
+		"a UTC host":        {sdpFormat, 1, late(-37 * time.Second), "clock_offset", []string{"37.000 s ahead", "TAI offset"}},
+		"a free clock":      {sdpFormat, 1, late(time.Hour), "clock_offset", []string{"3600.000 s behind", "free-running"}},
+		"loss":              {sdpFormat, 1, lose(func(p *packet) bool { return p.picture == 3 && p.number > 29 }), "packet_loss", []string{"2 packets", "network"}},
+		"loss on a leg":     {sdpFormat, 2, lose(func(p *packet) bool { return p.leg == 1 && p.number == 3 }), "leg_loss", []string{"leg 2", "12 packets"}},
+		"a dead leg":        {sdpFormat, 2, lose(func(p *packet) bool { return p.leg == 0 }), "leg_down", []string{"leg 1", "233.252.0.1"}},
+		"a cut leg":         {sdpFormat, 2, lose(func(p *packet) bool { return p.leg == 1 && p.picture > 5 }), "leg_down", []string{"leg 2"}},
+		"a leg is back":     {sdpFormat, 2, lose(func(p *packet) bool { return p.leg == 1 && p.picture < 6 }), "", nil},
+		"a late leg":        {sdpFormat, 2, func(p *packet) { late(time.Duration(p.leg) * 65 * time.Millisecond)(p) }, "excess_skew", []string{"65ms", "50ms"}},
+		"a restart":         {sdpFormat, 1, func(p *packet) { p.frame[ssrcAt] += byte(p.picture / 10) }, "", nil},
+		"ahead of the ring": {sdpFormat, 1, late(-300 * time.Millisecond), "clock_offset", []string{"0.300 s ahead", "already left"}},
+		"behind the ring":   {sdpFormat, 1, late(210 * time.Millisecond), "clock_offset", []string{"0.210 s behind", "waits"}},
+		"a little ahead":    {sdpFormat, 1, late(-100 * time.Millisecond), "", nil},
+		"a little behind":   {sdpFormat, 1, late(100 * time.Millisecond), "", nil},
+		"other pixels":      {sdpFormat, 2, otherPixels, "second_sender", []string{"pixels differ", "Only leg 1", "leg 2, 233.252.0"}},
+		"other timestamps":  {sdpFormat, 2, stamped(func(p *packet) int { return p.leg }), "second_sender", []string{"timestamps differ"}},
+		"the right leg dies": {sdpFormat, 2, func(p *packet) {
+			otherPixels(p)
+			lose(func(p *packet) bool { return p.leg == 0 && p.picture > 4 })(p)
+		}, "second_sender leg_down", []string{"Leg 1 has stopped"}},
+		"a useless leg": {sdpFormat, 2, func(p *packet) { p.frame[payloadTypeAt] += byte(p.leg) }, "wrong_payload_type leg_down", []string{"on leg 2", "can be used"}},
+		"SDI's lines":   {sdpFormat, 1, func(p *packet) { p.frame[rowAt] += 42 }, "format_mismatch", []string{"from 42", "SDI"}},
+		"a stuck stamp": {sdpFormat, 1, stamped(func(p *packet) int { return p.picture / 11 * -1800 }), "pictures_dropped", []string{"repeated_timestamp, 1 so far"}},
+		"a loop": {sdpFormat, 1, func(p *packet) {
+			stamped(func(p *packet) int { return 1<<30 - p.picture/2*2*1800 })(p)
+			binary.BigEndian.PutUint16(p.frame[sequenceAt:], uint16(p.picture%2*32+p.number))
+		}, "stream_repeats clock_offset", []string{"loop"}},
 		"mended": {sdpFormat, 1, func(p *packet) {
 			if p.picture < 6 {
 				p.frame[payloadTypeAt]++
@@ -134,6 +163,7 @@ func TestEachCauseIsNamed(t *testing.T) {
 func TestCausesOnALiveHost(t *testing.T) {
 	const now = int64(1_800_000_000e9)
 	flow := &plan.Flow{Flow: flowOf(stream(sdpFormat, 1))}
+	flow.Spec.Grains = 10
 	flow.Ports, flow.Spec.Video.FrameRate.Num, flow.Spec.Video.FrameRate.Den = []string{"red"}, 50, 1
 	for says, edit := range map[string]func(*alarm.Facts){
 		"packet_loss: 7 packets were lost. The port red has dropped 9 in its receive ring": func(f *alarm.Facts) {

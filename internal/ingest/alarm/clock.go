@@ -6,10 +6,13 @@ import (
 )
 
 func (f Facts) clockOffset() string {
-	if f.Stats.Locks == 0 || f.Stats.ClockAgrees || !f.arriving() {
+	if f.Stats.Locks == 0 || !f.arriving() {
 		return ""
 	}
 	ahead := -time.Duration(f.Stats.ClockOffset)
+	if f.Stats.ClockAgrees {
+		return f.presentOutsideRing(ahead)
+	}
 	cause := "The sender is free-running or follows another clock, or this host has no PTP."
 	switch leap := 37 * time.Second; {
 	case (ahead - leap).Abs() < time.Second:
@@ -18,6 +21,21 @@ func (f Facts) clockOffset() string {
 		cause = "That is the 37 s between UTC and TAI, so the sender probably stamps UTC."
 	}
 	return fmt.Sprintf("%s, so pictures are timed by their arrival. %s", describeOffset(ahead), cause)
+}
+
+// presentOutsideRing is for a sender whose timestamps give the indexes, though they are too far from the present for a reader.
+func (f Facts) presentOutsideRing(ahead time.Duration) string {
+	const longestLateness = 200 * time.Millisecond
+	period := time.Duration(f.period())
+	ring := time.Duration(f.Flow.Spec.Grains) * period
+	switch {
+	case ahead >= ring-period:
+		return fmt.Sprintf("%s, and the ring holds only %s, so the present picture has already left it. Lock both to PTP, or raise grains.",
+			describeOffset(ahead), ring.Round(time.Millisecond))
+	case -ahead >= max(min(ring, longestLateness), 3*period):
+		return describeOffset(ahead) + ", so a reader of the present picture waits that long. Lock both to PTP, and check the sender's delay."
+	}
+	return ""
 }
 
 func describeOffset(ahead time.Duration) string {

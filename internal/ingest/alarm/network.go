@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ingestd/ingestd/internal/engine/rtp"
 	"github.com/ingestd/ingestd/internal/network/ipv4"
 )
 
@@ -39,7 +40,23 @@ func (f Facts) legDown() string {
 			return fmt.Sprintf("The flow is unprotected, because nothing arrives on leg %d, %s. Check that leg's network and sender.", i+1, f.whySilent(i))
 		}
 	}
+	for i := range f.Ports {
+		if f.isUseless(i) {
+			return fmt.Sprintf("The flow is unprotected, because none of the packets on leg %d, %s, can be used: %s. Check that leg's sender against the SDP.",
+				i+1, f.describeLeg(i), f.whyDropped())
+		}
+	}
 	return ""
+}
+
+// isUseless reports whether one of two legs delivers, but could replace no packet, and no alarm of its own says why.
+func (f Facts) isUseless(i int) bool {
+	s := f.Stats
+	if s.LegPatience == 0 || s.Split.Difference != rtp.NoDifference || f.excessSkew() != "" {
+		return false
+	}
+	// A change of sender costs the later leg a picture or two.
+	return f.recent(s.Legs[i].LastAt) && s.Legs[1-i].LastUsefulAt-s.Legs[i].LastUsefulAt > s.LegPatience+3*f.period()
 }
 
 // whereLost tells drops in the NIC's ring from loss in the network.
@@ -59,6 +76,9 @@ func (f Facts) packetLoss() string {
 	}
 	if len(f.Ports) == 1 {
 		return fmt.Sprintf("%d packets were lost. %s", f.Stats.Lost, f.whereLost(0))
+	}
+	if split := f.Stats.Split; split.Difference != rtp.NoDifference {
+		return fmt.Sprintf("%d packets were lost, and the other leg cannot replace them. %s", f.Stats.Lost, f.whereLost(split.Followed))
 	}
 	return fmt.Sprintf("%d packets were lost on both legs. %s", f.Stats.Lost, f.whereLost(0, 1))
 }

@@ -2,6 +2,7 @@ package alarm
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/ingestd/ingestd/internal/engine/rtp"
 	"github.com/ingestd/ingestd/internal/network/ipv4"
@@ -50,6 +51,9 @@ func (f Facts) badPackets() string {
 
 func (f Facts) formatMismatch() string {
 	format := f.Flow.Stream.Format
+	if rows := f.firstRows(); rows != "" {
+		return fmt.Sprintf("The sender numbers its rows from %s, as SDI numbers its lines, but ST 2110-20 numbers them from 0. Set the sender to ST 2110 or zero-based numbering.", rows)
+	}
 	if s := f.Stats.Dropped[rtp.Misfit]; f.stands(s) {
 		if s.Field != 0 && format.Scan == st2110.Progressive {
 			return fmt.Sprintf("The stream is interlaced, but the SDP says %s. %s", format, useCurrentSDP)
@@ -66,13 +70,52 @@ func (f Facts) formatMismatch() string {
 	return ""
 }
 
+// firstRows lists the rows at which the sender's fields begin, unless that is 0.
+func (f Facts) firstRows() string {
+	var rows []string
+	for _, s := range f.Stats.RowsFrom {
+		if f.stands(s) {
+			rows = append(rows, fmt.Sprint(s.Row))
+		}
+	}
+	return strings.Join(rows, " and ")
+}
+
+func (f Facts) streamRepeats() string {
+	if !f.within(f.Stats.Loops.At, loopHold) {
+		return ""
+	}
+	return "The stream repeats its timestamps, as a capture that is played in a loop does. Its pictures are not live. Check the sender."
+}
+
+var differences = map[rtp.Difference]string{
+	rtp.OtherPayloads:   "their pixels differ",
+	rtp.OtherTimestamps: "their timestamps differ",
+	rtp.OtherStreams:    "they carry unrelated streams",
+}
+
+// legsDiffer stands even if the leg that is followed has stopped, since it is then why the flow has.
+func (f Facts) legsDiffer(split rtp.Split) string {
+	followed, other := split.Followed, 1-split.Followed
+	text := fmt.Sprintf("The legs are not copies of one sender: %s. Only leg %d is used, so the flow is unprotected. Check the patching of leg %d, %s.",
+		differences[split.Difference], followed+1, other+1, f.describeLeg(other))
+	if f.Stats.LegDown(followed) {
+		text += fmt.Sprintf(" Leg %d has stopped. If leg %d is the right camera, reload with an SDP that has only that leg.", followed+1, other+1)
+	}
+	return text
+}
+
 func (f Facts) secondSender() string {
+	if split := f.Stats.Split; split.Difference != rtp.NoDifference && f.arriving() {
+		return f.legsDiffer(split)
+	}
 	if f.stands(f.Stats.Dropped[rtp.Conflict]) {
 		return "Different pixels arrive for the same part of a picture. Check that the legs are copies of one sender, and that its timestamps advance."
 	}
 	// A sender that restarted was the other sender until it was followed.
 	if s := f.Stats.Dropped[rtp.OtherSender]; f.stands(s) && s.At > f.Stats.LockedAt+int64(f.Flow.MaxSkew) {
-		return fmt.Sprintf("A second stream (SSRC %#08x) arrives at this address, and is dropped. Stop it, or add a source filter to the SDP.", s.SSRC)
+		return fmt.Sprintf("A second stream (SSRC %#08x, from %s) arrives at this address, and is dropped. Stop it, or add a source filter to the SDP.",
+			s.SSRC, ipv4.Address(s.Address))
 	}
 	return ""
 }

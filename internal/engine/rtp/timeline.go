@@ -151,6 +151,9 @@ func (t *Timeline) MayBeBacklog() bool {
 	return !t.ClockAgrees && t.ClockOffset > 0 && t.ClockOffset < longestBacklog
 }
 
+// IsVouchedFor reports whether the newest grain's timestamp agrees with the host's clock, and is not well ahead of it.
+func (t *Timeline) IsVouchedFor() bool { return t.ClockAgrees && t.ClockOffset >= -maxDrift*t.Period }
+
 // soonAfter reports whether next may be a later grain of the sender of last.
 func (t *Timeline) soonAfter(last, next Key) bool {
 	ahead := int64(float64(int32(next.Stamp-last.Stamp)) * t.tick)

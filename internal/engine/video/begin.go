@@ -7,15 +7,19 @@ func (f *Flow) begin(a *arrival, c candidate, rewinds bool) *picture {
 	t, w, l := &f.timeline, &f.window, a.leg
 	arrival := rtp.Arrival{Key: a.key(), At: c.began, Grains: c.Grains}
 	reason := rtp.Late
-	switch {
-	case w.provesBacklog(c):
+	afterStrays := w.provesStrays(l.ID, c)
+	afterBacklog := w.provesBacklog(c)
+	if afterStrays || afterBacklog {
 		w.abandonProbation()
 		f.placer.restart()
+	}
+	switch {
+	case afterBacklog:
 		arrival.NewSender = true
 		c.index = f.advance(l, arrival)
-	case f.lags(l, c):
+	case f.lags(l, c) && !afterStrays:
 		f.noteSkew(l, c.began-t.Due(c.index))
-	case f.takesOver(a, c, rewinds):
+	case afterStrays || f.takesOver(a, c, rewinds):
 		f.follow(a, c.began)
 		arrival.Grains = 1
 		arrival.NewSender = true
@@ -52,7 +56,7 @@ func (f *Flow) begin(a *arrival, c candidate, rewinds bool) *picture {
 	}
 	w.attach(p, c.index)
 	f.follower.Begun++
-	if arrival.NewSender && t.MayBeBacklog() {
+	if arrival.NewSender && (t.MayBeBacklog() || startsWindow && !t.IsVouchedFor()) {
 		w.startProbation(p, startsWindow)
 	}
 	if f.pair != nil {

@@ -182,6 +182,9 @@ func TestStraysCostNoRunOfPictures(t *testing.T) {
 		first := pick(random, 0, random.IntN(15*perPicture), 5*perPicture)
 		shift, renumber := pick[uint32](random, 1<<31, 700, 1000, 1800, 2*1800, 5*1800, 15*1800, 27000, 1<<32-20*1800, 90000), pick(random, 0, 20_000, 15*perPicture)
 		otherSSRC, twoStamps, together := random.Uint32N(2), random.Uint32N(2), random.IntN(2) == 0
+		if first == 0 {
+			twoStamps = 0 // with no stream to go by, they would pass for a sender
+		}
 		strays := change(packets[first:][:2+random.IntN(8)], func(i int, p *wirePacket) {
 			p.stamp += shift + 1800*twoStamps*uint32(i/4)
 			p.sequence += uint32(renumber)

@@ -19,7 +19,7 @@ func (w *window) tick(caughtUpTo, now int64, budget int32) (busy bool) {
 	}
 	for index := w.oldest; index < w.next; index++ {
 		p := w.at(index)
-		if p != nil && p.state == filling && w.isWhole(p) && caughtUpTo > p.last+markerWait && !w.doubts(p) && p != w.probation.picture {
+		if p != nil && p.state == filling && w.isWhole(p) && caughtUpTo > p.last+markerWait && !w.doubts(p) && !w.holdsWhole(p) {
 			w.finish(p, now)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 // review publishes a picture that is whole, or has it publish its next slices.
 func (w *window) review(p *picture, now int64) {
 	// The marker shows that the sender's picture is no larger than the SDP's.
-	if w.isWhole(p) && (p.endMarked || p.marked && !w.doubts(p)) && p != w.probation.picture {
+	if w.isWhole(p) && (p.endMarked || p.marked && !w.doubts(p)) && !w.holdsWhole(p) {
 		w.finish(p, now)
 		return
 	}

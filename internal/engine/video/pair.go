@@ -35,23 +35,23 @@ func (pr *pair) noteAgreement(p *picture, packets int64, to int32) {
 // check compares a packet with the other leg's copy, and reports whether it may be used.
 func (pr *pair) check(p *picture, a *arrival) (usable bool) {
 	f := pr.flow
-	sampler := pr.samples.sampler(p.Key, p.epoch, a.leg.ID)
-	result, point := sampler.take(a)
-	// The other leg may cut its packets elsewhere, or be so far ahead that its sample is gone.
+	result, packets, point := pr.sample(p.Key, p.epoch, a)
+	// The other leg may cut its packets elsewhere, or be so far ahead that its digest is gone.
 	if result == firstCopy && f.contradicts(p, a, point) {
 		if p.deliveries[1-a.leg.ID].broughtTo == 0 {
 			f.conflict(p, a)
 			return false
 		}
 		result = otherCopy
+		packets = 1
 	}
 	switch {
 	case result == sameCopy:
-		pr.noteAgreement(p, 1, a.to)
+		pr.noteAgreement(p, int64(packets), a.to)
 	case result == otherCopy && pr.Difference != rtp.NoDifference:
 		pr.Differed++
 	case result == otherCopy:
-		pr.pixelsDiffer(p, a.at)
+		pr.pixelsDiffer(p, packets, a.at)
 	}
 	if pr.Distrusts(a.leg.ID) {
 		f.dropOtherSender(a)
@@ -60,12 +60,12 @@ func (pr *pair) check(p *picture, a *arrival) (usable bool) {
 	return true
 }
 
-// pixelsDiffer flags what may have been mixed before a difference showed in p.
-func (pr *pair) pixelsDiffer(p *picture, now int64) {
+// pixelsDiffer flags what may have been mixed before a difference showed, in one of so many packets of p.
+func (pr *pair) pixelsDiffer(p *picture, packets int32, now int64) {
 	f := pr.flow
 	distrusted := pr.split(rtp.OtherPayloads, now)
-	if p.agreed {
-		f.window.withdraw(p) // one leg has changed its sender within p, and it may be either
+	if p.agreed || packets > 1 {
+		f.window.withdraw(p) // either leg may have changed its sender within p
 	}
 	pr.withdraw(distrusted, min(pr.agreedTo, f.geometry.place(p, 0)))
 }
@@ -116,10 +116,9 @@ func (pr *pair) overhear(l *Leg, d *st2110.Datagram, now int64) {
 	if misfit >= 0 || a.groups == 0 {
 		return
 	}
-	sampler := pr.samples.sampler(a.key(), f.follower.Epoch, l.ID)
-	switch result, _ := sampler.take(&a); result {
+	switch result, packets, _ := pr.sample(a.key(), f.follower.Epoch, &a); result {
 	case sameCopy:
-		pr.Agreed++
+		pr.Agreed += int64(packets)
 	case otherCopy:
 		pr.Differed++
 	}

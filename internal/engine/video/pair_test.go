@@ -126,6 +126,25 @@ func TestADifferenceAnywhereIsFoundInTime(t *testing.T) {
 	}
 }
 
+// In a large picture the legs compare stretches of many packets.
+func TestASwitchWithinAStretchIsFlagged(t *testing.T) {
+	format := ycbcr(1920, 140, st2110.Progressive)
+	const packets = 4 * 140
+	for _, cut := range []int{1, 3, 300, packets - 1} {
+		for switched := range 2 {
+			r, a := newRig(t, setup{format: format, legs: 2, sliceRows: 140, raw: true}), newCamera(format, 1)
+			a.groups = func() int { return 240 }
+			b := locked(a, 2)
+			right, wrong := a.shoot(3), b.shoot(3)
+			// The first packet is compared by itself, so it is lost.
+			mixed := losing(slices.Concat(right[:packets+cut], wrong[packets+cut:]), packets)
+			r.play(polledEvery(slices.Concat(onLeg(mixed, switched, 0), onLeg(right, 1-switched, 3*ms)), ms))
+			want(t, "the difference", r.finish().Split.Difference, rtp.OtherPayloads)
+			wantCameras(t, r.cameraAt(a, b), "a-[-ab]")
+		}
+	}
+}
+
 func TestCopiesWithNumbersOfTheirOwnMendEachOther(t *testing.T) {
 	for _, offset := range []uint32{1, 50, 20_000, 1<<32 - 3} {
 		for _, skew := range []int64{-33 * ms, 0, 33 * ms} {
@@ -158,7 +177,7 @@ func TestEveryGoodGrainIsOnePictureOfOneSender(t *testing.T) {
 	forSeeds(t, func(t *testing.T, random *rand.Rand, seed uint64) {
 		s := randomSetup(random)
 		s.legs, s.anySource, s.grains = 1+random.IntN(2), true, 12
-		s.format.Width += 40 // so that each packet has a sample
+		s.format.Width += pick(random, 40, 40, 400) // a wide picture has several packets in a stretch
 		a := newCamera(s.format, seed)
 		a.stampOffset = pick(random, 0, 0, uint32(1<<30))
 		size := 8 + random.IntN(20)

@@ -2,136 +2,188 @@ package video
 
 import (
 	"encoding/binary"
-	"math"
 	"math/bits"
 	"unsafe"
 
 	"github.com/ingestd/ingestd/internal/engine/rtp"
+	"github.com/ingestd/ingestd/internal/engine/unmanaged"
 	"github.com/ingestd/ingestd/internal/machine/vmem"
 )
 
-// sampleBytes is how much of each packet the two legs compare.
-const sampleBytes = 4
+// Each leg adds up the first pixel bytes of its packets, which share a cache line with the headers.
+// A stretch of packets ends at each border, and the legs then compare their sums, and some bytes from
+// further into its last packet. Borders move from picture to picture, so that in time every pixel is compared.
+const (
+	headBytes = 2
+	deepBytes = 8
+	// leastBorders in a picture make a stretch about 34 packets of 1080p.
+	leastBorders = 64
+)
 
-// samples keeps a few bytes of each packet until the other leg's copy comes. To compare
-// with the grain would miss the cache, and a leg that is distrusted writes nothing there.
-//
-// A picture is divided into cells, each with one point that may be sampled. The points move from
-// picture to picture, so that in time every pixel is compared. An entry holds, from its top bit:
-//
-//	1 | 29 bits: timestamp and epoch | field | leg | 32 bits: the sample
+// samples keeps one leg's digests until the other's come. To compare with the
+// grain would miss the cache, and a leg that is distrusted writes nothing there.
 type samples struct {
-	entries    []uint64 // the cells of a few pictures
-	cells      int
-	shift      uint8 // a cell has 1<<shift pixel groups
-	groupBytes int32
+	digests    []digest // of a few pictures
+	perPicture int
+	shift      uint8 // borders are 1<<shift pixel groups apart
 	frameTicks uint32
 	fields     uint32
 }
 
-const (
-	legOfEntry = 1 << 32
-	entryInUse = 1 << 63
-)
+// digest is what a leg has seen of a stretch.
+type digest struct {
+	stretch
+	bytes uint64
+}
+
+// stretch is packets of one picture that followed each other on a leg.
+type stretch struct {
+	// name is made of the picture's timestamp, epoch and field. Its lowest bit is the leg.
+	name     uint32
+	from, to int32
+	packets  int32
+}
 
 // newSamples claims the memory for so many pictures.
 func newSamples(g *geometry, t *rtp.Timeline, pictures int) samples {
-	// Usual packets, of 240 groups, must have a point in them.
-	const largestShift, leastCells = 7, 2048
 	s := samples{
-		shift:      uint8(min(bits.Len32(uint32(g.groups)/leastCells/2), largestShift)),
-		groupBytes: int32(g.groupBytes),
+		shift:      uint8(bits.Len32(uint32(g.groups) / leastBorders / 2)),
 		frameTicks: uint32(t.FrameTicks),
 		fields:     uint32(t.Fields()),
 	}
-	s.cells = int(g.groups>>s.shift) + 1
-	s.entries = vmem.Touched[uint64](s.cells * pictures)
+	s.perPicture = int(g.groups>>s.shift) + 3 // a picture's first and last packets end stretches too
+	s.digests = vmem.Touched[digest](s.perPicture * pictures)
 	return s
 }
 
-// sampler samples one picture on one leg.
+// sampler is the stretch that a leg is in.
 type sampler struct {
-	entries uintptr // the picture's cells
-	tag     uint64  // an entry without its sample
-	// phase is where the point lies in each cell, and cellMask the largest that it can be.
-	phase, cellMask int32
-	groupBytes      int32
-	groups          int32 // that a sample spans
-	luck            uint16
-	shift           uint8
+	// A packet that goes beyond border ends the stretch.
+	border int32
+	sum    uint32
+	stretch
+
+	digests []digest // the picture's
+	dice    uint32
+	shift   uint8
 }
 
-func (s *samples) sampler(key rtp.Key, epoch uint32, leg int) sampler {
-	const goldenRatio = 0x9e3779b9 // spreads numbers that differ little
-	grain := key.Stamp/s.frameTicks*s.fields + uint32(key.Field)
-	first := int(grain%uint32(len(s.entries)/s.cells)) * s.cells
-	name := (key.Stamp+epoch*goldenRatio)<<2 | uint32(key.Field)<<1 | uint32(leg)
-	dice := grain * goldenRatio
-	cellMask := int32(1)<<s.shift - 1
-	return sampler{
-		entries:    uintptr(unsafe.Pointer(&s.entries[first])),
-		tag:        entryInUse | uint64(name)<<32,
-		phase:      int32(dice>>8) & cellMask,
-		cellMask:   cellMask,
-		groupBytes: s.groupBytes,
-		groups:     (sampleBytes + s.groupBytes - 1) / s.groupBytes,
-		luck:       towardsTheEnds(dice >> 16),
-		shift:      s.shift,
+// spread scatters numbers that differ little.
+func spread(n uint32) uint32 {
+	const goldenRatio = 0x9e3779b9
+	return n * goldenRatio
+}
+
+// turnTo prepares for a packet that starts at a position in a picture.
+func (s *sampler) turnTo(all *samples, key rtp.Key, epoch uint32, leg int, position int32) {
+	name := (key.Stamp+spread(epoch))<<2 | uint32(key.Field)<<1 | uint32(leg)
+	if s.name == name && s.to == position && s.digests != nil {
+		return
 	}
+	grain := key.Stamp/all.frameTicks*all.fields + uint32(key.Field)
+	first := int(grain%uint32(len(all.digests)/all.perPicture)) * all.perPicture
+	unmanaged.Store(&s.digests, all.digests[first:][:all.perPicture])
+	s.name = name
+	s.dice = spread(grain)
+	s.shift = all.shift
+	s.beginAt(position)
 }
 
-// towardsTheEnds makes half of all 16-bit throws the lowest or the highest. Otherwise the ends of a packet would seldom be sampled.
-func towardsTheEnds(throw uint32) uint16 {
-	return uint16(min(max(2*int32(throw)-1<<15, 0), math.MaxUint16))
+func (s *sampler) beginAt(position int32) {
+	s.sum, s.packets = 0, 0
+	s.from, s.to = position, position
+	s.border = position + (int32(s.dice>>8)-position)&(1<<s.shift-1)
 }
 
-// lead is how far into a packet of so many groups the search for a point starts.
-func (s *sampler) lead(groups int32) int32 {
-	return max(0, groups-s.cellMask-s.groups+1) * int32(s.luck) >> 16
+// add takes a packet that does not end the stretch. The caller keeps s.to.
+func (s *sampler) add(data unsafe.Pointer) {
+	s.sum += uint32(binary.LittleEndian.Uint16((*[headBytes]byte)(data)[:]))
+	s.packets++
 }
 
-// point is the first from a position on.
-func (s *sampler) point(position int32) int32 { return position + (s.phase-position)&s.cellMask }
-
-// entry is that of a point, which must lie in the picture.
-func (s *sampler) entry(point int32) *uint64 {
-	address := s.entries + uintptr(point>>(s.shift&31))*8
-	return *(**uint64)(unsafe.Pointer(&address))
-}
-
-// comparison is what a sample showed.
+// comparison is what a packet showed.
 type comparison uint8
 
 const (
-	notSampled comparison = iota // the packet has no point in it
+	notCompared comparison = iota
 	firstCopy
 	sameCopy
 	otherCopy
 )
 
-// compare says how a sample, with its tag, relates to its entry.
-func compare(entry, sample uint64) comparison {
-	switch difference := entry ^ sample ^ legOfEntry; {
-	case difference == 0:
-		return sameCopy
-	case difference>>32 == 0:
-		return otherCopy
+// digestWith ends the stretch with a packet, and finds where its digest is kept. It changes nothing.
+func (s *sampler) digestWith(from, to int32, data []byte) (d digest, kept *digest) {
+	d.stretch = stretch{s.name, s.from, to, s.packets + 1}
+	d.bytes = uint64(s.sum) + uint64(binary.LittleEndian.Uint16(data))
+	if len(data) >= deepBytes {
+		d.bytes ^= binary.LittleEndian.Uint64(data[s.deepAt(from, len(data)):]) * 0x9e3779b97f4a7c15
 	}
-	return firstCopy
+	if from == 0 {
+		return d, &s.digests[0]
+	}
+	return d, &s.digests[1+s.border>>s.shift]
 }
 
-// take compares a packet with the other leg's copy, or keeps its sample for that. The short path does the same.
-func (s *sampler) take(a *arrival) (result comparison, point int32) {
-	point = s.point(a.from + s.lead(a.groups))
-	if !a.ordered || point+s.groups > a.to {
-		return notSampled, point
+// deepAt is where to look in a packet of so many bytes.
+func (s *sampler) deepAt(from int32, length int) int {
+	return int(uint64(spread(uint32(from)^s.dice)) * uint64(max(length-deepBytes, 0)+1) >> 32)
+}
+
+// compareWith says how a digest relates to the one that was kept.
+func (d *digest) compareWith(kept *digest) comparison {
+	switch {
+	case kept.stretch != stretch{d.name ^ 1, d.from, d.to, d.packets}:
+		return firstCopy
+	case kept.bytes == d.bytes:
+		return sameCopy
 	}
-	entry := s.entry(point)
-	sample := s.tag | uint64(binary.LittleEndian.Uint32(a.Data[(point-a.from)*s.groupBytes:]))
-	result = compare(*entry, sample)
+	return otherCopy
+}
+
+// end keeps a digest for the other leg, unless that has been here, and begins the next stretch.
+func (s *sampler) end(d, kept *digest, result comparison) {
+	*kept = *d
 	if result != firstCopy {
-		sample = 0 // a later picture with this timestamp must not find it
+		*kept = digest{} // a later picture with this timestamp must not find it
 	}
-	*entry = sample
-	return result, point
+	s.beginAt(d.to)
+}
+
+// sample is the general path's way to add a packet. It returns the number of packets that
+// were compared, and a position in this one. The short path does the same with streak.compare.
+func (pr *pair) sample(key rtp.Key, epoch uint32, a *arrival) (result comparison, packets, point int32) {
+	g, s := &pr.flow.geometry, &a.leg.streak.sampler
+	length := g.bytes(a.groups)
+	if !a.ordered || length < headBytes {
+		return notCompared, 0, 0
+	}
+	data := a.Data[:length]
+	s.turnTo(&pr.samples, key, epoch, a.leg.ID, a.from)
+	if a.to <= s.border && a.from != 0 && a.to != g.groups {
+		s.add(unsafe.Pointer(&data[0]))
+		s.to = a.to
+		return notCompared, 0, 0
+	}
+	d, kept := s.digestWith(a.from, a.to, data)
+	result = d.compareWith(kept)
+	s.end(&d, kept, result)
+	return result, d.packets, a.from + int32(s.deepAt(a.from, length)/int(g.groupBytes))
+}
+
+// compare ends a stretch on the short path, unless what it shows is a matter for the general one.
+func (s *streak) compare(to int32, data []byte, fresh bool) (taken bool) {
+	d, kept := s.sampler.digestWith(s.position, to, data)
+	result := d.compareWith(kept)
+	switch {
+	case result == sameCopy:
+		s.agreed += d.packets
+		s.agreedTo = to
+	case result == firstCopy && fresh:
+	case result == otherCopy && s.split:
+		s.differed++
+	default:
+		return false
+	}
+	s.sampler.end(&d, kept, result)
+	return true
 }

@@ -145,25 +145,12 @@ func (a *Assembler) TakeForetold(legs *rx.Table[*Leg], vlan uint16, frames []rx.
 
 		data := unsafe.Add(unsafe.Pointer(h), start)
 
-		// With two legs, a few of its bytes must be those of the other's copy. This is sampler.take.
+		// With two legs, a few of its bytes must be those of the other's copy.
 		if s.compares {
-			if point := s.sampler.point(from + s.lead); point+s.sampler.groups <= to {
-				entry := s.sampler.entry(point)
-				bytes := (*[sampleBytes]byte)(unsafe.Add(data, (point-from)*s.sampler.groupBytes))
-				sample := s.sampler.tag | uint64(binary.LittleEndian.Uint32(bytes[:]))
-				switch result := compare(*entry, sample); {
-				case result == sameCopy:
-					*entry = 0
-					s.agreed++
-					s.agreedTo = to
-				case result == firstCopy && fresh:
-					*entry = sample
-				case result == otherCopy && s.split:
-					*entry = 0
-					s.differed++
-				default:
-					return taken
-				}
+			if to <= s.sampler.border {
+				s.sampler.add(data)
+			} else if !s.compare(to, unsafe.Slice((*byte)(data), length), fresh) {
+				break
 			}
 			if fresh {
 				s.broughtTo = to

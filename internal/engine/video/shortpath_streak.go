@@ -51,11 +51,11 @@ type streak struct {
 	own      front
 
 	// With two legs: how packets are sampled, and what that has shown.
-	sampler             sampler
-	lead                int32
-	split               bool
-	agreed, differed    int32
-	agreedTo, broughtTo int32
+	broughtTo        int32
+	sampler          sampler // it outlasts the streak
+	split            bool
+	agreed, differed int32
+	agreedTo         int32
 
 	picture *picture
 	flow    *Flow
@@ -109,7 +109,7 @@ func (s *streak) begin(batch *pixels.Batch, source uint32) bool {
 	s.repeats = 0
 	s.compares = f.pair != nil
 	if s.compares {
-		s.sampler = f.pair.samples.sampler(p.Key, p.epoch, l.ID)
+		s.sampler.turnTo(&f.pair.samples, p.Key, p.epoch, l.ID, s.position)
 		s.split = f.pair.Difference != rtp.NoDifference
 		s.agreed, s.differed, s.broughtTo = 0, 0, 0
 	}
@@ -156,14 +156,13 @@ func (s *streak) recut(length uint32) bool {
 	const retransmitFlag = 1 << 14 // Intel's senders put it in a length
 	g, painter := &s.flow.geometry, &s.flow.painter
 	groups, whole := g.groupsIn(int(length))
-	if !whole || length == 0 || length >= retransmitFlag {
+	if !whole || length < headBytes || length >= retransmitFlag {
 		return false
 	}
 	s.cut.length = length
 	s.cut.groups = groups
 	s.cut.width = uint32(groups) * g.groupWidth
 	s.cut.lines = 0
-	s.lead = s.sampler.lead(groups)
 	if painter.seamless && painter.layout.IsV210() && groups%lineGroups == 0 && s.position%lineGroups == 0 {
 		s.cut.lines = uint32(groups) / lineGroups
 		s.grain = vmem.Address(s.picture.canvas.Lines(int(g.groups / lineGroups)))
@@ -207,6 +206,7 @@ func (s *streak) settleLeg() {
 	l.advanceRun(d.last, s.lastAt)
 	l.strange = false
 	if s.compares {
+		s.sampler.to = s.position
 		d.broughtTo = max(d.broughtTo, s.broughtTo)
 		f.pair.Differed += int64(s.differed)
 		if s.agreed > 0 {

@@ -136,8 +136,8 @@ func TestASwitchWithinAStretchIsFlagged(t *testing.T) {
 			a.groups = func() int { return 240 }
 			b := locked(a, 2)
 			right, wrong := a.shoot(3), b.shoot(3)
-			// The first packet is compared by itself, so it is lost.
-			mixed := losing(slices.Concat(right[:packets+cut], wrong[packets+cut:]), packets)
+			mixed := slices.Concat(right[:packets+cut], wrong[packets+cut:])
+			right = losing(right, packets) // a first packet would agree by itself
 			r.play(polledEvery(slices.Concat(onLeg(mixed, switched, 0), onLeg(right, 1-switched, 3*ms)), ms))
 			want(t, "the difference", r.finish().Split.Difference, rtp.OtherPayloads)
 			wantCameras(t, r.cameraAt(a, b), "a-[-ab]")

@@ -16,7 +16,6 @@ var (
 	spaceAroundSign = regexp.MustCompile(`\s*([=/])\s*`)
 	// A comma separates only before a key, so that 59,94 is refused and not read as 59.
 	separator        = regexp.MustCompile(`;|,\s*([A-Za-z])`)
-	label            = regexp.MustCompile(`^[A-Z0-9_.-]{1,32}$`)
 	samplingSpelling = strings.NewReplacer("YCBCR", "YCbCr", "ICTCP", "ICtCp")
 	// These keys decide where pixels go, so two values for one cannot be ignored.
 	geometryKeys = []string{"sampling", "depth", "width", "height", "exactframerate", "interlace", "segmented"}
@@ -35,8 +34,10 @@ func (s *section) parameters(payloadType string) (parameters, line, error) {
 		}
 		first = cmp.Or(first, l)
 		previous := ""
+		rest = spaceAroundSign.ReplaceAllString(rest, "$1")
+		rest = spacedStandard.ReplaceAllString(rest, "$1$2$3")
 		// A space also separates, so that a forgotten ";" cannot hide "interlace".
-		for pair := range strings.FieldsSeq(separator.ReplaceAllString(spaceAroundSign.ReplaceAllString(rest, "$1"), " $1")) {
+		for pair := range strings.FieldsSeq(separator.ReplaceAllString(rest, " $1")) {
 			key, value, _ := strings.Cut(pair, "=")
 			key, value = strings.ToLower(key), strings.Trim(value, `"`)
 			if strings.ContainsAny(pair[:1], "0123456789.,") && slices.Contains(geometryKeys, previous) {
@@ -93,19 +94,11 @@ func (s *section) format(payloadType string, options Options) (format st2110.For
 	if options.Rate != (st2110.Rate{}) && options.Rate != format.Rate {
 		warnings = append(warnings, fmt.Sprintf("the rate option (%s) is not used, because the SDP gives %s", options.Rate, format.Rate))
 	}
-	for _, field := range []struct {
-		key, fallback string
-		value         *string
-	}{{"colorimetry", "BT709", &format.Colorimetry}, {"tcs", "SDR", &format.Transfer}, {"range", "NARROW", &format.Range}} {
-		*field.value = strings.ToUpper(cmp.Or(params[field.key], field.fallback))
-		if !label.MatchString(*field.value) {
-			return format, nil, at.errorf("%s %s is not a name like %s", field.key, textfile.Excerpt(params[field.key]), field.fallback)
-		}
+	doubts, err := params.colour(&format)
+	if err != nil {
+		return format, nil, at.errorf("%w", err)
 	}
-	// RFC 4175 names the editions, and ST 2110 does not.
-	if format.Colorimetry == "BT709-2" || format.Colorimetry == "BT601-5" {
-		format.Colorimetry = format.Colorimetry[:5]
-	}
+	warnings = append(warnings, doubts...)
 	if _, err := format.Raster(); err != nil {
 		return format, nil, at.errorf("%w", err)
 	}

@@ -1,6 +1,7 @@
 package sdp
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -9,49 +10,74 @@ import (
 	"github.com/ingestd/ingestd/internal/textfile"
 )
 
-// legs returns a section's leg, or two where a=ssrc-group:DUP gives each source a copy.
-func (s *section) legs(payloadType uint8) ([]Leg, error) {
-	portText, count, _ := strings.Cut(strings.Fields(s.media.value)[1], "/")
+func (s *section) port() (uint16, error) {
+	text, count, _ := strings.Cut(strings.Fields(s.media.value)[1], "/")
 	if count != "" && count != "1" {
-		return nil, s.media.errorf("a range of ports: give one; %s", pairForm)
+		return 0, s.media.errorf("a range of ports: give one; %s", pairForm)
 	}
-	port, err := strconv.ParseUint(portText, 10, 16)
+	port, err := strconv.ParseUint(text, 10, 16)
 	if err != nil || port == 0 {
-		return nil, s.media.errorf("%s is not a UDP port from 1 to 65535", textfile.Excerpt(portText))
+		return 0, s.media.errorf("%s is not a UDP port from 1 to 65535", textfile.Excerpt(text))
+	}
+	return uint16(port), nil
+}
+
+// takeLegs adds a section's leg, or two where a=ssrc-group:DUP gives each address or source a copy.
+func (r *reading) takeLegs(s *section, payloadType uint8) error {
+	port, err := s.port()
+	if err != nil {
+		return err
 	}
 	offset, err := s.clockOffset()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	connections := s.find("c")
 	if len(connections) == 0 {
-		return nil, s.media.errorf("the video has no address: add a line like c=IN IP4 239.1.1.1/64")
+		return s.media.errorf("the video has no address: add a line like c=IN IP4 239.1.1.1/64")
 	}
 	duplicated := slices.ContainsFunc(s.find("a=ssrc-group"), func(l line) bool { return duplicateGroup(l) != nil })
-	if len(connections) > 1 && (!duplicated || len(connections) > 2) {
-		return nil, connections[1].errorf("a second c= line for one stream: keep one; %s", pairForm)
+	if len(connections) > 1 && (!duplicated || len(connections) > maxLegs) {
+		return connections[1].errorf("a second c= line for one stream: keep one; %s", pairForm)
 	}
-	var legs []Leg
+	bySource := duplicated && len(connections) == 1
 	for _, connection := range connections {
+		if why := s.whyNowhere(connection); why != "" {
+			r.miss(why)
+			continue
+		}
 		group, err := parseConnection(connection)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		sources, err := s.sources(group)
+		sources, err := s.sources(group, bySource)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		legs = append(legs, Leg{netip.AddrPortFrom(group, uint16(port)), sources, payloadType, offset})
-	}
-	if duplicated && len(legs) == 1 {
-		first, second := legs[0], legs[0]
-		if len(first.Sources) != 2 {
-			return nil, s.find("a=ssrc-group")[0].errorf("a=ssrc-group:DUP needs two sources in a=source-filter to tell its legs apart, and has %d; %s", len(first.Sources), pairForm)
+		leg := Leg{netip.AddrPortFrom(group, port), sources, payloadType, offset}
+		if bySource {
+			return r.takeEachSource(s, leg)
 		}
-		first.Sources, second.Sources = first.Sources[:1:1], first.Sources[1:]
-		legs = []Leg{first, second}
+		r.Legs = append(r.Legs, leg)
 	}
-	return legs, nil
+	return nil
+}
+
+func (r *reading) takeEachSource(s *section, both Leg) error {
+	group := s.find("a=ssrc-group")[0]
+	if len(both.Sources) != maxLegs {
+		return group.errorf("a=ssrc-group:DUP needs two sources in a=source-filter to tell its legs apart, and has %d; %s", len(both.Sources), pairForm)
+	}
+	for _, source := range both.Sources {
+		if source.IsUnspecified() {
+			r.miss(fmt.Sprintf("source 0.0.0.0 in the a=ssrc-group of line %d", group.number))
+			continue
+		}
+		leg := both
+		leg.Sources = []netip.Addr{source}
+		r.Legs = append(r.Legs, leg)
+	}
+	return nil
 }
 
 func parseConnection(l line) (netip.Addr, error) {
@@ -73,21 +99,19 @@ func parseAddress(l line, text string) (netip.Addr, error) {
 		return address, l.errorf("%s is not an IPv4 address like 239.1.1.1", textfile.Excerpt(text))
 	case !address.Is4():
 		return address, l.errorf("%s is an IPv6 address, and only IPv4 can be received", textfile.Excerpt(text))
-	case address.IsUnspecified():
-		return address, l.errorf("0.0.0.0 is no address: write the one that the stream uses")
 	}
 	return address, nil
 }
 
-// sources reads the a=source-filter lines that concern group.
-func (s *section) sources(group netip.Addr) ([]netip.Addr, error) {
+// sources reads the a=source-filter lines that concern group. 0.0.0.0 may stand only for a leg.
+func (s *section) sources(group netip.Addr, eachIsALeg bool) ([]netip.Addr, error) {
 	var sources []netip.Addr
 	for _, l := range s.find("a=source-filter") {
 		words := strings.Fields(l.value)
 		if len(words) < 5 {
 			return nil, l.errorf("write the filter like a=source-filter: incl IN IP4 GROUP SOURCE")
 		}
-		if !concerns(l, group) {
+		if !concerns(l, group.String()) {
 			continue
 		}
 		if !strings.EqualFold(words[0], "incl") {
@@ -97,6 +121,9 @@ func (s *section) sources(group netip.Addr) ([]netip.Addr, error) {
 			source, err := parseAddress(l, word)
 			if err != nil {
 				return nil, err
+			}
+			if source.IsUnspecified() && !eachIsALeg {
+				return nil, l.errorf("0.0.0.0 is no source: write the sender's own address")
 			}
 			if source.IsMulticast() {
 				return nil, l.errorf("the source %s is a multicast group: name the sender's own address; %s", source, pairForm)
@@ -116,9 +143,9 @@ func (s *section) sources(group netip.Addr) ([]netip.Addr, error) {
 	return sources, nil
 }
 
-func concerns(filter line, group netip.Addr) bool {
+func concerns(filter line, group string) bool {
 	destination, _, _ := strings.Cut(strings.Fields(filter.value)[3], "/")
-	return destination == "*" || destination == group.String()
+	return destination == "*" || destination == group
 }
 
 func (s *section) clockOffset() (uint32, error) {

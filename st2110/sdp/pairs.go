@@ -32,6 +32,61 @@ func (s *section) pairs(a, b *section) bool {
 	})
 }
 
+func (s *section) isGrouped() bool { return s.session.pairs(s, s) }
+
+// chooseVideo returns the first raw video that can be joined, among the other sections of its pair.
+func chooseVideo(media []*section) (members []*section) {
+	at := slices.IndexFunc(media, func(s *section) bool { return s.isRaw() && s.whyZeroed() == "" })
+	if at < 0 {
+		return nil
+	}
+	first := media[at]
+	for _, s := range media {
+		// A leg that is switched off may have lost its a=rtpmap.
+		if s == first || s.session.pairs(first, s) && (s.isRaw() || s.whyZeroed() != "" || s.whyInactive() != "") {
+			members = append(members, s)
+		}
+	}
+	// With one leg off, a sender may drop the group line too. The other leg is still the second.
+	if len(members) == 1 && at > 0 && media[at-1].isRaw() && !media[at-1].isGrouped() {
+		return media[at-1 : at+1]
+	}
+	return members
+}
+
+// absentLeg finds which leg of the video's a=group:DUP has no section at all, or returns 0.
+func absentLeg(video *section, media []*section) int {
+	for _, group := range video.session.lines["a=group"] {
+		mids := duplicateGroup(group)
+		if len(mids) != maxLegs || !video.isAmong(mids) {
+			continue
+		}
+		for i := range mids {
+			if !slices.ContainsFunc(media, func(s *section) bool { return s.isAmong(mids[i : i+1]) }) {
+				return i + 1
+			}
+		}
+	}
+	return 0
+}
+
+func (r *reading) warnOfLegs(media []*section) {
+	video := r.taken[0]
+	switch {
+	case len(r.Legs) == maxLegs && r.MissingLeg != 0:
+		r.MissingLeg = 0
+		r.warn(fmt.Sprintf("a third copy of the stream is switched off (%s)", r.whyMissing))
+	case r.MissingLeg != 0:
+		r.warn(fmt.Sprintf("leg %d is switched off (%s), so the flow has one leg and is unprotected", r.MissingLeg, r.whyMissing))
+		return
+	case len(r.Legs) == 1:
+		r.MissingLeg = absentLeg(video, media)
+	}
+	if doubt := doubtAboutLegs(r.Legs, video, media); doubt != "" {
+		r.warn(doubt + "; " + pairForm)
+	}
+}
+
 // doubtAboutLegs names any sign that the video is less protected than its author meant.
 func doubtAboutLegs(legs []Leg, video *section, media []*section) string {
 	const oneLeg = ", so the flow has one leg and is unprotected"
@@ -50,7 +105,7 @@ func doubtAboutLegs(legs []Leg, video *section, media []*section) string {
 		}
 	}
 	for _, filter := range video.lines["a=source-filter"] {
-		if !concerns(filter, first.Destination.Addr()) {
+		if !concerns(filter, first.Destination.Addr().String()) {
 			return fmt.Sprintf("the a=source-filter at line %d is for an address that the video has no c= line for", filter.number) + oneLeg
 		}
 	}

@@ -2,6 +2,7 @@ package sdp
 
 import (
 	"fmt"
+	"net/netip"
 	"os"
 	"slices"
 	"strings"
@@ -113,7 +114,7 @@ var forms = map[string]struct {
 	"own address wins":    {head + "c=IN IP4 233.252.0.77/1\n" + video, gives(hd + legA)},
 	"FFmpeg's heading":    {"SDP:\n" + single, gives(hd + legA)},
 	"block packing":       {edit(single, "2110GPM", "2110BPM; MAXUDP=8960; TROFF=638; PAR=1:1; SSN=ST2110-20: 2017;"), gives(hd + legA)},
-	"second payload type": {edit(single, "AVP 96", "AVP 97 96", rtpmap, "a=rtpmap:97 H264/90000\na=fmtp:97 width=2\n"+rtpmap), gives(hd + legA)},
+	"second payload type": {edit(single, "AVP 96", "AVP 97 96", rtpmap, "a=rtpmap:97 H264/90000\na=fmtp:97 width=2\n"+rtpmap), gives(hd+legA, "type 97, and only 96")},
 	"no filter":           {edit(single, filter, ""), gives(hd + " | 233.252.0.1:5004 [] 96")},
 	"wildcard filter":     {edit(single, "IP4 233.252.0.1 ", "IP4 * "), gives(hd + legA)},
 	"unicast":             {edit(single, filter, "", "233.252.0.1/64", "192.0.2.10"), gives(hd + " | 192.0.2.10:5004 [] 96")},
@@ -121,6 +122,24 @@ var forms = map[string]struct {
 	"sender's clock":      {edit(single, "direct=0", "sender"), gives(hd + legA)},
 	"no clock":            {edit(single, clock, ""), gives(hd+legA, "ts-refclk")},
 	"audio first":         {head + audio + video, gives(hd+legA, "L24 audio")},
+
+	"two raw formats":     {edit(single, "AVP 96", "AVP 96 97") + edit(rtpmap+fmtp, ":96", ":97", "=50", "=25"), gives(hd+legA, "type 97, and only 96")},
+	"unlisted format":     {dual + edit(rtpmap, "96", "98"), gives(hd+legA+legB, "type 98")},
+	"privacy":             {single + "a=privacy:protocol=RTP; mode=AES-128-CTR\n", gives(hd+legA, "a=privacy", "encrypted")},
+	"privacy in session":  {head + "a=privacy:protocol=RTP_KV\n" + video, gives(hd+legA, "encrypted")},
+	"privacy on leg 2":    {dual + "a=privacy:protocol=RTP\n", gives(hd+legA+legB, "encrypted")},
+	"privacy is off":      {single + "a=privacy:protocol=NULL; mode=NULL\n", gives(hd + legA)},
+	"HDCP on leg 2":       {dual + "a=hkep:9000 IN IP4 192.0.2.1\n", gives(hd+legA+legB, "HDCP")},
+	"SRTP keys":           {single + "a=crypto:1 AES_CM_128_HMAC_SHA1_80 inline:x\n", gives(hd+legA, "encrypted")},
+	"unknown colour":      {edit(single, "BT709", "P3"), gives(hd+legA, "colorimetry P3", "BT2020")},
+	"inactive":            {single + "a=inactive\n", gives(hd+legA, "line 12", "not sending")},
+	"both inactive":       {edit(dual, clock, clock+"a=inactive\n"), gives(hd+legA+legB, "not sending")},
+	"zeroed and inactive": {edit(dual, "233.252.0.1", "0.0.0.0") + "a=inactive\n", gives(hd+legB, "not sending", "unprotected")},
+	"both zeroed":         {edit(dual, "233.252.0.1", "0.0.0.0", "video 5006", "video 0"), refused("0.0.0.0 at line 7", "port 0", "enable the sender")},
+	"only source is zero": {edit(single, "192.0.2.1\n", "0.0.0.0\n"), refused("source 0.0.0.0")},
+	"zero among sources":  {edit(single, "192.0.2.1\n", "192.0.2.1 0.0.0.0\n"), refused("line 7", "0.0.0.0")},
+	"third leg is off":    {edit(dual, "red blue", "red blue green") + twin + "a=mid:green\na=inactive\n", gives(hd+legA+legB, "third copy")},
+	"legs spelled apart":  {edit(dual, twin, edit(twin, "BT709", "BT.709")), gives(hd + legA + legB)},
 
 	"decimal rate":     {edit(single, "=50", "=59.94"), gives("1920x1080p59.94 YCbCr-4:2:2 10-bit" + legA)},
 	"spaced fraction":  {edit(single, "=50", "=100 / 2"), gives(hd + legA)},
@@ -151,7 +170,7 @@ var forms = map[string]struct {
 	"group, one section":     {head + group + video + "a=mid:red\n", gives(hd+legA, dupForm, "unprotected")},
 	"group, one bare":        {head + group + video, gives(hd+legA, dupForm)},
 	"group with no members":  {head + "a=group:DUP\n" + video, gives(hd+legA, dupForm)},
-	"second leg is off":      {edit(dual, "video 5006", "video 0"), gives(hd+legA, dupForm, "port 0")},
+	"second leg is off":      {edit(dual, "video 5006", "video 0"), gives(hd+legA, "leg 2", "port 0 at line 14", "unprotected")},
 	"two sources, no group":  {edit(single, "192.0.2.1\n", "192.0.2.1 192.0.2.2\n"), gives(hd+" | 233.252.0.1:5004 [192.0.2.1 192.0.2.2] 96", dupForm)},
 	"filter for a twin":      {single + "a=source-filter: incl IN IP4 233.252.0.2 192.0.2.2\n", gives(hd+legA, dupForm)},
 	"two mids":               {single + "a=mid:red\na=mid:blue\n", gives(hd+legA, dupForm)},
@@ -219,9 +238,16 @@ func TestRateOptionOnlyFillsAGap(t *testing.T) {
 
 func TestColour(t *testing.T) {
 	for keys, want := range map[string][3]string{
-		"":                                       {"BT709", "SDR", "NARROW"},
-		"colorimetry=BT601-5;":                   {"BT601", "SDR", "NARROW"},
-		"colorimetry=bt2100; TCS=PQ; RANGE=full": {"BT2100", "PQ", "FULL"},
+		"":                      {"BT709", "SDR", "NARROW"},
+		"colorimetry=BT.2020;":  {"BT2020", "SDR", "NARROW"},
+		"colorimetry=BT.709-6;": {"BT709", "SDR", "NARROW"},
+		"colorimetry=bt_2100; TCS=BT.2100-LIN-PQ;": {"BT2100", "BT2100LINPQ", "NARROW"},
+		"colorimetry=ITU-R BT. 2020;":              {"BT2020", "SDR", "NARROW"},
+		"colorimetry=Rec.601; RANGE=FULL_PROTECT":  {"BT601", "SDR", "FULLPROTECT"},
+		"colorimetry=ST 2065-1; TCS=ST.428-1":      {"ST2065-1", "ST428-1", "NARROW"},
+		"colorimetry=SMPTE240M;":                   {"SMPTE240M", "SDR", "NARROW"},
+		"colorimetry=BT601-5;":                     {"BT601", "SDR", "NARROW"},
+		"colorimetry=bt2100; TCS=PQ; RANGE=full":   {"BT2100", "PQ", "FULL"},
 	} {
 		stream, err := Parse([]byte(edit(single, "colorimetry=BT709;", keys)), Options{})
 		testkit.Must(t, err)
@@ -289,7 +315,18 @@ func FuzzParse(f *testing.F) {
 		if _, err := stream.Format.Raster(); err != nil || len(stream.Legs) < 1 || len(stream.Legs) > 2 {
 			t.Fatalf("accepted %s: %v", summary(stream), err)
 		}
+		if stream.MissingLeg > 2 || stream.MissingLeg != 0 && len(stream.Legs) != 1 {
+			t.Fatalf("accepted %s with leg %d missing", summary(stream), stream.MissingLeg)
+		}
+		for _, warning := range stream.Warnings {
+			if textfile.Printable(warning) != warning {
+				t.Fatalf("the warning %q would act on a terminal", warning)
+			}
+		}
 		for _, leg := range stream.Legs {
+			if leg.Destination.Addr().IsUnspecified() || slices.ContainsFunc(leg.Sources, netip.Addr.IsUnspecified) {
+				t.Fatalf("accepted %s", summary(stream))
+			}
 			if !leg.Destination.Addr().Is4() || leg.Destination.Port() == 0 || leg.PayloadType > 127 || len(leg.Sources) > maxSources {
 				t.Fatalf("accepted %s", summary(stream))
 			}

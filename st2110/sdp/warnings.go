@@ -1,0 +1,63 @@
+package sdp
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ingestd/ingestd/internal/textfile"
+)
+
+// noPrivacy is how IPMX says that a sender which can encrypt does not.
+var noPrivacy = regexp.MustCompile(`(?i)\bprotocol\s*=\s*NULL\b`)
+
+// warnOfContent names what may make the packets differ from the video that was understood.
+func (r *reading) warnOfContent() {
+	if len(r.taken[0].find("a=ts-refclk")) == 0 {
+		r.warn("the clock is not stated (no a=ts-refclk), so the sender may not follow PTP")
+	}
+	for _, s := range r.taken {
+		if len(s.find("a=hkep")) > 0 {
+			r.warn("a=hkep says that the picture may be HDCP-encrypted; it is stored as it arrives")
+		}
+		if sign := s.signOfEncryption(); sign != "" {
+			r.warn(sign + " says that the stream is encrypted; it is stored as it arrives, so the picture will be noise: turn encryption off at the sender")
+		}
+		if others := s.otherPayloadTypes(); others != "" {
+			taken, _ := s.encoding()
+			r.warn(fmt.Sprintf("the video also offers payload type %s, and only %s is received: keep the one that the sender uses", others, taken))
+		}
+	}
+}
+
+func (s *section) signOfEncryption() string {
+	if slices.ContainsFunc(s.find("a=privacy"), func(l line) bool { return !noPrivacy.MatchString(l.value) }) {
+		return "a=privacy"
+	}
+	for _, kind := range []string{"a=crypto", "a=key-mgmt"} {
+		if len(s.find(kind)) > 0 {
+			return kind
+		}
+	}
+	return ""
+}
+
+// otherPayloadTypes lists those of the m= line and the a=rtpmap lines that are not received.
+func (s *section) otherPayloadTypes() string {
+	const mostNamed = 8
+	offered := strings.Fields(s.media.value)[3:]
+	for _, l := range s.lines["a=rtpmap"] {
+		number, _ := firstWord(l.value)
+		offered = append(offered, number)
+	}
+	taken, _ := s.encoding()
+	var others []string
+	for _, number := range offered {
+		name := strings.Trim(textfile.Excerpt(number), `"`)
+		if number != taken && len(others) < mostNamed && !slices.Contains(others, name) {
+			others = append(others, name)
+		}
+	}
+	return strings.Join(others, ", ")
+}

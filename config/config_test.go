@@ -153,7 +153,7 @@ var mistakes = map[string]string{
 	"ports: {name: a}\n":       "line 1: ports: it takes a list",
 	"```yaml\ndomain: /a\n```": "line 1: remove the Markdown fences",
 	"domain: /a\n\x01":         "line 2: a control character",
-	"&a {<<: *a}":              "line 1: the config is written as keys and values",
+	"&a {<<: *a}":              "line 1: this alias is inside its own anchor",
 
 	minimal + "domian: /a\n":                `line 8: unknown key "domian" in the config: did you mean "domain"?`,
 	minimal + "colour: red\n":               "its keys are cores, domain,",
@@ -178,7 +178,7 @@ var mistakes = map[string]string{
 	minimal + "    id: 7\n":                 `line 8: id: "7" is not a UUID`,
 	minimal + "    rate: fast\n":            `line 8: rate: "fast" is not a frame rate`,
 	minimal + "    ports: [blue]\n":         `line 8: ports: there is no port "blue"`,
-	minimal + "    ports: [red, red]\n":     `line 6: flow "cam1": it has 2 ports, but its SDP has 1`,
+	minimal + "    ports: [red,red,red]\n":  `line 6: flow "cam1": it has 3 ports`,
 	minimal + "  - name: cam2\n":            "line 8: a flow needs a name and an sdp file",
 	minimal + "  - {name: \"a\\nb\"}\n":     `line 8: name: "a\nb" cannot be a name`,
 	minimal + "  - {name: b, sdp: x.sdp}\n": "x.sdp: no such file",

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -42,7 +41,7 @@ func parseDocument(text string) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF) && root == nil:
 			return nil, errors.New("it is empty: a config needs domain, ports and flows")
 		case errors.Is(err, io.EOF):
-			return root, nil
+			return root, checkAliases(root)
 		case err != nil:
 			return nil, explainSyntax(err, text)
 		case len(document.Content) == 0 || isEmpty(document.Content[0]):
@@ -52,25 +51,6 @@ func parseDocument(text string) (*yaml.Node, error) {
 			root = document.Content[0]
 		}
 	}
-}
-
-// commonSlips are mistakes for which the YAML library names no line or no cause.
-var commonSlips = []struct {
-	pattern *regexp.Regexp
-	advice  string
-}{
-	{regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]`), "a control character: a config is plain text"},
-	{regexp.MustCompile("(?m)^```"), "remove the Markdown fences"},
-	{regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`), "indent with plain spaces, not tabs"},
-}
-
-func explainSyntax(err error, text string) error {
-	for _, slip := range commonSlips {
-		if at := slip.pattern.FindStringIndex(text); at != nil {
-			return fmt.Errorf("line %d: %s", 1+strings.Count(text[:at[0]], "\n"), slip.advice)
-		}
-	}
-	return fmt.Errorf("%s; check the YAML's indentation, colons and quotes", strings.TrimPrefix(err.Error(), "yaml: "))
 }
 
 func resolve(node *yaml.Node) *yaml.Node {
@@ -129,22 +109,18 @@ func mapping(node *yaml.Node, what string, readers map[string]reader) error {
 		if node.Kind != yaml.MappingNode || merges > maxMerges {
 			return errorAt(node, "%s is written as keys and values: %s", what, keyList(readers))
 		}
-		here := map[string]int{}
+		if err := checkKeys(node, what, readers); err != nil {
+			return err
+		}
 		for i := 0; i+1 < len(node.Content); i += 2 {
 			keyNode, value := node.Content[i], resolve(node.Content[i+1])
 			key := keyNode.Value
-			if line, twice := here[key]; twice {
-				return errorAt(keyNode, "%s is already set on line %d: keep one", textfile.Excerpt(key), line)
-			}
-			here[key] = keyNode.Line
 			switch read := readers[key]; {
 			case key == "<<" && value.Kind == yaml.SequenceNode:
 				queue = append(queue, value.Content...)
 			case key == "<<":
 				queue = append(queue, value)
 			case strings.HasPrefix(key, "x-") || done[key]:
-			case read == nil:
-				return errorAt(keyNode, "unknown key %s in %s: %s", textfile.Excerpt(key), what, suggest(key, readers))
 			default:
 				done[key] = true
 				if err := read(value); errors.As(err, &placedError{}) {
@@ -153,6 +129,23 @@ func mapping(node *yaml.Node, what string, readers map[string]reader) error {
 					return errorAt(keyNode, "%s: %w", key, err)
 				}
 			}
+		}
+	}
+	return nil
+}
+
+// checkKeys runs before any value is read: a key that is indented too little is also missed where it belongs.
+func checkKeys(node *yaml.Node, what string, readers map[string]reader) error {
+	lines := map[string]int{}
+	for i := 0; i < len(node.Content); i += 2 {
+		keyNode := node.Content[i]
+		key := keyNode.Value
+		if line, twice := lines[key]; twice {
+			return errorAt(keyNode, "%s is already set on line %d: keep one, or check the indentation", textfile.Excerpt(key), line)
+		}
+		lines[key] = keyNode.Line
+		if readers[key] == nil && key != "<<" && !strings.HasPrefix(key, "x-") {
+			return errorAt(keyNode, "unknown key %s in %s: %s", textfile.Excerpt(key), what, suggest(key, readers))
 		}
 	}
 	return nil
@@ -170,7 +163,7 @@ func suggest(key string, readers map[string]reader) string {
 		}
 	}
 	if best == "" {
-		return keyList(readers)
+		return "check its spelling and indentation; " + keyList(readers)
 	}
 	return fmt.Sprintf("did you mean %q?", best)
 }

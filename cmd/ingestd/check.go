@@ -82,4 +82,10 @@ func printCheckedConfig(out io.Writer, c check.Config) {
 	fmt.Fprintln(out)
 	say(out, "Rings: %s in %s.", mebibytes(c.RingBytes), c.Domain)
 	say(out, "Memseg lists: %d of %d, beside DPDK's own. One for each grain would need %d.", c.Memseg.Flows, c.Memseg.Limit, c.Memseg.PerGrain)
+	if len(c.Warnings) > 0 {
+		fmt.Fprintln(out)
+	}
+	for _, warning := range c.Warnings {
+		say(out, "warning: %s", warning)
+	}
 }

@@ -105,6 +105,38 @@ func TestCheck(t *testing.T) {
 	}
 }
 
+func TestCheckNamesWhatCannotWork(t *testing.T) {
+	d := newDesk(t)
+	d.configure("net_null0", 1, "")
+	d.holds(d.run("check ingestd.yaml --json"), "warnings.#=0")
+	d.configure("eth2", 1, "")
+	d.write("flow0.sdp", strings.ReplaceAll(d.read("flow0.sdp"), "233.252.0.1", "192.0.2.11"))
+	d.holds(d.run("check ingestd.yaml --json"), "warnings.#=2")
+	d.says(d.run("check ingestd.yaml"), "interface: eth2", "address: 192.0.2.11")
+}
+
+func TestReplayTakesTheLegThatIsLeft(t *testing.T) {
+	for name, c := range map[string]struct {
+		edit *strings.Replacer
+		left string
+	}{
+		"first zeroed":    {strings.NewReplacer("233.252.0.1", "0.0.0.0"), "233.252.0.2"},
+		"first inactive":  {strings.NewReplacer("a=mid:leg1", "a=inactive\na=mid:leg1"), "233.252.0.2"},
+		"second inactive": {strings.NewReplacer("a=mid:leg2", "a=inactive\na=mid:leg2"), "233.252.0.1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newDesk(t)
+			d.run("gen -o cam1.pcap --format 96x16p50 --pictures 6 --packet-size 240 --legs 2 --force")
+			d.write("cam1.sdp", strings.ReplaceAll(c.edit.Replace(d.read("cam1.sdp")), "BT709", "BT.2020"))
+			result := d.try(replayCam1 + " --json")
+			d.says(result.Stderr, "unprotected")
+			d.holds(result.Stdout, "flows.0.legs.#=1", "flows.0.legs.0.group="+c.left, "flows.0.grains.complete=6")
+			d.expectPictures(6)
+			d.holds(d.read(d.inDomain()[0]+"/flow_def.json"), "colorspace=BT2020")
+		})
+	}
+}
+
 func TestDemoNeedsNoRoot(t *testing.T) {
 	d := newDesk(t)
 	output := testkit.Run(t, d.asNobody("demo --duration 2s --json")...)

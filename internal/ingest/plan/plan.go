@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/grainpool"
@@ -95,10 +96,27 @@ func (f *Flow) fill(domain *grainpool.Domain, owner, hugepageDir string) (err er
 	for _, skipped := range f.Stream.Skipped {
 		f.Notes = append(f.Notes, "skipped "+skipped)
 	}
-	if video.Interlaced && format.Rate != (st2110.Rate{Num: 25, Den: 1}) && format.Rate != (st2110.Rate{Num: 30000, Den: 1001}) {
-		f.Notes = append(f.Notes, "MXL defines interlace only at 25 and 30000/1001 frames a second, so some applications may refuse this flow")
+	if doubt := doubtAboutInterlace(format); doubt != "" {
+		f.Notes = append(f.Notes, doubt)
 	}
 	return f.chooseGrains(domain)
+}
+
+// sdkInterlace has the frame rates at which the MXL SDK's parser of flow_def.json takes interlace.
+var sdkInterlace = []st2110.Rate{{Num: 25, Den: 1}, {Num: 30000, Den: 1001}}
+
+func doubtAboutInterlace(format st2110.Format) string {
+	if format.Scan != st2110.Interlaced || slices.Contains(sdkInterlace, format.Rate) {
+		return ""
+	}
+	doubt := fmt.Sprintf("the MXL SDK takes interlace only at 25 and 30000/1001 frames a second, and this flow has %s, "+
+		"so a stock replication target, or any application that gives flow_def.json to the SDK, will refuse it", format.Rate)
+	for _, frames := range sdkInterlace {
+		if format.Rate.Num*frames.Den == 2*frames.Num*format.Rate.Den {
+			return fmt.Sprintf("%s; if that is the field rate, write exactframerate=%s", doubt, strings.TrimSuffix(frames.String(), "/1"))
+		}
+	}
+	return doubt
 }
 
 func overlap(a, b sdp.Leg) bool {
@@ -114,12 +132,18 @@ func overlap(a, b sdp.Leg) bool {
 }
 
 func (f *Flow) chooseGrains(domain *grainpool.Domain) error {
-	rate, least := f.Spec.Video.GrainRate(), grainpool.MinGrains
-	if len(f.Stream.Legs) == 2 {
-		perGrain := rate.Den * 1e9
-		least = int((int64(f.MaxSkew)*rate.Num+perGrain-1)/perGrain) + 3
+	rate := f.Spec.Video.GrainRate()
+	perGrain := rate.Den * 1e9
+	forTwoLegs := int((int64(f.MaxSkew)*rate.Num+perGrain-1)/perGrain) + 3
+	least := grainpool.MinGrains
+	usual := domain.DefaultGrains(rate)
+	switch {
+	case len(f.Stream.Legs) == 2:
+		least = forTwoLegs
+	case f.Stream.MissingLeg != 0:
+		usual = max(usual, forTwoLegs) // so that readers keep the ring when a leg goes or comes back
 	}
-	f.Spec.Grains = cmp.Or(f.Grains, max(domain.DefaultGrains(rate), least))
+	f.Spec.Grains = cmp.Or(f.Grains, max(usual, least))
 	switch {
 	case f.Spec.Grains < least:
 		return fmt.Errorf("grains is %d, but two legs with max_skew %s need at least %d: raise grains, or lower max_skew", f.Grains, f.MaxSkew, least)

@@ -12,6 +12,7 @@ import (
 	"github.com/ingestd/ingestd/internal/test/testkit"
 	"github.com/ingestd/ingestd/internal/tools/sender"
 	"github.com/ingestd/ingestd/internal/usage"
+	"github.com/ingestd/ingestd/st2110"
 )
 
 // flow returns a flow with options written as "key=value".
@@ -87,6 +88,46 @@ func TestNotes(t *testing.T) {
 	if notes := plans[0].Notes; len(notes) != 3 || !slices.Equal(notes[:2], []string{"doubt", "skipped audio"}) || !strings.Contains(notes[2], "interlace") {
 		t.Errorf("%q", notes)
 	}
+}
+
+func TestInterlaceThatTheSDKRefusesIsWarnedOf(t *testing.T) {
+	for _, c := range []struct {
+		scan       st2110.Scan
+		rate, want string
+	}{
+		{st2110.Interlaced, "25", ""},
+		{st2110.Interlaced, "29.97", ""},
+		{st2110.Segmented, "24", ""},
+		{st2110.Interlaced, "30", "will refuse it"},
+		{st2110.Interlaced, "50", "exactframerate=25"},
+		{st2110.Interlaced, "59.94", "exactframerate=30000/1001"},
+	} {
+		f := flow(t, "1080p50", 1)
+		rate, err := st2110.ParseRate(c.rate)
+		testkit.Must(t, err)
+		f.Stream.Format.Scan = c.scan
+		f.Stream.Format.Rate = rate
+		plans, err := planIn(t, "", f)
+		testkit.Must(t, err)
+		if got := strings.Join(plans[0].Notes, "\n"); !strings.HasSuffix(got, c.want) || c.want == "" && got != "" {
+			t.Errorf("%s: got %q, want %q", f.Stream.Format, got, c.want)
+		}
+	}
+}
+
+func TestTheRingStaysWhenALegIsSwitchedOff(t *testing.T) {
+	one := flow(t, "1080p50", 1, "max_skew=150ms")
+	one.Stream.MissingLeg = 2
+	before, err := planIn(t, "", flow(t, "1080p50", 2, "max_skew=150ms"))
+	testkit.Must(t, err)
+	after, err := planIn(t, "", one)
+	testkit.Must(t, err)
+	if before[0].Spec != after[0].Spec {
+		t.Errorf("%+v became %+v", before[0].Spec, after[0].Spec)
+	}
+	one.Grains = 2
+	_, err = planIn(t, "", one)
+	testkit.Must(t, err)
 }
 
 func TestRefusalsAreTheUsersToCorrect(t *testing.T) {

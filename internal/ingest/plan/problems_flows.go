@@ -38,7 +38,7 @@ func receptions(c *config.Config) (all []reception) {
 func flowProblems(c *config.Config) (problems []Problem) {
 	all := receptions(c)
 	for i, r := range all {
-		problems = slices.Concat(problems, r.destinationProblems(c.Ports), r.sourceProblems(), r.clashes(all[:i]))
+		problems = slices.Concat(problems, r.destinationProblems(c.Ports), r.sourceProblems(c.Ports), r.clashes(all[:i]))
 	}
 	return slices.Compact(problems)
 }
@@ -75,10 +75,22 @@ func (r reception) destinationProblems(ports []config.Port) []Problem {
 	return nil // an interface has the kernel's addresses, which the config does not show
 }
 
-func (r reception) sourceProblems() []Problem {
-	if own := r.port.Address.Addr(); r.onWire() && !own.IsLoopback() && slices.Contains(r.Sources, own) {
+func (r reception) sourceProblems(ports []config.Port) []Problem {
+	own := r.port.Address
+	if !r.onWire() || !own.IsValid() || own.Addr().IsLoopback() {
+		return nil
+	}
+	if slices.Contains(r.Sources, own.Addr()) {
 		return problem("give the port an address that no other host has",
-			"port %q has the address %s, which is that of the sender of flow %q", r.port.Name, own, r.flow.Name)
+			"port %q has the address %s, which is that of the sender of flow %q", r.port.Name, own.Addr(), r.flow.Name)
+	}
+	if len(r.Sources) != 1 || own.IsSingleIP() || own.Contains(r.Sources[0]) || !r.Destination.Addr().IsMulticast() {
+		return nil
+	}
+	if near := slices.IndexFunc(ports, func(p config.Port) bool { return p.Address.Contains(r.Sources[0]) }); near >= 0 {
+		return problem("unless a router joins the two networks, correct the flow's ports",
+			"flow %q takes %s on port %q, but its sender, %s, is on the network of port %q",
+			r.flow.Name, r.Destination.Addr(), r.port.Name, r.Sources[0], ports[near].Name)
 	}
 	return nil
 }

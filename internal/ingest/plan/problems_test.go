@@ -55,6 +55,8 @@ func TestEachProblemIsNamedOnceWithItsFix(t *testing.T) {
 		"unicast to another port": {[]change{sentTo("192.0.2.10"), onBlue}, "correct the flow's ports", false},
 		"unicast to the kernel":   {changes: []change{sentTo("192.0.2.11"), onBlue}},
 		"unicast in a capture":    {changes: []change{sentTo("192.0.2.11"), device("net_pcap0,rx_pcap=in.pcap")}},
+		"the other network's leg": {[]change{onBlue, func(c *config.Config) { c.Ports[1].Address = netip.MustParsePrefix("198.51.100.10/24") }}, `on the network of port "red"`, false},
+		"a routed sender":         {changes: []change{address("203.0.113.10/24")}},
 		"232/8 with a source":     {changes: []change{sentTo("232.0.0.1")}},
 		"232/8 with none":         {[]change{sentTo("232.0.0.1"), anySource}, "a=source-filter", false},
 		"one stream twice":        {changes: []change{second("1080p50")}},

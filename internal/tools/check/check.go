@@ -65,6 +65,8 @@ type Config struct {
 		Flows    int `json:"flows"`
 		PerGrain int `json:"per_grain_would_need"`
 	} `json:"memseg"`
+	// Warnings name what cannot work, each with its fix.
+	Warnings []string `json:"warnings"`
 }
 
 // Port is a port and the video that it would carry.
@@ -120,6 +122,7 @@ func File(path string) (result Config, err error) {
 		return result, usage.Wrong(err)
 	}
 	result.Domain, result.Flows, result.Memseg.Limit, result.Memseg.Flows = c.Domain, []Flow{}, dpdk.MemsegLimit, len(plans)
+	result.Warnings = append([]string{}, plan.Warnings(c)...)
 	gbps := map[string]float64{}
 	for i := range plans {
 		flow := describe(&plans[i])

@@ -2,6 +2,8 @@
 package machine
 
 import (
+	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -51,7 +53,7 @@ func (d PCIDevice) GroupMates() (mates []PCIDevice) {
 
 // VFIONICs lists the addresses of the network devices that are bound to vfio-pci.
 func VFIONICs() []string {
-	const dir, networkClass = "/sys/bus/pci/drivers/vfio-pci/", "0x02"
+	const dir = "/sys/bus/pci/drivers/vfio-pci/"
 	return slices.DeleteFunc(names(dir), func(name string) bool { return !strings.HasPrefix(readText(dir+name+"/class"), networkClass) })
 }
 
@@ -60,6 +62,7 @@ type Interface struct {
 	Exists, Up bool
 	// Mbps and Node are -1 if unknown.
 	MTU, Mbps, Node int
+	Addresses       []netip.Addr
 }
 
 // ReadInterface describes the kernel NIC with a name.
@@ -69,7 +72,22 @@ func ReadInterface(name string) Interface {
 	return Interface{
 		Exists: state != "", Up: state == "up" || state == "unknown",
 		MTU: readNumber(dir+"/mtu", 0), Mbps: readNumber(dir+"/speed", -1), Node: readNumber(dir+"/device/numa_node", -1),
+		Addresses: addressesOf(name),
 	}
+}
+
+func addressesOf(name string) (addresses []netip.Addr) {
+	nic, err := net.InterfaceByName(name)
+	if err != nil {
+		return nil
+	}
+	list, _ := nic.Addrs() // one that has just gone has none
+	for _, address := range list {
+		if prefix, err := netip.ParsePrefix(address.String()); err == nil {
+			addresses = append(addresses, prefix.Addr())
+		}
+	}
+	return addresses
 }
 
 // NUMANodes counts the host's nodes.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 )
 
@@ -19,6 +20,16 @@ type PCIDevice struct {
 	// Mellanox is true for that vendor's devices, whatever their driver is now.
 	Mellanox bool
 	Node     int // -1 if unknown
+	// Vendor and Model are its PCI id.
+	Vendor, Model uint16
+	NotNIC        bool
+}
+
+const networkClass = "0x02"
+
+func readID(path string) uint16 {
+	id, _ := strconv.ParseUint(readText(path), 0, 16) // an absent device has none
+	return uint16(id)
 }
 
 func linkName(path string) string {
@@ -33,7 +44,10 @@ func linkName(path string) string {
 func PCI(address string) PCIDevice {
 	dir := filepath.Join("/sys/bus/pci/devices", address)
 	_, err := os.Stat(dir)
+	class := readText(dir + "/class")
 	return PCIDevice{
+		Vendor: readID(dir + "/vendor"), Model: readID(dir + "/device"),
+		NotNIC:  class != "" && !strings.HasPrefix(class, networkClass),
 		Address: address, Exists: err == nil,
 		Driver: linkName(dir + "/driver"), Group: linkName(dir + "/iommu_group"),
 		Mellanox: readText(dir+"/vendor") == "0x15b3",

@@ -32,3 +32,18 @@ func LockedMemory() Locked {
 		Unlimited: limit.Cur == unix.RLIM_INFINITY || Capable(unix.CAP_IPC_LOCK),
 	}
 }
+
+// Lack says that the limit is too low for what needs so many bytes, such as "the mbufs".
+func (l Locked) Lack(what string, need uint64) *Lack {
+	if l.Unlimited || need <= l.Limit {
+		return nil
+	}
+	return lack("raise it with ulimit -l unlimited, or with LimitMEMLOCK=infinity as ingestd's own unit does",
+		"%s lock up to %s, and the locked memory limit (RLIMIT_MEMLOCK) is %s", what, Size(need), Size(l.Limit))
+}
+
+// PacketFrames is how many frames an AF_PACKET port holds.
+const PacketFrames = 16384
+
+// PacketSocketBytes is what an AF_PACKET port locks: DPDK maps a ring for each direction.
+func PacketSocketBytes(frameRoom int) uint64 { return 2 * PacketFrames * uint64(frameRoom) }

@@ -77,7 +77,8 @@ func (r *reading) warnOfLegs(media []*section) {
 		r.MissingLeg = 0
 		r.warn(fmt.Sprintf("a third copy of the stream is switched off (%s)", r.whyMissing))
 	case r.MissingLeg != 0:
-		r.warn(fmt.Sprintf("leg %d is switched off (%s), so the flow has one leg and is unprotected", r.MissingLeg, r.whyMissing))
+		which := [...]string{1: "first", 2: "second"}[r.MissingLeg]
+		r.warn(fmt.Sprintf("the SDP's %s leg is switched off (%s), so the flow has one leg and is unprotected", which, r.whyMissing))
 		return
 	case len(r.Legs) == 1:
 		r.MissingLeg = absentLeg(video, media)

@@ -170,7 +170,7 @@ var forms = map[string]struct {
 	"group, one section":     {head + group + video + "a=mid:red\n", gives(hd+legA, dupForm, "unprotected")},
 	"group, one bare":        {head + group + video, gives(hd+legA, dupForm)},
 	"group with no members":  {head + "a=group:DUP\n" + video, gives(hd+legA, dupForm)},
-	"second leg is off":      {edit(dual, "video 5006", "video 0"), gives(hd+legA, "leg 2", "port 0 at line 14", "unprotected")},
+	"second leg is off":      {edit(dual, "video 5006", "video 0"), gives(hd+legA, "second leg", "port 0 at line 14", "unprotected")},
 	"two sources, no group":  {edit(single, "192.0.2.1\n", "192.0.2.1 192.0.2.2\n"), gives(hd+" | 233.252.0.1:5004 [192.0.2.1 192.0.2.2] 96", dupForm)},
 	"filter for a twin":      {single + "a=source-filter: incl IN IP4 233.252.0.2 192.0.2.2\n", gives(hd+legA, dupForm)},
 	"two mids":               {single + "a=mid:red\na=mid:blue\n", gives(hd+legA, dupForm)},

@@ -42,6 +42,15 @@ func (f *Flow) WhyNoPlacement() string {
 	return ""
 }
 
+// Doubts are the Notes, and an option that the flow itself rules out.
+func (f *Flow) Doubts() []string {
+	doubts := append([]string{}, f.Notes...)
+	if reason := f.WhyNoPlacement(); f.ZeroCopy && reason != "" {
+		doubts = append(doubts, "zero_copy is not possible, so the flow will take the direct path: "+reason)
+	}
+	return doubts
+}
+
 // BitRate is the bits of picture that one leg carries in a second.
 func (f *Flow) BitRate() float64 {
 	rate := f.Stream.Format.Rate

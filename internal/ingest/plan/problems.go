@@ -54,6 +54,11 @@ var (
 // maxXDPMTU is what fits in the one page that AF_XDP gives a frame.
 const maxXDPMTU = 3498
 
+// KnowsDevice reports whether a port's device is written in a form that DPDK takes.
+func KnowsDevice(port config.Port) bool {
+	return port.PCIAddress() != "" || dpdkDevice.MatchString(port.Device)
+}
+
 func deviceProblems(port config.Port) []Problem {
 	name, _, _ := strings.Cut(port.Device, ",")
 	switch {
@@ -63,7 +68,7 @@ func deviceProblems(port config.Port) []Problem {
 	case port.Driver == "af_xdp" && port.MTU > maxXDPMTU:
 		return problem("set driver: af_packet, or lower mtu",
 			"port %q has mtu %d, and AF_XDP takes at most %d", port.Name, port.MTU, maxXDPMTU)
-	case name == "" || port.PCIAddress() != "" || dpdkDevice.MatchString(name):
+	case name == "" || KnowsDevice(port):
 		return nil
 	case nearlyPCI.MatchString(name):
 		return fatal("write it as lspci -D does, like 0000:3b:00.0",

@@ -145,10 +145,7 @@ func describe(p *plan.Flow) Flow {
 		Name: p.Name, ID: p.Spec.ID.String(), Format: f.String(), Width: f.Width, Height: f.Height, Rate: f.Rate.String(),
 		Interlace: f.Scan == st2110.Interlaced, Segmented: f.Scan == st2110.Segmented, Sampling: f.Sampling, Depth: f.Depth,
 		Colorimetry: f.Colorimetry, Transfer: f.Transfer, Range: f.Range, Payload: p.Payload, Layout: string(p.Spec.Layout),
-		Grains: p.Spec.Grains, RingBytes: p.Spec.RingSize(), Gbps: p.BitRate() / 1e9, Warnings: append([]string{}, p.Notes...),
-	}
-	if reason := p.WhyNoPlacement(); p.ZeroCopy && reason != "" {
-		flow.Warnings = append(flow.Warnings, "zero_copy is not possible, so the flow will take the direct path: "+reason)
+		Grains: p.Spec.Grains, RingBytes: p.Spec.RingSize(), Gbps: p.BitRate() / 1e9, Warnings: p.Doubts(),
 	}
 	for i, l := range p.Stream.Legs {
 		flow.Legs = append(flow.Legs, Leg{l.Destination.Addr().String(), l.Destination.Port(), alarm.Sources(p, i), l.PayloadType, l.ClockOffset, p.Ports[i]})

@@ -4,22 +4,33 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/ingestd/ingestd/internal/ingest/plan"
+	"github.com/ingestd/ingestd/internal/machine"
 )
 
 func (p port) isPCI() bool { return p.pci.Address != "" }
 
+func (p port) isAbsent() bool { return p.isPCI() && !p.pci.Exists }
+
 func (p port) needsVFIO() bool { return p.pci.Exists && !p.pci.Mellanox }
 
+func (p port) lacks(stopsStart bool, lack *machine.Lack) []Finding {
+	return failIf(stopsStart, lack.Fix, "port %s: %s", p.Name, lack.Cause)
+}
+
 func (f *facts) iommu() []Finding {
+	const fix = "enable VT-d or AMD-Vi in the firmware, add intel_iommu=on iommu=pt to the kernel's command line, and reboot"
 	needed := f.configured && slices.ContainsFunc(f.ports, port.needsVFIO)
 	switch {
 	case f.groups > 0:
 		return ok("the IOMMU is on, with %d groups", f.groups)
+	case !needed && slices.ContainsFunc(f.ports, port.isAbsent):
+		return warn(fix, "the IOMMU is off, and the PCI device that was not found will need it, unless that is a Mellanox NIC")
 	case f.configured && !needed:
 		return ok("the IOMMU is off, and no port of this config needs it")
 	}
-	return failIf(needed, "enable VT-d or AMD-Vi in the firmware, add intel_iommu=on iommu=pt to the kernel's command line, and reboot",
-		"the IOMMU is off, and a NIC on vfio-pci needs it")
+	return failIf(needed, fix, "the IOMMU is off, and a NIC on vfio-pci needs it")
 }
 
 func (f *facts) iommuGroups() (findings []Finding) {
@@ -32,12 +43,8 @@ func (f *facts) iommuGroups() (findings []Finding) {
 }
 
 func (f *facts) iommuGroup(p port) []Finding {
-	for _, mate := range p.mates {
-		// VFIO takes a group only if no kernel driver could do DMA from within it.
-		if !slices.Contains([]string{"", "vfio-pci", "pci-stub", "pcieport"}, mate.Driver) {
-			return failIf(f.configured, fmt.Sprintf("run ingestd-bind vfio %s too, or move the NIC to a slot with a group of its own", mate.Address),
-				"port %s shares IOMMU group %s with %s, which the kernel's %s drives", p.Name, p.pci.Group, mate.Address, mate.Driver)
-		}
+	if lack := machine.GroupLack(p.pci, p.mates); lack != nil {
+		return p.lacks(f.configured, lack)
 	}
 	if p.pci.Driver == "vfio-pci" && p.groupErr != nil {
 		return failIf(f.configured, "run as root, or as the user ingestd, to whom 70-ingestd-vfio.rules gives the group",
@@ -51,13 +58,19 @@ func (f *facts) drivers() (findings []Finding) {
 		return warn("run ingestd-bind vfio ADDRESS; an mlx5 NIC keeps its kernel driver, and a port with interface: needs no binding", "no NIC is bound to vfio-pci")
 	}
 	for _, p := range f.ports {
+		// This comes beside any other fault, so that one run names all that must be installed and bound.
+		if p.driverLack != nil {
+			findings = append(findings, p.lacks(f.configured, p.driverLack)...)
+		}
 		switch {
 		case p.isPCI():
 			findings = append(findings, f.pciDriver(p)...)
 		case p.Interface != "":
 			findings = append(findings, f.kernelNIC(p)...)
-		default:
-			findings = append(findings, ok("port %s is a virtual device, which needs no driver", p.Name)...)
+		case p.captureErr != nil:
+			findings = append(findings, fail("correct rx_pcap; a relative path starts at the daemon's working directory", "port %s: %v", p.Name, p.captureErr)...)
+		case p.driverLack == nil && plan.KnowsDevice(p.Port):
+			findings = append(findings, ok("port %s is a virtual device, which needs no binding", p.Name)...)
 		}
 	}
 	return findings
@@ -73,7 +86,7 @@ func (f *facts) pciDriver(p port) []Finding {
 	case !p.pci.KeepsKernelDriver():
 		return ok("port %s: %s is bound to vfio-pci", p.Name, p.pci.Address)
 	case !f.mayReadInterfaces:
-		return warn(needsNetRaw, "port %s: %s needs CAP_NET_RAW, which this process lacks", p.Name, p.pci.Driver)
+		return warn(needsNetRaw, "port %s: %s needs CAP_NET_RAW and CAP_NET_ADMIN, and this process lacks one or both", p.Name, p.pci.Driver)
 	}
 	return ok("port %s: %s keeps its kernel driver, %s, as it should", p.Name, p.pci.Address, p.pci.Driver)
 }
@@ -89,7 +102,7 @@ func (f *facts) kernelNIC(p port) []Finding {
 	case p.nic.Mbps > 0 && p.bitRate > float64(p.nic.Mbps)*1e6:
 		return warn("move flows to another port", "port %s: its flows are %.1f Gb/s, and the link of %s is %.1f Gb/s", p.Name, p.bitRate/1e9, p.Interface, float64(p.nic.Mbps)/1e3)
 	case !f.mayReadInterfaces:
-		return warn(needsNetRaw, "port %s: reading %s needs CAP_NET_RAW, which this process lacks", p.Name, p.Interface)
+		return warn(needsNetRaw, "port %s: reading %s needs CAP_NET_RAW and CAP_NET_ADMIN, and this process lacks one or both", p.Name, p.Interface)
 	}
 	return ok("port %s: the kernel's %s is up", p.Name, p.Interface)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/netip"
 	"os"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/internal/machine"
 	"github.com/ingestd/ingestd/internal/test/testkit"
+	"github.com/ingestd/ingestd/st2110/sdp"
 )
 
 const (
@@ -27,24 +29,31 @@ func sound() *facts {
 		configured: true, config: &config.Config{Domain: "/dev/shm/mxl"},
 		ports: []port{
 			{
-				Port: config.Port{Name: "red", Device: address}, node: 1,
-				pci:   machine.PCIDevice{Address: address, Exists: true, Driver: "vfio-pci", Group: "7"},
-				mates: []machine.PCIDevice{{Address: "0000:3a:00.0", Driver: "pcieport"}},
+				Port: config.Port{Name: "red", Device: address}, node: 1, mbufs: gib / 16,
+				nodePages: machine.NodePages{Node: 1, Known: true, Free: gib},
+				pci:       machine.PCIDevice{Address: address, Exists: true, Driver: "vfio-pci", Group: "7"},
+				mates:     []machine.PCIDevice{{Address: "0000:3a:00.0", Driver: "pcieport"}},
 			},
-			{Port: config.Port{Name: "blue", Interface: "eth2"}, nic: machine.Interface{Exists: true, Up: true, MTU: 1500, Mbps: 10000}, node: 1, bitRate: 9e9},
+			{Port: config.Port{Name: "blue", Interface: "eth2"}, nic: machine.Interface{Exists: true, Up: true, MTU: 1500, Mbps: 10000}, node: 1, bitRate: 9e9, frameRoom: 2048},
 		},
 		cores: []core{{cpu: 2, node: 1, isolated: true, siblings: "2,34"}, {cpu: 3, node: 1, isolated: true, siblings: "3,35"}},
 		flows: 16, grains: 128, rings: gib, newRings: gib, mbufs: gib / 4, groups: 40, nodes: 2, mayReadInterfaces: true,
 		locked: machine.Locked{Limit: 2 * gib}, memory: 8 * gib, reservedHuge: gib, hugetlbFree: gib, blockFree: 2 * gib, tmpfsHuge: true,
-		domainDir: machine.Directory{Path: "/dev/shm", IsDir: true, Writable: true, Tmpfs: true, Free: 4 * gib, Limited: true},
-		hugeDir:   machine.Directory{Path: "/huge", IsDir: true, Writable: true, Hugetlbfs: true, BlockSize: hugePage},
-		clock:     machine.Clock{TAIOffset: 37 * time.Second, Synchronised: true}, kernel: "avx2",
+		domainDir:  machine.Directory{Path: "/dev/shm", IsDir: true, Writable: true, Tmpfs: true, Free: 4 * gib, Limited: true},
+		runtimeDir: machine.Directory{Path: "/run", IsDir: true, Writable: true},
+		hugeDir:    machine.Directory{Path: "/huge", IsDir: true, Writable: true, Hugetlbfs: true, BlockSize: hugePage},
+		clock:      machine.Clock{TAIOffset: 37 * time.Second, Synchronised: true}, kernel: "avx2",
 	}
 }
 
 func TestEachFaultGivesOneFindingWithItsFix(t *testing.T) {
 	mellanox := func(driver string) func(*facts) {
 		return func(f *facts) { f.groups, f.ports[0].pci.Mellanox, f.ports[0].pci.Driver = 0, true, driver }
+	}
+	unicast := func(f *facts, to string) {
+		f.ports[1].nic.Addresses = []netip.Addr{netip.MustParseAddr("192.0.2.10")}
+		stream := &sdp.Stream{Legs: []sdp.Leg{{Destination: netip.MustParseAddrPort(to + ":5004")}}}
+		f.config.Flows = []config.Flow{{Stream: stream, Ports: []string{"blue"}}}
 	}
 	for name, c := range map[string]struct {
 		spoil func(*facts)
@@ -56,18 +65,37 @@ func TestEachFaultGivesOneFindingWithItsFix(t *testing.T) {
 		"no IOMMU, no config":   {func(f *facts) { f.groups, f.configured, f.locked.Unlimited = 0, false, true }, "iommu warn intel_iommu=on"},
 		"no IOMMU, none needed": {func(f *facts) { f.groups, f.ports = 0, f.ports[1:] }, ""},
 		"shared group":          {func(f *facts) { f.ports[0].mates[0].Driver = "ice" }, "iommu_group fail ingestd-bind vfio 0000:3a:00.0"},
-		"closed group":          {func(f *facts) { f.ports[0].groupErr = fs.ErrPermission }, "iommu_group fail /dev/vfio/7"},
-		"kernel driver":         {func(f *facts) { f.ports[0].pci.Driver = "ice" }, "driver fail ingestd-bind vfio " + address},
-		"uio":                   {func(f *facts) { f.ports[0].pci.Driver = "igb_uio" }, "driver fail physical addresses"},
-		"no device":             {func(f *facts) { f.ports[0].pci = machine.PCIDevice{Address: address} }, "driver fail lspci"},
-		"mlx5":                  {mellanox("mlx5_core"), ""},
-		"mlx5 on vfio-pci":      {mellanox("vfio-pci"), "driver fail ingestd-bind kernel " + address},
-		"no interface":          {func(f *facts) { f.ports[1].nic.Exists = false }, "driver fail no interface eth2"},
-		"interface down":        {func(f *facts) { f.ports[1].nic.Up = false }, "driver warn ip link set eth2 up"},
-		"MTU":                   {func(f *facts) { f.ports[1].MTU = 9000 }, "driver fail mtu 9000"},
-		"slow link":             {func(f *facts) { f.ports[1].bitRate = 11e9 }, "driver warn 11.0 Gb/s"},
-		"no capability":         {func(f *facts) { f.mayReadInterfaces = false }, "driver warn CAP_NET_RAW"},
-		"locked memory":         {func(f *facts) { f.locked.Limit = gib }, "locked_memory warn 1280.0 MiB"},
+		"crowded group": {func(f *facts) {
+			f.ports[0].mates = []machine.PCIDevice{{Address: "a.1", Driver: "i40e"}, {Address: "a.2", Driver: "vfio-pci"}, {Address: "a.3", Driver: "i40e"}}
+		}, "iommu_group fail vfio a.1 && ingestd-bind vfio a.3"},
+		"a disk in the group":   {func(f *facts) { f.ports[0].mates[0] = machine.PCIDevice{Address: "a", Driver: "nvme", NotNIC: true} }, "iommu_group fail a (nvme)move the NIC"},
+		"no package":            {func(f *facts) { f.ports[0].driverLack = &machine.Lack{Cause: "no ice", Fix: "install"} }, "driver fail red: no ice"},
+		"no pages on its node":  {func(f *facts) { f.ports[0].nodePages.Free = 0 }, "hugepages fail echo 32 > /sys/devices/system/node/node1/"},
+		"few pages on its node": {func(f *facts) { f.ports[0].nodePages.Free = gib / 32 }, "hugepages warn node 1"},
+		"our own pages":         {func(f *facts) { f.ports[0].nodePages.Free, f.running = 0, true }, "hugepages warn node 1"},
+		"unknown node":          {func(f *facts) { f.ports[0].nodePages = machine.NodePages{} }, ""},
+		"AF_PACKET locks": {func(f *facts) {
+			f.ports, f.locked.Limit = f.ports[1:], 64<<10
+			f.ports[0].Driver = "af_packet"
+		}, "locked_memory warn 64 MiB, and the locked memory limit (RLIMIT_MEMLOCK) is 64 KiB"},
+		"kernel NIC as device":   {func(f *facts) { f.config.Ports = []config.Port{{Device: "eth2"}} }, "config fail interface: eth2"},
+		"doubtful SDP":           {func(f *facts) { f.notes = []note{{"cam", "cam.sdp", "encrypted"}} }, "config warn encrypted"},
+		"unicast to the kernel":  {func(f *facts) { unicast(f, "192.0.2.10") }, ""},
+		"unicast elsewhere":      {func(f *facts) { unicast(f, "192.0.2.11") }, "config warn no address of eth2"},
+		"closed runtime_dir":     {func(f *facts) { f.config.RuntimeDir, f.runtimeDir.Writable = "/run", false }, "runtime_dir fail cannot write"},
+		"the unit's runtime_dir": {func(f *facts) { f.runtimeDir.Writable = false }, "runtime_dir warn unit"},
+		"closed group":           {func(f *facts) { f.ports[0].groupErr = fs.ErrPermission }, "iommu_group fail /dev/vfio/7"},
+		"kernel driver":          {func(f *facts) { f.ports[0].pci.Driver = "ice" }, "driver fail ingestd-bind vfio " + address},
+		"uio":                    {func(f *facts) { f.ports[0].pci.Driver = "igb_uio" }, "driver fail physical addresses"},
+		"no device":              {func(f *facts) { f.ports[0].pci = machine.PCIDevice{Address: address} }, "driver fail lspci"},
+		"mlx5":                   {mellanox("mlx5_core"), ""},
+		"mlx5 on vfio-pci":       {mellanox("vfio-pci"), "driver fail ingestd-bind kernel " + address},
+		"no interface":           {func(f *facts) { f.ports[1].nic.Exists = false }, "driver fail no interface eth2"},
+		"interface down":         {func(f *facts) { f.ports[1].nic.Up = false }, "driver warn ip link set eth2 up"},
+		"MTU":                    {func(f *facts) { f.ports[1].MTU = 9000 }, "driver fail mtu 9000"},
+		"slow link":              {func(f *facts) { f.ports[1].bitRate = 11e9 }, "driver warn 11.0 Gb/s"},
+		"no capability":          {func(f *facts) { f.mayReadInterfaces = false }, "driver warn CAP_NET_RAW"},
+		"locked memory":          {func(f *facts) { f.locked.Limit = gib }, "locked_memory warn 1344 MiB"},
 		"locked memory, RDMA": {func(f *facts) {
 			f.ports, f.locked.Limit, f.config.Flows = []port{{node: -1}}, gib, []config.Flow{{Replicate: []config.Replica{{Provider: "verbs"}}}}
 		}, "locked_memory warn ulimit"},
@@ -107,15 +135,28 @@ func TestEachFaultGivesOneFindingWithItsFix(t *testing.T) {
 	}
 }
 
+func TestAnAbsentDeviceDoesNotExcuseTheIOMMU(t *testing.T) {
+	f := sound()
+	f.groups = 0
+	f.ports[0].pci = machine.PCIDevice{Address: address}
+	if got := f.iommu(); got[0].Level != Warn || !strings.Contains(got[0].Fix, "intel_iommu=on") {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestTheCommandOnThisHost(t *testing.T) {
 	dir, ingestd := testkit.Domain(t), testkit.Binary(t)
 	testkit.Run(t, "cp", testkit.Root()+"/deploy/examples/cam1.sdp", dir)
 	testkit.Write(t, dir, "file", "")
 	const usual = "ports: [{name: red, device: net_null0}]\ndomain: mxl"
 	for settings, want := range map[string][]string{
-		usual:                       nil,
-		usual + "\ncores: [1023]":   {"cores"},
-		usual + "\nhugepage_dir: .": {"hugepages"},
+		usual:                             nil,
+		usual + "\nruntime_dir: file/run": {"runtime_dir"},
+		strings.Replace(usual, "net_null0", "eth2", 1):                                                {"config"},
+		strings.Replace(usual, "net_null0", "net_nul0", 1):                                            {"driver"},
+		strings.Replace(usual, "net_null0", "'net_pcap0,rx_pcap=absent'", 1):                          {"driver"},
+		usual + "\ncores: [1023]":                                                                     {"cores"},
+		usual + "\nhugepage_dir: .":                                                                   {"hugepages"},
 		strings.Replace(usual, "mxl", "file/mxl", 1):                                                  {"domain"},
 		"ports: [{name: red, device: 'ffff:ff:1f.7'}, {name: blue, interface: absent0}]\ndomain: mxl": {"driver", "driver"},
 	} {

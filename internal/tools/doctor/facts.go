@@ -2,7 +2,9 @@ package doctor
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/ingestd/ingestd/internal/ingest/plan"
 	"github.com/ingestd/ingestd/internal/machine"
 	"github.com/ingestd/ingestd/internal/machine/cpus"
+	"github.com/ingestd/ingestd/internal/status"
 	"github.com/ingestd/ingestd/internal/usage"
 )
 
@@ -25,6 +28,9 @@ type facts struct {
 	config     *config.Config
 	ports      []port
 	cores      []core
+	notes      []note
+	// running is true if a daemon holds the config's runtime directory.
+	running bool
 
 	flows, grains int
 	// rings is the size of all rings, newRings of those that the domain does not hold yet,
@@ -39,6 +45,7 @@ type facts struct {
 	hugetlbFree, blockFree uint64 // in 2 MiB pages: set aside, and in ordinary free memory
 	tmpfsHuge              bool
 	domainDir, hugeDir     machine.Directory
+	runtimeDir             machine.Directory
 	clock                  machine.Clock
 	clockErr               error
 	kernel                 string
@@ -53,6 +60,20 @@ type port struct {
 	nic      machine.Interface
 	node     int
 	bitRate  float64
+	// driverLack is what DPDK lacks for the port, and captureErr why its rx_pcap cannot be read.
+	driverLack *machine.Lack
+	captureErr error
+	nodePages  machine.NodePages
+	// mbufs is the size of the port's own, and frameRoom that of one frame.
+	mbufs     uint64
+	frameRoom int
+}
+
+// note is one of a flow's warnings.
+type note struct{ flow, sdp, text string }
+
+func (f *facts) port(name string) *port {
+	return &f.ports[slices.IndexFunc(f.ports, func(p port) bool { return p.Name == name })]
 }
 
 type core struct {
@@ -65,8 +86,9 @@ type core struct {
 func gather(configPath string) (*facts, error) {
 	f := &facts{
 		configured: configPath != "", config: &config.Config{Domain: usualDomain},
-		groups: machine.IOMMUGroups(), nodes: machine.NUMANodes(), mayReadInterfaces: machine.Capable(unix.CAP_NET_RAW),
-		locked: machine.LockedMemory(), memory: machine.AvailableMemory(), reservedHuge: machine.FreeHugepages(),
+		groups: machine.IOMMUGroups(), nodes: machine.NUMANodes(),
+		mayReadInterfaces: machine.Capable(unix.CAP_NET_RAW) && machine.Capable(unix.CAP_NET_ADMIN),
+		locked:            machine.LockedMemory(), memory: machine.AvailableMemory(), reservedHuge: machine.FreeHugepages(),
 		hugetlbFree: uint64(max(machine.FreeHugetlbPages(), 0)) * hugePage, blockFree: uint64(machine.FreeHugeBlocks()) * hugePage,
 		tmpfsHuge: machine.TmpfsHugepages(), kernel: pixels.Kernels()[0].Name,
 	}
@@ -76,6 +98,8 @@ func gather(configPath string) (*facts, error) {
 		if f.config, err = config.Load(configPath); err != nil {
 			return nil, usage.Wrong(err)
 		}
+		f.runtimeDir = machine.ReadDirectory(f.config.RuntimeDir)
+		f.running = status.Running(f.config.RuntimeDir) == nil
 	} else {
 		for _, address := range machine.VFIONICs() {
 			f.config.Ports = append(f.config.Ports, config.Port{Name: address, Device: address})
@@ -93,18 +117,45 @@ func gather(configPath string) (*facts, error) {
 
 func (f *facts) gatherPorts() {
 	f.mbufs = 128 << 20 // DPDK's own needs
+	installed := dpdk.Installation(f.config.EALArgs)
 	for _, settings := range f.config.Ports {
 		p := port{Port: settings, node: -1}
-		if address := p.PCIAddress(); address != "" {
+		switch address := p.PCIAddress(); {
+		case address != "":
 			p.pci = machine.PCI(address)
-			p.mates, p.node, p.groupErr = p.pci.GroupMates(), p.pci.Node, unix.Access("/dev/vfio/"+p.pci.Group, unix.R_OK|unix.W_OK)
-		} else if p.Interface != "" {
+			p.mates = p.pci.GroupMates()
+			p.groupErr = unix.Access("/dev/vfio/"+p.pci.Group, unix.R_OK|unix.W_OK)
+			p.node = p.pci.Node
+			p.nodePages = machine.ReadNodePages(p.node)
+			p.driverLack = installed.PCILack(p.pci, p.Device)
+		case p.Interface != "":
 			p.nic = machine.ReadInterface(p.Interface)
 			p.node = p.nic.Node
+			p.driverLack = installed.InterfaceLack(p.Driver)
+		default:
+			p.driverLack = installed.VirtualLack(p.Device)
+			p.captureErr = checkCapture(p.Device)
 		}
+		const largestFromKernel = 9216
+		cores := len(f.config.Cores)
+		options := dpdk.PortOptions{MTU: cmp.Or(p.MTU, min(p.nic.MTU, largestFromKernel)), Queues: cores, Cores: cores}
+		p.mbufs = uint64(options.MemoryMiB()) << 20
+		p.frameRoom = options.FrameRoom()
+		f.mbufs += p.mbufs
 		f.ports = append(f.ports, p)
-		f.mbufs += uint64(dpdk.PortOptions{MTU: cmp.Or(p.MTU, p.nic.MTU), Queues: len(f.config.Cores), Cores: len(f.config.Cores)}.MemoryMiB()) << 20
 	}
+}
+
+// checkCapture does not open the file, which may be a pipe.
+func checkCapture(device string) error {
+	for argument := range strings.SplitSeq(device, ",") {
+		if path, named := strings.CutPrefix(argument, "rx_pcap="); named {
+			if err := unix.Access(path, unix.R_OK); err != nil {
+				return fmt.Errorf("cannot read the capture %s: %w", path, err)
+			}
+		}
+	}
+	return nil
 }
 
 func (f *facts) gatherCores() error {
@@ -145,7 +196,10 @@ func (f *facts) gatherFlows() error {
 			}
 		}
 		for _, name := range p.Ports {
-			f.ports[slices.IndexFunc(f.ports, func(p port) bool { return p.Name == name })].bitRate += p.BitRate()
+			f.port(name).bitRate += p.BitRate()
+		}
+		for _, text := range p.Doubts() {
+			f.notes = append(f.notes, note{p.Name, p.SDP, text})
 		}
 	}
 	return err

@@ -3,9 +3,11 @@ package doctor
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/internal/dpdk"
+	"github.com/ingestd/ingestd/internal/machine"
 )
 
 const hugePage = 2 << 20
@@ -20,22 +22,46 @@ func usesRDMA(flow config.Flow) bool {
 	return slices.ContainsFunc(flow.Replicate, func(r config.Replica) bool { return r.Provider != "tcp" })
 }
 
+// locking says what the config locks in memory, and how many bytes that is at most.
+func (f *facts) locking() (what []string, need uint64) {
+	pinsRings := f.hasPCI() || slices.ContainsFunc(f.config.Flows, usesRDMA)
+	if pinsRings {
+		what = append(what, "the rings and mbufs")
+		need = f.rings + f.mbufs
+	}
+	var sockets uint64
+	for _, p := range f.ports {
+		switch {
+		case p.Interface == "":
+		case p.Driver == "af_xdp":
+			sockets += p.mbufs
+		case p.Driver == "af_packet":
+			sockets += machine.PacketSocketBytes(p.frameRoom)
+		default:
+			sockets += max(p.mbufs, machine.PacketSocketBytes(p.frameRoom))
+		}
+	}
+	if sockets > 0 {
+		what = append(what, "the sockets' buffers")
+	}
+	return what, need + sockets
+}
+
 // lockedMemory only warns, because the daemon's unit has a limit of its own.
 func (f *facts) lockedMemory() []Finding {
-	const fix = "run ulimit -l unlimited before ingestd; its unit has LimitMEMLOCK=infinity already"
-	pins := f.hasPCI() || slices.ContainsFunc(f.config.Flows, usesRDMA) ||
-		slices.ContainsFunc(f.ports, func(p port) bool { return p.Interface != "" && p.Driver != "af_packet" })
-	switch need := f.rings + f.mbufs; {
+	what, need := f.locking()
+	switch lack := f.locked.Lack(strings.Join(what, " and "), need); {
 	case f.locked.Unlimited:
 		return ok("locked memory has no limit")
 	case !f.configured:
-		return warn(fix, "this process may lock %s, and a NIC's port pins every ring and mbuf", size(f.locked.Limit))
-	case !pins:
+		return warn("run ulimit -l unlimited before ingestd; its unit has LimitMEMLOCK=infinity already",
+			"this process may lock %s, and a NIC's port pins every ring and mbuf", machine.Size(f.locked.Limit))
+	case need == 0:
 		return ok("this config pins no memory")
-	case need > f.locked.Limit:
-		return warn(fix, "this process may lock %s, and the rings and mbufs pin up to %s", size(f.locked.Limit), size(need))
+	case lack != nil:
+		return warn(lack.Fix, "%s", lack.Cause)
 	}
-	return ok("this process may lock %s, which is enough", size(f.locked.Limit))
+	return ok("this process may lock %s, which is enough for %s", machine.Size(f.locked.Limit), machine.Size(need))
 }
 
 func (f *facts) hugepages() []Finding {
@@ -50,7 +76,31 @@ func (f *facts) hugepages() []Finding {
 		return append(findings, warn(fmt.Sprintf("raise vm.nr_hugepages by %d, unless a running ingestd holds them already", pages(f.mbufs-f.reservedHuge)),
 			"the mbufs want %s of hugepages and %s are free, so they get small pages, on any NUMA node", size(f.mbufs), size(f.reservedHuge))...)
 	}
-	return append(findings, ok("the mbufs get hugepages: %s are free", size(f.reservedHuge))...)
+	return append(findings, f.hugepagesByNode()...)
+}
+
+// hugepagesByNode is for a host whose free hugepages are enough in all, so that DPDK will use them.
+func (f *facts) hugepagesByNode() (findings []Finding) {
+	for i, p := range f.ports {
+		sameNode := func(other port) bool { return other.isPCI() && other.node == p.node }
+		if !p.isPCI() || slices.ContainsFunc(f.ports[:i], sameNode) {
+			continue
+		}
+		var need uint64
+		for _, other := range f.ports {
+			if sameNode(other) {
+				need += other.mbufs
+			}
+		}
+		if lack := p.nodePages.Lack(p.pci.Address, need); lack != nil {
+			// A running daemon gives its pages back before it starts again.
+			findings = append(findings, p.lacks(f.configured && !f.running && !p.nodePages.HoldsQueues(), lack)...)
+		}
+	}
+	if findings == nil {
+		return ok("the mbufs get hugepages: %s are free", size(f.reservedHuge))
+	}
+	return findings
 }
 
 func (f *facts) ringsOnTmpfs() []Finding {

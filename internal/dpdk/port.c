@@ -79,6 +79,13 @@ int ing_link_up(uint16_t port) {
 	return rte_eth_link_get_nowait(port, &link) == 0 && link.link_status;
 }
 
+uint32_t ing_link_megabits(uint16_t port) {
+	struct rte_eth_link link;
+	if (rte_eth_link_get_nowait(port, &link) || link.link_speed == RTE_ETH_SPEED_NUM_UNKNOWN)
+		return 0;
+	return link.link_speed;
+}
+
 int ing_has_rules(uint16_t port) {
 	struct rte_flow_error error;
 	return rte_flow_flush(port, &error) == 0;

@@ -210,6 +210,14 @@ func (p *Port) Halt() error {
 // LinkUp reports the state of the link.
 func (p *Port) LinkUp() bool { return p.started && C.ing_link_up(p.id) != 0 }
 
+// LinkBitsPerSecond is the link's speed, or 0 if that is unknown.
+func (p *Port) LinkBitsPerSecond() float64 {
+	if !p.started || p.isSoftware() || p.traits().inventsSpeed {
+		return 0
+	}
+	return float64(C.ing_link_megabits(p.id)) * 1e6
+}
+
 // Missed is the frames that the device dropped for want of descriptors or mbufs,
 // and Errors those that it found damaged.
 func (p *Port) Missed() (missed, damaged uint64) {

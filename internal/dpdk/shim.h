@@ -76,6 +76,7 @@ int ing_sort_placed(struct ing_plan *plan, struct rte_mbuf *m, struct ing_frame 
 int ing_configure(uint16_t port, uint16_t queues, uint16_t mtu);
 int ing_start(uint16_t port);
 int ing_link_up(uint16_t port);
+uint32_t ing_link_megabits(uint16_t port);
 int ing_has_rules(uint16_t port);
 int ing_steer(uint16_t port, uint32_t address, uint16_t udp_port, uint16_t queue, struct rte_flow **out);
 

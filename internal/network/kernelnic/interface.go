@@ -5,6 +5,7 @@ package kernelnic
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"net/netip"
 	"os"
@@ -73,6 +74,24 @@ func (i *Interface) Queues() int {
 	defer tool.Close()
 	channels, _ := tool.GetChannels(i.Name) // a NIC that cannot say has one
 	return max(1, int(channels.RxCount+channels.CombinedCount))
+}
+
+// BitsPerSecond is the link's speed, or 0 if that is unknown.
+func (i *Interface) BitsPerSecond() float64 {
+	tool, err := ethtool.NewEthtool()
+	if err != nil {
+		return 0
+	}
+	defer tool.Close()
+	// These report a speed that limits nothing.
+	if driver, _ := tool.DriverName(i.Name); slices.Contains([]string{"veth", "tun", "vmxnet3"}, driver) {
+		return 0
+	}
+	megabits, err := tool.CmdGet(new(ethtool.EthtoolCmd), i.Name)
+	if err != nil || megabits == math.MaxUint32 {
+		return 0
+	}
+	return float64(megabits) * 1e6
 }
 
 // SetMulticast makes the NIC let in these addresses, beside the kernel's own.

@@ -9,10 +9,12 @@ package guest
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -27,8 +29,12 @@ const patience = 3 * time.Minute
 type Options struct {
 	// NoIOMMU leaves out the IOMMU, so that the NICs have no driver. Otherwise the IOMMU has 39 bits.
 	NoIOMMU bool
-	// TwoCPUs gives the machine a second one. They take turns on one thread.
-	TwoCPUs bool
+	// CPUs is 0 for one. They take turns on one thread.
+	CPUs int
+	// MemoryMiB is 0 for 1024.
+	MemoryMiB int
+	// QEMU is more arguments, which come after all others.
+	QEMU []string
 }
 
 // Guest is a running machine. It is for one goroutine.
@@ -81,10 +87,8 @@ func (g *Guest) command(t testing.TB, dir string, options Options) []string {
 	kernel := kernel(t)
 	// setpriv ends QEMU with a test that is killed. KVM is not used, because it hangs on some nested hosts.
 	// One thread: with two, the emulated kernel can hang while it patches its own code.
-	command := strings.Fields("setpriv --pdeathsig KILL qemu-system-x86_64 -machine q35,kernel-irqchip=split -accel tcg,thread=single -cpu max -m 1024 -nodefaults -nic none -display none -no-reboot")
-	if options.TwoCPUs {
-		command = append(command, "-smp", "2")
-	}
+	command := strings.Fields("setpriv --pdeathsig KILL qemu-system-x86_64 -machine q35,kernel-irqchip=split -accel tcg,thread=single -cpu max -nodefaults -nic none -display none -no-reboot")
+	command = append(command, "-smp", strconv.Itoa(max(options.CPUs, 1)), "-m", strconv.Itoa(cmp.Or(options.MemoryMiB, 1024)))
 	// The kernel's timer check fails on a loaded host.
 	boot := "console=ttyS0 quiet panic=-1 no_timer_check tsc=reliable mitigations=off cryptomgr.notests "
 	if !options.NoIOMMU {
@@ -102,7 +106,7 @@ func (g *Guest) command(t testing.TB, dir string, options Options) []string {
 			"-device", fmt.Sprintf("virtio-net-pci,netdev=%s,addr=%s,romfile=,disable-legacy=on,iommu_platform=on,mrg_rxbuf=on,rx_queue_size=256",
 				nic.Name, strings.TrimPrefix(nic.Address, "0000:00:")))
 	}
-	return command
+	return append(command, options.QEMU...)
 }
 
 func (g *Guest) answer(t testing.TB) (code int) {

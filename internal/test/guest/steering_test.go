@@ -12,7 +12,7 @@ import (
 // out as traffic filters. A bridge brings it the frames of the red NIC.
 func TestRulesSteerEachFlowToItsCore(t *testing.T) {
 	t.Parallel()
-	g := Boot(t, Options{NoIOMMU: true, TwoCPUs: true})
+	g := Boot(t, Options{NoIOMMU: true, CPUs: 2})
 	g.Run(t, `echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6
 		modprobe -a virtio_net tun bridge sch_multiq sch_ingress cls_flower act_skbedit
 		echo >/sys/bus/pci/devices/`+g.Red.Address+`/driver_override; echo `+g.Red.Address+` >/sys/bus/pci/drivers_probe`)

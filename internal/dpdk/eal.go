@@ -3,9 +3,6 @@
 package dpdk
 
 /*
-#cgo pkg-config: libdpdk
-#cgo CFLAGS: -O2 -DALLOW_EXPERIMENTAL_API
-#cgo LDFLAGS: -lrte_net_ring
 #include <rte_version.h>
 #include "shim.h"
 */

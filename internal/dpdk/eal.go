@@ -19,6 +19,7 @@ import (
 	"unsafe"
 
 	"github.com/ingestd/ingestd/internal/machine/cpus"
+	"github.com/ingestd/ingestd/internal/machine/vmem"
 )
 
 // MemsegLimit is how many memseg lists DPDK has.
@@ -77,7 +78,14 @@ func initialise(options Options) error {
 	for i, arg := range args {
 		argv[i] = C.CString(arg) // EAL keeps these
 	}
-	return check("start DPDK", C.ing_init(C.int(len(args)), &argv[0]))
+	var result C.int
+	start := func() { result = C.ing_init(C.int(len(args)), &argv[0]) }
+	if options.Hugepages {
+		vmem.KeepRoom(start)
+	} else {
+		start()
+	}
+	return check("start DPDK", result)
 }
 
 // Version names the DPDK library in use.

@@ -3,19 +3,14 @@ package vmem
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-const (
-	// HugePage is the alignment of every reservation.
-	HugePage = 2 << 20
-	// Devices address a ring by its virtual address, and many IOMMUs have only 39 bits.
-	lowStart, lowEnd = 0x20_0000_0000, 1 << 39
-)
+// HugePage is the alignment of every reservation.
+const HugePage = 2 << 20
 
 // Address is where a range starts.
 func Address(memory []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(memory))) }
@@ -27,25 +22,6 @@ func At(address uintptr, length int) []byte {
 
 // RoundUp returns the first multiple of unit that is at least n.
 func RoundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
-
-// Reserve claims the lowest free range of addresses that a 39-bit IOMMU can reach.
-func Reserve(size int) ([]byte, error) {
-	const flags = unix.MAP_PRIVATE | unix.MAP_ANONYMOUS | unix.MAP_NORESERVE | unix.MAP_FIXED_NOREPLACE
-	step := RoundUp(size, HugePage)
-	for at, tries := lowStart, 1; at+size <= lowEnd; at, tries = at+step, tries+1 {
-		start, err := unix.MmapPtr(-1, 0, unsafe.Add(nil, at), uintptr(size), unix.PROT_NONE, flags)
-		if err == nil {
-			return unsafe.Slice((*byte)(start), size), nil
-		}
-		if !errors.Is(err, unix.EEXIST) {
-			return nil, fmt.Errorf("reserve %d bytes of address space: %w", size, err)
-		}
-		if tries%256 == 0 {
-			step *= 2 // DPDK reserves hundreds of gigabytes: cross them quickly
-		}
-	}
-	return nil, fmt.Errorf("no %d bytes of address space are free below 2^39: use fewer or smaller rings", size)
-}
 
 // Place maps a file, shared and writable, over part of a reservation.
 func Place(part []byte, file *os.File) error {
@@ -80,11 +56,6 @@ func Collapse(memory []byte) (err error) {
 
 //go:noinline
 func rewrite(at *byte, value byte) { *at = value }
-
-// Release unmaps a reservation and everything placed in it.
-func Release(memory []byte) error {
-	return os.NewSyscallError("munmap", unix.MunmapPtr(unsafe.Pointer(&memory[0]), uintptr(len(memory))))
-}
 
 // Touched returns a slice whose pages are already present, so that a receive
 // loop can write to it without a fault. Fresh memory from make is only promised.

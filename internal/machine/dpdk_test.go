@@ -119,9 +119,9 @@ func TestHugepagesAreCountedForEachNode(t *testing.T) {
 	t.Cleanup(func() { nodeFolder = usual })
 	nodeFolder = t.TempDir()
 	write(t, nodeFolder+"/node0/hugepages/hugepages-1048576kB/free_hugepages", "1\n")
-	write(t, nodeFolder+"/node1/hugepages/hugepages-2048kB/free_hugepages", "1\n")
+	write(t, nodeFolder+"/node1/hugepages/hugepages-2048kB/free_hugepages", "0\n")
 	write(t, nodeFolder+"/node1/hugepages/hugepages-2048kB/nr_hugepages", "10\n")
-	for node, want := range map[int]string{-1: "", 0: "", 1: "echo 41 > /sys/devices/system/node/node1/"} {
+	for node, want := range map[int]string{-1: "", 0: "", 1: "echo 42 > /sys/devices/system/node/node1/"} {
 		pages := ReadNodePages(node)
 		expect(t, fmt.Sprint("node ", node), pages.Lack("0000:3b:00.0", 64<<20), want)
 		if pages.HoldsQueues() != (want == "") {

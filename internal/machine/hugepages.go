@@ -9,9 +9,6 @@ import (
 // nodeFolder is a variable so that tests can lay out nodes of their own.
 var nodeFolder = "/sys/devices/system/node"
 
-// queueMemory is about what a port cannot take from another node: its descriptors and its driver's tables.
-const queueMemory = 4 << 20
-
 // NodePages is the memory, in bytes, that one NUMA node has set aside as hugepages.
 type NodePages struct {
 	Node int
@@ -37,8 +34,9 @@ func ReadNodePages(node int) NodePages {
 	return pages
 }
 
-// HoldsQueues reports whether a port on the node can start once DPDK uses hugepages. Its mbufs may lie elsewhere.
-func (p NodePages) HoldsQueues() bool { return !p.Known || p.Free >= queueMemory }
+// HoldsQueues reports whether a port on the node may start once DPDK uses hugepages.
+// One page can be enough, because only the queues must lie there, and not the mbufs.
+func (p NodePages) HoldsQueues() bool { return !p.Known || p.Free > 0 }
 
 // Lack says what the node lacks for the ports on it, which need so many bytes.
 func (p NodePages) Lack(address string, need uint64) *Lack {
@@ -48,5 +46,5 @@ func (p NodePages) Lack(address string, need uint64) *Lack {
 	const page = 2 << 20
 	wanted := p.count + int((need-p.Free+page-1)/page)
 	return lack(fmt.Sprintf("run echo %d > /sys/devices/system/node/node%d/hugepages/hugepages-2048kB/nr_hugepages", wanted, p.Node),
-		"%s is on NUMA node %d, which has %s of hugepages free, and its queues and mbufs want %s there", address, p.Node, Size(p.Free), Size(need))
+		"%s is on NUMA node %d, which has %d MiB of hugepages free, and its queues and mbufs want %s there", address, p.Node, p.Free>>20, Size(need))
 }

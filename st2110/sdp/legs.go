@@ -89,7 +89,11 @@ func parseConnection(l line) (netip.Addr, error) {
 	if len(words) > 3 || len(parts) > 2 && parts[2] != "1" || strings.ContainsAny(words[2], ",;") {
 		return netip.Addr{}, l.errorf("write one address, like c=IN IP4 239.1.1.1/64; %s", pairForm)
 	}
-	return parseAddress(l, parts[0])
+	address, err := parseAddress(l, parts[0])
+	if err == nil && address.IsUnspecified() {
+		err = l.errorf("0.0.0.0 is no address: write the one that the stream uses")
+	}
+	return address, err
 }
 
 func parseAddress(l line, text string) (netip.Addr, error) {

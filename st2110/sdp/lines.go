@@ -24,6 +24,9 @@ type section struct {
 	// lines holds "c" and the attributes, the latter under "a=name".
 	lines   map[string][]line
 	session *section
+	// Every m= section may ask about the session's lines, so these are worked out once.
+	filters  map[string]filterKind
+	dupLines map[string][]int
 }
 
 // find returns the section's lines of a kind, or the session's when it has none.
@@ -76,6 +79,11 @@ func split(text string) (session *section, media []*section, err error) {
 			owner = session // it names its sections, so it means the same wherever it stands
 		}
 		owner.lines[kind] = append(owner.lines[kind], l)
+	}
+	session.dupLines = indexGroups(session.lines["a=group"])
+	session.filters = indexFilters(session.lines["a=source-filter"])
+	for _, s := range media {
+		s.filters = indexFilters(s.lines["a=source-filter"])
 	}
 	return session, media, nil
 }

@@ -24,15 +24,35 @@ func (s *section) isAmong(mids []string) bool {
 	return len(mid) > 0 && slices.Contains(mids, strings.ToLower(mid[0].value))
 }
 
+// indexGroups gives, for each mid, the numbers of the a=group:DUP lines that name it, in order.
+func indexGroups(groups []line) map[string][]int {
+	index := map[string][]int{}
+	for _, group := range groups {
+		for _, mid := range duplicateGroup(group) {
+			index[mid] = append(index[mid], group.number)
+		}
+	}
+	return index
+}
+
+func (s *section) groupLines() []int {
+	mid := s.lines["a=mid"]
+	if len(mid) == 0 {
+		return nil
+	}
+	return s.session.dupLines[strings.ToLower(mid[0].value)]
+}
+
 // pairs reports whether one of the session's a=group:DUP lines names both sections.
-func (s *section) pairs(a, b *section) bool {
-	return slices.ContainsFunc(s.lines["a=group"], func(group line) bool {
-		mids := duplicateGroup(group)
-		return a.isAmong(mids) && b.isAmong(mids)
+func pairs(a, b *section) bool {
+	theirs := b.groupLines()
+	return len(theirs) > 0 && slices.ContainsFunc(a.groupLines(), func(number int) bool {
+		_, found := slices.BinarySearch(theirs, number)
+		return found
 	})
 }
 
-func (s *section) isGrouped() bool { return s.session.pairs(s, s) }
+func (s *section) isGrouped() bool { return len(s.groupLines()) > 0 }
 
 // chooseVideo returns the first raw video that can be joined, among the other sections of its pair.
 func chooseVideo(media []*section) (members []*section) {
@@ -43,7 +63,7 @@ func chooseVideo(media []*section) (members []*section) {
 	first := media[at]
 	for _, s := range media {
 		// A leg that is switched off may have lost its a=rtpmap.
-		if s == first || s.session.pairs(first, s) && (s.isRaw() || s.whyZeroed() != "" || s.whyInactive() != "") {
+		if s == first || pairs(first, s) && (s.isRaw() || s.whyZeroed() != "" || s.whyInactive() != "") {
 			members = append(members, s)
 		}
 	}
@@ -98,10 +118,14 @@ func doubtAboutLegs(legs []Leg, video *section, media []*section) string {
 		}
 		return ""
 	}
+	namesSome := map[int]bool{}
+	for _, s := range media {
+		for _, number := range s.groupLines() {
+			namesSome[number] = true
+		}
+	}
 	for _, group := range video.session.lines["a=group"] {
-		mids := duplicateGroup(group)
-		namesSome := slices.ContainsFunc(media, func(s *section) bool { return s.isAmong(mids) })
-		if video.isAmong(mids) || !namesSome && strings.Contains(strings.ToLower(group.value), "dup") {
+		if video.isAmong(duplicateGroup(group)) || !namesSome[group.number] && strings.Contains(strings.ToLower(group.value), "dup") {
 			return fmt.Sprintf("the a=group at line %d does not lead to a second section of raw video", group.number) + oneLeg
 		}
 	}

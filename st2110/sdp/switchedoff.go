@@ -1,9 +1,9 @@
 package sdp
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
-	"slices"
 	"strings"
 )
 
@@ -11,40 +11,59 @@ import (
 // port 0, with 0.0.0.0 for an address, or with a=inactive.
 
 func isZero(text string) bool {
-	text, _, _ = strings.Cut(text, "/")
 	address, err := netip.ParseAddr(text)
 	return err == nil && address.IsUnspecified()
 }
 
-func zeroConnection(l line) bool {
-	words := strings.Fields(l.value)
-	return len(words) >= 3 && isZero(words[2])
+// addressOf is the address of a c= line, unchecked.
+func addressOf(connection line) string {
+	_, rest := firstWord(connection.value)
+	_, rest = firstWord(rest)
+	word, _ := firstWord(rest)
+	address, _, _ := strings.Cut(word, "/")
+	return address
+}
+
+// filterKind says which sources the filters for one address name.
+type filterKind uint8
+
+const (
+	namesZero filterKind = 1 << iota
+	namesSender
+)
+
+func indexFilters(filters []line) map[string]filterKind {
+	index := map[string]filterKind{}
+	for _, filter := range filters {
+		words := strings.Fields(filter.value)
+		if len(words) < 5 {
+			continue
+		}
+		destination, _, _ := strings.Cut(words[3], "/")
+		for _, source := range words[4:] {
+			if isZero(source) {
+				index[destination] |= namesZero
+			} else {
+				index[destination] |= namesSender
+			}
+		}
+	}
+	return index
 }
 
 // zeroSources reports whether the filters for a c= line name no source but 0.0.0.0.
 func (s *section) zeroSources(connection line) bool {
-	words := strings.Fields(connection.value)
-	if len(words) < 3 {
-		return false
+	group := addressOf(connection)
+	if len(s.filters) == 0 {
+		return s.session.filters[group]|s.session.filters["*"] == namesZero
 	}
-	group, _, _ := strings.Cut(words[2], "/")
-	var sources []string
-	for _, filter := range s.find("a=source-filter") {
-		if words := strings.Fields(filter.value); len(words) >= 5 && concerns(filter, group) {
-			sources = append(sources, words[4:]...)
-		}
-	}
-	if own := s.lines["a=source-filter"]; len(sources) == 0 && len(own) == 1 {
-		words := strings.Fields(own[0].value)
-		return len(words) == 5 && isZero(words[3]) && isZero(words[4])
-	}
-	return len(sources) > 0 && !slices.ContainsFunc(sources, func(source string) bool { return !isZero(source) })
+	return cmp.Or(s.filters[group]|s.filters["*"], s.filters["0.0.0.0"]) == namesZero
 }
 
 // whyNowhere says why a c= line leads to no stream, or is empty.
 func (s *section) whyNowhere(connection line) string {
 	switch {
-	case zeroConnection(connection):
+	case isZero(addressOf(connection)):
 		return fmt.Sprintf("address 0.0.0.0 at line %d", connection.number)
 	case s.zeroSources(connection):
 		// To take that for "any source" could put another sender's pictures on air.

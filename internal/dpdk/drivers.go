@@ -4,19 +4,30 @@ package dpdk
 type traits struct {
 	// inventsSpeed is for a device with no wire, whose link speed limits nothing.
 	inventsSpeed bool
-	// multicastLimit is how many multicast addresses a VF gets from its PF, which may report success for more.
+	// ringsPerQueue is how many rings of mbufs the driver fills for one queue. 0 means one.
+	ringsPerQueue int
+	// burst is the most frames to ask for at a time, of a driver that refills no more descriptors than that in a call.
+	burst int
+	// multicastLimit is how many multicast addresses a VF gets from its PF.
 	multicastLimit int
+	// addsMulticast is for a driver that empties its multicast list before it sets a new one.
+	// It takes single addresses, and its PF refuses those that are too many.
+	addsMulticast bool
+	// missesResets is for a VF that may hear nothing of its PF's reset, and reports a good start while the PF is down.
+	missesResets bool
+	// sharedWithKernel is for a device whose kernel interface stays in use.
+	sharedWithKernel bool
 }
 
 var traitsOf = map[string]traits{
-	"net_e1000_igb_vf": {multicastLimit: 30},
+	"mlx5_auxiliary":   {sharedWithKernel: true},
+	"mlx5_pci":         {sharedWithKernel: true},
+	"net_e1000_igb_vf": {multicastLimit: 30, missesResets: true},
+	"net_i40e":         {burst: 32},
+	"net_iavf":         {burst: 32, multicastLimit: 16, addsMulticast: true},
 	"net_ixgbe_vf":     {multicastLimit: 30},
-	"net_iavf":         {multicastLimit: 16},
 	"net_tap":          {inventsSpeed: true},
-	"net_vmxnet3":      {inventsSpeed: true},
+	"net_vmxnet3":      {inventsSpeed: true, ringsPerQueue: 2},
 }
 
 func (p *Port) traits() traits { return traitsOf[p.driver] }
-
-// MulticastLimit is how many multicast addresses the device is likely to let in, or 0 for any number.
-func (p *Port) MulticastLimit() int { return p.traits().multicastLimit }

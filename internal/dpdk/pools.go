@@ -24,12 +24,15 @@ func (o PortOptions) FrameRoom() int {
 	return max(standardRoom, (o.MTU+frameOverhead+128+1023)/1024*1024)
 }
 
-// mbufs is enough for the queues, and for the rings through which cores hand frames on.
-func (o PortOptions) mbufs() int { return (max(o.Queues, 1)+max(o.Cores, 1))*descriptors - 1 }
+// mbufs is enough for what a driver posts to its queues, and for the rings through which cores hand frames on.
+func (o PortOptions) mbufs(driver traits) int {
+	rings := max(o.Queues, 1) * max(driver.ringsPerQueue, 1)
+	return (rings+max(o.Cores, 1))*descriptors - 1
+}
 
 // MemoryMiB is the most heap that a port takes. Without hugepages, an mbuf may use a page alone.
 func (o PortOptions) MemoryMiB() int {
-	return (o.mbufs()+2*transmitDescriptors)*((o.FrameRoom()+512+4095)/4096*4096)>>20 + 4
+	return (o.mbufs(traitsOf[o.Driver])+2*transmitDescriptors)*((o.FrameRoom()+512+4095)/4096*4096)>>20 + 4
 }
 
 func (p *Port) makePools(mbufs int, options PortOptions) (err error) {

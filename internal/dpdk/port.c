@@ -63,14 +63,14 @@ int ing_start(uint16_t port) {
 	return rte_eth_dev_start(port);
 }
 
-int ing_configure(uint16_t port, uint16_t queues, uint16_t mtu) {
+int ing_configure(uint16_t port, uint16_t queues, uint16_t mtu, uint64_t offloads) {
 	struct rte_eth_dev_info info;
 	int result = rte_eth_dev_info_get(port, &info);
 	if (result)
 		return result;
 	struct rte_eth_conf conf = {0};
 	conf.rxmode.mtu = mtu;
-	conf.rxmode.offloads = info.rx_offload_capa & (RTE_ETH_RX_OFFLOAD_IPV4_CKSUM | RTE_ETH_RX_OFFLOAD_UDP_CKSUM);
+	conf.rxmode.offloads = info.rx_offload_capa & offloads;
 	return rte_eth_dev_configure(port, queues, RTE_MIN(queues, info.max_tx_queues), &conf);
 }
 
@@ -84,6 +84,11 @@ uint32_t ing_link_megabits(uint16_t port) {
 	if (rte_eth_link_get_nowait(port, &link) || link.link_speed == RTE_ETH_SPEED_NUM_UNKNOWN)
 		return 0;
 	return link.link_speed;
+}
+
+int ing_isolate(uint16_t port) {
+	struct rte_flow_error error;
+	return rte_flow_isolate(port, 1, &error);
 }
 
 int ing_has_rules(uint16_t port) {
@@ -214,13 +219,14 @@ void ing_receive(struct ing_receiver *r) {
 	RTE_PER_LCORE(_lcore_id) = 1 + r->core;
 	ing_release(r);
 	unsigned count = r->cores ? rte_ring_sc_dequeue_burst(r->rings[r->core], (void **)r->mbufs, ING_BURST, NULL) : 0;
-	for (unsigned i = 0; i < r->queues && count < ING_BURST; i++) {
+	const unsigned queues = __atomic_load_n(r->paused, __ATOMIC_ACQUIRE) ? 0 : r->queues;
+	for (unsigned i = 0; i < queues && count < ING_BURST; i++) {
 		if (++r->turn >= r->queues)
 			r->turn = 0;
 		// Vector drivers give at most 32 at a time, and a short burst must mean an empty queue.
 		unsigned got;
 		do
-			count += got = rte_eth_rx_burst(r->port, r->first_queue + r->turn, r->mbufs + count, ING_BURST - count);
+			count += got = rte_eth_rx_burst(r->port, r->first_queue + r->turn, r->mbufs + count, RTE_MIN(ING_BURST - count, (unsigned)r->most));
 		while (got == 32 && count < ING_BURST);
 	}
 	RTE_PER_LCORE(_lcore_id) = LCORE_ID_ANY;

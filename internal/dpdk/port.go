@@ -30,8 +30,12 @@ const (
 
 // PortOptions say how a port receives.
 type PortOptions struct {
+	// Driver is the one that the device is expected to get, if that is known. It is for MemoryMiB.
+	Driver string
 	// MTU is 0 for 1500, or for whatever a software device delivers.
 	MTU int
+	// VLAN is the tag that SetVLANFilter lets in, or 0.
+	VLAN int
 	// Queues is how many receive queues to read. 0 means one.
 	Queues int
 	// Cores is how many polling threads take the port's frames. 0 means one.
@@ -62,7 +66,12 @@ type Port struct {
 	maxFrame   int
 	queues     int
 	started    bool
-	rings      []*C.struct_rte_ring // for handing mbufs to each core
+	mtu, vlan  int
+	// arrived and refusedByPF are for ForgottenByPF.
+	arrived     C.uint64_t
+	refusedByPF bool
+	multicast   multicastFilter
+	rings       []*C.struct_rte_ring // for handing mbufs to each core
 }
 
 // Attach returns the port of a device string: a PCI device that Start was given, or a virtual one.
@@ -100,8 +109,16 @@ func portIDs() (ids []C.uint16_t) {
 func newPort(id C.uint16_t) (*Port, error) {
 	p := &Port{id: id, node: int(C.rte_eth_dev_socket_id(id))}
 	err := check("read the device's properties", C.rte_eth_dev_info_get(id, &p.info))
+	if err != nil {
+		return p, err
+	}
 	p.driver = C.GoString(p.info.driver_name)
-	return p, err
+	if p.Isolated() {
+		if err := check("isolate the device from the kernel's traffic", C.ing_isolate(id)); err != nil {
+			return p, err
+		}
+	}
+	return p, check("watch the device for resets", C.ing_watch_resets(id))
 }
 
 // Driver is the name of DPDK's driver, such as "net_pcap".
@@ -126,11 +143,10 @@ func (p *Port) isSoftware() bool {
 
 // Configure makes the port's mbufs, on its NUMA node, and its queues.
 func (p *Port) Configure(options PortOptions) error {
-	if p.split = options.Split; p.split != nil {
-		options.Queues = splitQueue + 1
-	}
+	p.split = options.Split
+	p.vlan = options.VLAN
 	if p.pool == nil {
-		if err := p.makePools(options.mbufs(), options); err != nil {
+		if err := p.makePools(options.mbufs(p.traits()), options); err != nil {
 			return err
 		}
 	}
@@ -150,8 +166,13 @@ func (p *Port) Configure(options PortOptions) error {
 	} else if p.Driver() == "net_af_xdp" {
 		p.maxFrame = xdpRoom
 	}
+	p.mtu = mtu
+	return p.makeQueues()
+}
+
+func (p *Port) makeQueues() error {
 	queues := C.uint16_t(p.queues)
-	if err := check("configure the device", C.ing_configure(p.id, queues, C.uint16_t(mtu))); err != nil {
+	if err := check("configure the device", C.ing_configure(p.id, queues, C.uint16_t(p.mtu), p.offloads())); err != nil {
 		return err
 	}
 	rx, tx := C.uint16_t(descriptors), C.uint16_t(transmitDescriptors)
@@ -161,7 +182,7 @@ func (p *Port) Configure(options PortOptions) error {
 	socket := C.uint(C.rte_eth_dev_socket_id(p.id))
 	for queue := range queues {
 		var err error
-		if p.split != nil && queue == splitQueue {
+		if p.split != nil {
 			err = p.makeSplitQueue(rx)
 		} else {
 			err = check("make a receive queue", C.rte_eth_rx_queue_setup(p.id, queue, rx, socket, nil, p.poolOf(int(queue))))
@@ -176,6 +197,18 @@ func (p *Port) Configure(options PortOptions) error {
 	return nil
 }
 
+// offloads are those that the port wants, where the device has them.
+func (p *Port) offloads() C.uint64_t {
+	var wanted C.uint64_t = C.RTE_ETH_RX_OFFLOAD_IPV4_CKSUM | C.RTE_ETH_RX_OFFLOAD_UDP_CKSUM
+	if p.filtersVLAN() || p.traits().missesResets {
+		wanted |= C.RTE_ETH_RX_OFFLOAD_VLAN_FILTER
+	}
+	if p.Driver() == "net_pcap" {
+		wanted |= C.RTE_ETH_RX_OFFLOAD_TIMESTAMP
+	}
+	return wanted
+}
+
 func cBool(value bool) C.int {
 	if value {
 		return 1
@@ -185,10 +218,16 @@ func cBool(value bool) C.int {
 
 // Start makes a configured port receive.
 func (p *Port) Start() error {
-	err := check("start the device", C.ing_start(p.id))
-	if p.started = err == nil; p.started && p.split != nil {
-		_, err = p.Steer(p.split.Destination, splitQueue) // the rule ends with the device
+	if err := p.start(); err != nil {
+		return err
 	}
+	p.greetPF() // if that is down, ForgottenByPF says so
+	return nil
+}
+
+func (p *Port) start() error {
+	err := check("start the device", C.ing_start(p.id))
+	p.started = err == nil
 	return err
 }
 
@@ -219,35 +258,13 @@ func (p *Port) LinkBitsPerSecond() float64 {
 }
 
 // Missed is the frames that the device dropped for want of descriptors or mbufs,
-// and Errors those that it found damaged.
-func (p *Port) Missed() (missed, damaged uint64) {
+// and those that it found damaged. A reset may zero them.
+func (p *Port) Missed() (missed, damaged uint64, known bool) {
 	var stats C.struct_rte_eth_stats
 	if !p.started || C.rte_eth_stats_get(p.id, &stats) != 0 {
-		return 0, 0
+		return 0, 0, false
 	}
-	return uint64(stats.imissed + stats.rx_nombuf), uint64(stats.ierrors)
-}
-
-// SetMulticast lets in exactly these group addresses, or all multicast where the
-// device has no such filter or too small a one.
-func (p *Port) SetMulticast(addresses []net.HardwareAddr) error {
-	if !p.started {
-		return nil
-	}
-	list := make([]C.struct_rte_ether_addr, len(addresses))
-	for i, address := range addresses {
-		copy(unsafe.Slice((*byte)(unsafe.Pointer(&list[i])), 6), address)
-	}
-	if C.rte_eth_dev_set_mc_addr_list(p.id, unsafe.SliceData(list), C.uint32_t(len(list))) == 0 {
-		return nil
-	}
-	if C.rte_eth_allmulticast_enable(p.id) == 0 {
-		return nil
-	}
-	if result := C.rte_eth_promiscuous_enable(p.id); result != -C.ENOTSUP {
-		return check("let multicast into the device", result)
-	}
-	return nil // a device with no filter at all lets everything in
+	return uint64(stats.imissed + stats.rx_nombuf), uint64(stats.ierrors), true
 }
 
 // Transmit sends one frame. One goroutine at a time may call it.

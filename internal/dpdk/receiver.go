@@ -6,6 +6,7 @@ package dpdk
 import "C"
 
 import (
+	"cmp"
 	"unsafe"
 
 	"github.com/ingestd/ingestd/internal/engine/rx"
@@ -45,6 +46,8 @@ func (p *Port) Receiver(thread *unmanaged.Thread, core, first, queues int) *Rece
 	r.thread = thread
 	r.c.port, r.c.first_queue, r.c.queues, r.c.max_frame = p.id, C.uint16_t(first), C.uint16_t(queues), C.uint32_t(p.maxFrame)
 	r.c.core, r.c.cores = C.uint16_t(core), C.uint16_t(copy(r.c.rings[:], p.rings))
+	r.c.most = C.uint16_t(cmp.Or(p.traits().burst, rx.BurstSize))
+	r.c.paused = C.ing_paused(p.id)
 	r.c.plan = (*C.struct_ing_plan)(unsafe.Pointer(p.plan))
 	r.c.scratch = (*C.char)(touched(rx.BurstSize * p.maxFrame))
 	if p.Driver() == "net_pcap" {

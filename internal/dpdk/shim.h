@@ -39,6 +39,8 @@ struct ing_plan {
 // A receiver reads the queues [first_queue, first_queue + queues) of one port as one.
 struct ing_receiver {
 	uint16_t port, first_queue, queues, turn;
+	uint16_t most; // frames to ask of the driver in one call
+	const uint32_t *paused; // while this is set, the device's queues are not touched
 	uint16_t held; // mbufs of the last burst, freed by the next
 	uint16_t plain; // they are all alone and of one pool, and can go back as they are
 	uint16_t tails; // the mbufs of payloads that were split off, which are freed with them
@@ -68,18 +70,24 @@ int ing_dma(struct rte_device *device, void *start, size_t length, int map);
 
 int ing_pool(const char *name, unsigned count, uint16_t room, int socket, unsigned flags, int placing, struct rte_mempool **out);
 struct ing_plan *ing_plan_of(struct rte_mempool *pool);
-int ing_split_queue(uint16_t port, uint16_t queue, uint16_t descriptors, struct rte_mempool *pool, struct rte_mempool *places,
+int ing_split_queue(uint16_t port, uint16_t descriptors, struct rte_mempool *pool, struct rte_mempool *places,
 	void *ring, size_t ring_length);
 void ing_prefetch_placed(struct rte_mbuf **mbufs, unsigned count);
 // ing_sort_placed marks a frame as split, or else says whether it has to be gathered.
 int ing_sort_placed(struct ing_plan *plan, struct rte_mbuf *m, struct ing_frame *frame);
-int ing_configure(uint16_t port, uint16_t queues, uint16_t mtu);
+// ing_configure turns on those of the offloads that the device has.
+int ing_configure(uint16_t port, uint16_t queues, uint16_t mtu, uint64_t offloads);
 int ing_start(uint16_t port);
 int ing_link_up(uint16_t port);
 uint32_t ing_link_megabits(uint16_t port);
+int ing_watch_resets(uint16_t port);
+int ing_take_reset(uint16_t port);
+int ing_isolate(uint16_t port);
 int ing_has_rules(uint16_t port);
 int ing_steer(uint16_t port, uint32_t address, uint16_t udp_port, uint16_t queue, struct rte_flow **out);
 
+const uint32_t *ing_paused(uint16_t port);
+void ing_pause(uint16_t port, uint32_t on);
 void ing_use_capture_time(struct ing_receiver *r, uint64_t offloads);
 void ing_receive(struct ing_receiver *r);
 void ing_release(struct ing_receiver *r);

@@ -1,7 +1,7 @@
 // Placement by buffer split, for mlx5. Written against DPDK 22.11's source; it has not run on hardware.
 #include "shim.h"
 
-int ing_split_queue(uint16_t port, uint16_t queue, uint16_t descriptors, struct rte_mempool *pool, struct rte_mempool *places,
+int ing_split_queue(uint16_t port, uint16_t descriptors, struct rte_mempool *pool, struct rte_mempool *places,
 	void *ring, size_t ring_length) {
 	// mlx5 receives only into the memory chunks of a queue's pools. To populate the pool
 	// from the ring would put mbufs in it, so the ring joins as a chunk without any.
@@ -27,5 +27,5 @@ int ing_split_queue(uint16_t port, uint16_t queue, uint16_t descriptors, struct 
 	conf.offloads |= RTE_ETH_RX_OFFLOAD_BUFFER_SPLIT | RTE_ETH_RX_OFFLOAD_SCATTER;
 	conf.rx_seg = segments;
 	conf.rx_nseg = RTE_DIM(segments);
-	return rte_eth_rx_queue_setup(port, queue, descriptors, rte_eth_dev_socket_id(port), &conf, NULL);
+	return rte_eth_rx_queue_setup(port, 0, descriptors, rte_eth_dev_socket_id(port), &conf, NULL);
 }

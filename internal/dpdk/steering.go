@@ -13,6 +13,12 @@ import (
 	"github.com/ingestd/ingestd/internal/network/ipv4"
 )
 
+// Isolated reports whether the kernel keeps the device's traffic, but for what Steer claims.
+func (p *Port) Isolated() bool { return p.traits().sharedWithKernel }
+
+// InterfaceIndex is the kernel's number for an Isolated device, or 0.
+func (p *Port) InterfaceIndex() int { return int(p.info.if_index) }
+
 // CanSteer reports whether the device takes rte_flow rules and has so many queues.
 func (p *Port) CanSteer(queues int) bool {
 	return int(p.info.max_rx_queues) >= queues && C.ing_has_rules(p.id) != 0

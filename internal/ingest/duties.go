@@ -14,14 +14,48 @@ const (
 	dutyInterval = 20 * time.Millisecond
 	// The link is read at every so many turns, because some NICs are slow to answer.
 	linkTurns = 5
+	pfTurns   = 50
 )
 
-// startDuties runs the port's IGMP, ARP and ping, off the polling threads.
+// startDuties runs the port's IGMP, ARP and ping, and its recovery from resets, off the polling threads.
 func (p *port) startDuties() {
+	p.mutex.Lock()
+	p.agent = ipstack.New(p.agentConfig())
+	if p.member == nil {
+		p.agent.SetGroups(p.groups, time.Now())
+	}
+	p.mutex.Unlock()
+
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	p.quit = func() { cancel(); <-done }
+	go func() {
+		defer close(done)
+		ticker := time.NewTicker(dutyInterval)
+		defer ticker.Stop()
+		for turn := 0; ctx.Err() == nil; turn++ {
+			p.doDuties(<-ticker.C, turn%linkTurns == 0)
+			if p.needsReset(turn%pfTurns == 0) {
+				p.recover(ctx)
+			}
+		}
+		p.mutex.Lock()
+		p.agent.Leave(time.Now())
+		p.mutex.Unlock()
+		<-ticker.C // the leaves must be on the wire before the device stops
+	}()
+}
+
+func (p *port) agentConfig() ipstack.Config {
 	failing := false // so that a port that cannot send is logged once
 	settings := ipstack.Config{
-		MAC: p.MAC(), Address: p.settings.Address.Addr(), Answer: true, VLAN: p.settings.VLAN, MTU: min(p.options.MTU, 1500),
+		MAC: p.MAC(), Address: p.settings.Address.Addr(), VLAN: p.settings.VLAN, MTU: min(p.options.MTU, 1500),
+		// The kernel gets an isolated device's ARP, so the agent must not announce an address there.
+		Answer: !p.Isolated(),
 		Send: func(frame []byte) {
+			if p.recovering {
+				return
+			}
 			err := p.Transmit(frame)
 			if err != nil && p.link && !failing {
 				p.log.Warn("the port cannot send IGMP, ARP or ping", zap.Error(err))
@@ -40,26 +74,7 @@ func (p *port) startDuties() {
 			p.log.Warn("AF_XDP takes every frame of this interface, so PTP and other programs get none at its address; to share it, set driver: af_packet")
 		}
 	}
-	p.mutex.Lock()
-	p.agent = ipstack.New(settings)
-	p.agent.SetGroups(p.groups, time.Now())
-	p.mutex.Unlock()
-
-	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan struct{})
-	p.quit = func() { cancel(); <-done }
-	go func() {
-		defer close(done)
-		ticker := time.NewTicker(dutyInterval)
-		defer ticker.Stop()
-		for turn := 0; ctx.Err() == nil; turn++ {
-			p.doDuties(<-ticker.C, turn%linkTurns == 0)
-		}
-		p.mutex.Lock()
-		p.agent.Leave(time.Now())
-		p.mutex.Unlock()
-		<-ticker.C // the leaves must be on the wire before the device stops
-	}()
+	return settings
 }
 
 func (p *port) doDuties(now time.Time, readLink bool) {
@@ -67,7 +82,7 @@ func (p *port) doDuties(now time.Time, readLink bool) {
 	defer p.mutex.Unlock()
 	if was := p.link; readLink {
 		if p.link = p.linkUp(); p.link && !was {
-			p.agent.LinkUp(now)
+			p.rejoin(now)
 		}
 	}
 	before := p.agent.Version(now)
@@ -78,19 +93,4 @@ func (p *port) doDuties(now time.Time, readLink bool) {
 		p.log.Warn("the querier speaks an older IGMP, so joins name no source, and groups in 232/8 may not arrive; set the switch to IGMPv3", zap.Int("version", version))
 	}
 	p.agent.Tick(now)
-}
-
-// setGroups opens the device's filter to some groups, then joins exactly those.
-func (p *port) setGroups(groups ipstack.Groups) (err error) {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	if p.kernel != nil {
-		err = p.kernel.SetMulticast(groups.MACs())
-	} else {
-		err = p.SetMulticast(groups.MACs())
-	}
-	if p.groups = groups; p.agent != nil {
-		p.agent.SetGroups(groups, time.Now())
-	}
-	return err
 }

@@ -32,7 +32,8 @@ type port struct {
 	log      *zap.Logger
 	kernel   *kernelnic.Interface // nil for a DPDK device
 	dmaKind  dma.Kind
-	rules    map[netip.AddrPort]rule
+	// awaitCores returns once every core has finished the poll that it was in.
+	awaitCores func() error
 
 	// One of each for every core.
 	threads   []*unmanaged.Thread
@@ -41,19 +42,32 @@ type port struct {
 	mailboxes []*ipstack.Mailbox
 
 	// mutex guards the device's control calls, and what follows.
-	mutex    sync.Mutex
-	agent    *ipstack.Agent
-	groups   ipstack.Groups
-	link     bool
-	quit     func()
-	missed   uint64
-	missedAt int64
+	mutex sync.Mutex
+	// recovering is true while the device belongs to recover, which does not hold the mutex.
+	recovering bool
+	resets     uint64
+	agent      *ipstack.Agent
+	// member joins in the agent's place, where the kernel hears the switch's queries.
+	member *kernelnic.Member
+	// groups and destinations are what the flows want. Each destination has a core.
+	groups       ipstack.Groups
+	destinations map[netip.AddrPort]int
+	rules        map[netip.AddrPort]rule
+	// groupsWarning is what whyGroupsMayFail says.
+	groupsWarning string
+	link          bool
+	quit          func()
+	deviceMissed  total
+	deviceErrors  total
+	missed        uint64
+	missedAt      int64
 }
 
 func newPort(number int, settings config.Port, cores int, log *zap.Logger) (p *port, err error) {
 	p = &port{
 		number: number, settings: settings, log: log.With(zap.String("port", settings.Name)), dmaKind: dma.None,
-		options: dpdk.PortOptions{MTU: settings.MTU, Queues: cores, Cores: cores, Placement: cores == 1}, rules: map[netip.AddrPort]rule{},
+		options: dpdk.PortOptions{MTU: settings.MTU, VLAN: settings.VLAN, Queues: cores, Cores: cores, Placement: cores == 1},
+		rules:   map[netip.AddrPort]rule{},
 	}
 	switch address := settings.PCIAddress(); {
 	case settings.Interface != "":
@@ -68,6 +82,7 @@ func newPort(number int, settings config.Port, cores int, log *zap.Logger) (p *p
 		device := machine.PCI(address)
 		if p.dmaKind = dma.IOMMU; device.KeepsKernelDriver() {
 			p.dmaKind = dma.PerDevice
+			p.options.MTU = cmp.Or(settings.MTU, kernelnic.MTUOfPCI(address)) // for the size of DPDK's heap
 		}
 		return p, device.Usable()
 	case p.captureFile() != "":
@@ -117,6 +132,11 @@ func (p *port) attach(supply func(config.Port) (*dpdk.Port, error)) (err error) 
 	if p.Driver() == "net_virtio_user" {
 		p.dmaKind = dma.PerDevice
 	}
+	if p.Isolated() {
+		if err := p.shareWithKernel(); err != nil {
+			return err
+		}
+	}
 	if p.options.Steered = p.options.Cores > 1 && p.CanSteer(p.options.Cores); !p.options.Steered {
 		p.options.Queues = 1
 	}
@@ -161,6 +181,7 @@ func (p *port) queueOf(core int) int {
 }
 
 func (h *Host) newInput(p *port, core int, thread *unmanaged.Thread) *engine.Input {
+	p.awaitCores = h.awaitCores
 	p.threads = append(p.threads, thread)
 	p.receivers = append(p.receivers, nil)
 	p.mailboxes = append(p.mailboxes, ipstack.NewMailbox())
@@ -199,16 +220,19 @@ func (h *Host) queue(p *port, core int) rx.Queue {
 func (p *port) start() error {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	err := p.Start()
+	if err := p.Start(); err != nil {
+		return err
+	}
+	p.admitVLAN()
 	p.link = p.linkUp()
-	return err
+	return nil
 }
 
 func (p *port) linkUp() bool {
 	if p.kernel != nil {
 		return p.kernel.LinkUp()
 	}
-	return p.LinkUp()
+	return !p.recovering && p.LinkUp()
 }
 
 // stop leaves the groups and halts the device. No core may be polling it.
@@ -226,6 +250,12 @@ func (p *port) stop() error {
 	for _, receiver := range p.receivers {
 		receiver.Close()
 	}
+	// A recovery that was cut short has left rules that the device no longer has.
+	clear(p.rules)
+	p.recovering = false
+	if p.member != nil {
+		err = errors.Join(err, p.member.Set(nil))
+	}
 	return errors.Join(err, p.Halt())
 }
 
@@ -238,47 +268,4 @@ func (p *port) close() error {
 		errs = append(errs, p.kernel.Close())
 	}
 	return errors.Join(errs...)
-}
-
-// rule is an rte_flow rule. remove is nil if the device refused it.
-type rule struct {
-	core   int
-	remove func() error
-}
-
-// steer makes the device's rules match wanted, which gives a core for each destination.
-// Packets that have no rule still reach their core, by being handed on.
-func (p *port) steer(wanted map[netip.AddrPort]int) error {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	var errs []error
-	for destination, r := range p.rules {
-		if core, kept := wanted[destination]; !kept || core != r.core {
-			if delete(p.rules, destination); r.remove != nil {
-				errs = append(errs, r.remove())
-			}
-		}
-	}
-	for destination, core := range wanted {
-		if _, known := p.rules[destination]; !known && p.options.Steered {
-			remove, err := p.Steer(destination, p.queueOf(core))
-			if p.rules[destination] = (rule{core, remove}); err != nil {
-				p.log.Warn("the NIC cannot steer a flow, so it is dispatched in software", zap.Stringer("destination", destination), zap.Error(err))
-			}
-		}
-	}
-	return errors.Join(errs...)
-}
-
-// dispatch says how a destination's packets reach a core.
-func (p *port) dispatch(destination netip.AddrPort, core int) string {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	switch {
-	case p.rules[destination].remove != nil:
-		return "rte_flow"
-	case p.queueOf(core) != 0:
-		return "software"
-	}
-	return "none"
 }

@@ -14,7 +14,7 @@ func (h *Host) prepareSplit(f *flow) error {
 	if err := h.mutePlacing([]*flow{f}); err != nil {
 		return err
 	}
-	split := &dpdk.Split{Ring: f.writer.Memory(), Destination: f.plan.Stream.Legs[0].Destination, Headers: splitHeaders, Payload: splitPayload}
+	split := &dpdk.Split{Ring: f.writer.Memory(), Headers: splitHeaders, Payload: splitPayload}
 	if p.settings.VLAN != 0 {
 		split.Headers += 4
 	}

@@ -16,7 +16,11 @@ func (h *Host) describePort(p *port, now int64, facts *alarm.Port) status.Port {
 		Name: p.settings.Name, Device: cmp.Or(p.settings.Device, p.settings.Interface), Driver: p.Driver(), Link: p.link,
 		DMAMap: string(p.dmaKind), Node: p.Node(), Dropped: map[string]uint64{}, Groups: len(p.groups), IGMP: 3,
 	}
-	if report.RxMissed, report.RxErrors = p.Missed(); p.kernel != nil {
+	p.readDeviceCounters()
+	report.Resets = p.resets
+	report.RxMissed = p.deviceMissed.sum
+	report.RxErrors = p.deviceErrors.sum
+	if p.kernel != nil {
 		report.RxMissed = p.kernel.Missed()
 	}
 	if p.agent != nil {
@@ -36,6 +40,27 @@ func (h *Host) describePort(p *port, now int64, facts *alarm.Port) status.Port {
 	}
 	facts.Link, facts.Missed, facts.MissedAt, facts.VLAN = p.link, p.missed, p.missedAt, p.settings.VLAN
 	return report
+}
+
+func (p *port) readDeviceCounters() {
+	if p.recovering {
+		return
+	}
+	if missed, damaged, known := p.Missed(); known {
+		p.deviceMissed.update(missed)
+		p.deviceErrors.update(damaged)
+	}
+}
+
+// total follows a counter of a device, which starts again when that is reset.
+type total struct{ sum, last uint64 }
+
+func (t *total) update(reading uint64) {
+	if reading < t.last {
+		t.last = 0
+	}
+	t.sum += reading - t.last
+	t.last = reading
 }
 
 func latest(a, b rtp.Sighting) rtp.Sighting {

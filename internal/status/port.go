@@ -12,6 +12,7 @@ type Port struct {
 	HandedOn uint64            `json:"handed_on"`
 	RxMissed uint64            `json:"rx_missed"`
 	RxErrors uint64            `json:"rx_errors"`
+	Resets   uint64            `json:"resets"`
 	Dropped  map[string]uint64 `json:"dropped"`
 	Groups   int               `json:"groups"`
 	IGMP     int               `json:"igmp_version"`

@@ -13,5 +13,6 @@ func (s scope) port(p status.Port) {
 	s.counter("port_handed_on_packets_total", "Frames that one core read and handed to another.", p.HandedOn)
 	s.counter("port_missed_packets_total", "Frames dropped because a receive ring was full.", p.RxMissed)
 	s.counter("port_error_packets_total", "Frames that the device found faulty.", p.RxErrors)
+	s.counter("port_resets_total", "Times that the device asked to be reset.", p.Resets)
 	s.drops("port_dropped_packets_total", "Frames that reached no flow, by reason.", p.Dropped, rtp.NotUDP, rtp.Malformed)
 }

@@ -44,6 +44,9 @@ func (a *Agent) announce() {
 	}
 }
 
+// SetMAC changes the port's Ethernet address. LinkUp makes it known.
+func (a *Agent) SetMAC(mac net.HardwareAddr) { a.config.MAC = mac }
+
 // LinkUp announces the port's address and all its groups again.
 func (a *Agent) LinkUp(now time.Time) {
 	wanted := a.groups

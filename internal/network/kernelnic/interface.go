@@ -1,5 +1,6 @@
 // Package kernelnic does what DPDK's AF_XDP and AF_PACKET drivers leave undone for a
 // kernel NIC: link state, multicast filters, drop counters, and care for its other users.
+// It also joins groups through the kernel, for a NIC that DPDK shares with it.
 package kernelnic
 
 import (
@@ -46,7 +47,7 @@ func Open(name string) (*Interface, error) {
 	if !machine.Capable(unix.CAP_NET_RAW) || !machine.Capable(unix.CAP_NET_ADMIN) {
 		return nil, fmt.Errorf("no permission to read the interface %s: that takes root, or CAP_NET_RAW and CAP_NET_ADMIN", name)
 	}
-	i := &Interface{Interface: *found}
+	i := &Interface{Interface: *found, Addresses: addressesOf(found)}
 	if i.socket, err = unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_CLOEXEC, 0); err != nil {
 		return nil, fmt.Errorf("cannot read the interface %s: %w", name, err)
 	}
@@ -55,12 +56,6 @@ func Open(name string) (*Interface, error) {
 	}
 	if err := i.claim(shared); err != nil {
 		return nil, errors.Join(err, i.Close())
-	}
-	addresses, _ := found.Addrs() // with none, IGMP comes from 0.0.0.0
-	for _, address := range addresses {
-		if prefix, err := netip.ParsePrefix(address.String()); err == nil && prefix.Addr().Is4() {
-			i.Addresses = append(i.Addresses, prefix.Addr())
-		}
 	}
 	return i, nil
 }
@@ -92,6 +87,20 @@ func (i *Interface) BitsPerSecond() float64 {
 		return 0
 	}
 	return float64(megabits) * 1e6
+}
+
+// multicastLimits is how many addresses the kernel's driver of a virtual function gets from its PF.
+var multicastLimits = map[string]int{"iavf": 16, "igbvf": 30, "ixgbevf": 30}
+
+// GroupLimit is how many groups the NIC is likely to let in beside the kernel's own, or 0 for any number.
+func (i *Interface) GroupLimit() int {
+	driver, _ := ethtool.DriverName(i.Name) // a NIC that cannot say is no virtual function
+	limit, known := multicastLimits[driver]
+	if !known {
+		return 0
+	}
+	own, _ := i.MulticastAddrs() // the limit is only an estimate
+	return max(limit-len(own), 1)
 }
 
 // SetMulticast makes the NIC let in these addresses, beside the kernel's own.

@@ -14,6 +14,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -25,6 +26,8 @@ import (
 // patience only ends a test that has failed: it measures nothing.
 const patience = 3 * time.Minute
 
+const firstCardSlot = 0x14
+
 // Options say what machine to emulate.
 type Options struct {
 	// NoIOMMU leaves out the IOMMU, so that the NICs have no driver. Otherwise the IOMMU has 39 bits.
@@ -33,6 +36,8 @@ type Options struct {
 	CPUs int
 	// MemoryMiB is 0 for 1024.
 	MemoryMiB int
+	// Cards are more NICs, beside the two of virtio. Boot fills in their addresses.
+	Cards []*NIC
 	// QEMU is more arguments, which come after all others.
 	QEMU []string
 }
@@ -60,6 +65,9 @@ func Boot(t testing.TB, options Options) *Guest {
 	g.Put(t, testkit.Binary(t), "ingestd")
 
 	sockets := map[string]*net.Conn{"shell": &g.shell, "monitor": &g.monitor, "red": &g.Red.wire, "blue": &g.Blue.wire}
+	for _, card := range options.Cards {
+		sockets[card.Name] = &card.wire
+	}
 	listeners := map[string]*net.UnixListener{}
 	for name := range sockets {
 		listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(dir, name)})
@@ -75,11 +83,15 @@ func Boot(t testing.TB, options Options) *Guest {
 		t.Cleanup(func() { conn.Close() })
 		*sockets[name] = conn
 	}
-	for _, conn := range []net.Conn{g.monitor, g.Red.wire, g.Blue.wire} {
-		go discard(conn)
+	go discard(g.monitor)
+	for _, nic := range append([]*NIC{g.Red, g.Blue}, options.Cards...) {
+		go nic.listen()
 	}
 	g.answers = bufio.NewReader(g.shell)
 	g.answer(t)
+	for i, card := range options.Cards {
+		card.Address = strings.TrimSpace(g.Run(t, fmt.Sprintf("cd /sys/bus/pci/devices/0000:00:%x.0; echo 0000:??:00.0", firstCardSlot+i)))
+	}
 	return g
 }
 
@@ -87,10 +99,14 @@ func (g *Guest) command(t testing.TB, dir string, options Options) []string {
 	kernel := kernel(t)
 	// setpriv ends QEMU with a test that is killed. KVM is not used, because it hangs on some nested hosts.
 	// One thread: with two, the emulated kernel can hang while it patches its own code.
-	command := strings.Fields("setpriv --pdeathsig KILL qemu-system-x86_64 -machine q35,kernel-irqchip=split -accel tcg,thread=single -cpu max -nodefaults -nic none -display none -no-reboot")
+	command := slices.Concat(strings.Fields("setpriv --pdeathsig KILL"), emulator(t, options.Cards),
+		strings.Fields("-machine q35,kernel-irqchip=split -accel tcg,thread=single -cpu max -nodefaults -nic none -display none -no-reboot"))
 	command = append(command, "-smp", strconv.Itoa(max(options.CPUs, 1)), "-m", strconv.Itoa(cmp.Or(options.MemoryMiB, 1024)))
 	// The kernel's timer check fails on a loaded host.
 	boot := "console=ttyS0 quiet panic=-1 no_timer_check tsc=reliable mitigations=off cryptomgr.notests "
+	if len(options.Cards) > 0 {
+		boot += "pci=realloc pci=assign-busses " // the firmware leaves no room for virtual functions
+	}
 	if !options.NoIOMMU {
 		// In strict mode, an unmap takes effect at once.
 		boot += "intel_iommu=on iommu.strict=1"
@@ -102,9 +118,16 @@ func (g *Guest) command(t testing.TB, dir string, options Options) []string {
 		"-virtfs", "local,path="+g.Share+",mount_tag=share,security_model=none")
 	for _, nic := range []*NIC{g.Red, g.Blue} {
 		command = append(command,
-			"-netdev", fmt.Sprintf("stream,id=%s,server=off,addr.type=unix,addr.path=%s/%[1]s", nic.Name, dir),
+			"-netdev", nic.cable(dir),
 			"-device", fmt.Sprintf("virtio-net-pci,netdev=%s,addr=%s,romfile=,disable-legacy=on,iommu_platform=on,mrg_rxbuf=on,rx_queue_size=256",
 				nic.Name, strings.TrimPrefix(nic.Address, "0000:00:")))
+	}
+	for i, card := range options.Cards {
+		// A root port gives the card an IOMMU group of its own.
+		command = append(command,
+			"-netdev", card.cable(dir),
+			"-device", fmt.Sprintf("pcie-root-port,id=slot%d,chassis=%[1]d,addr=%x", i+1, firstCardSlot+i),
+			"-device", fmt.Sprintf("%s,netdev=%s,bus=slot%d,romfile=", card.Model, card.Name, i+1))
 	}
 	return append(command, options.QEMU...)
 }

@@ -9,6 +9,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -18,6 +21,8 @@ import (
 var (
 	//go:embed unpack-kernel.sh
 	unpackScript string
+	//go:embed unpack-qemu.sh
+	qemuScript string
 	//go:embed init.sh
 	initScript string
 
@@ -25,13 +30,32 @@ var (
 )
 
 // kernel returns a directory with Debian's vmlinuz, and the modules that the guest needs under lib/.
-// It is downloaded once, and never installed.
 func kernel(t testing.TB) string {
+	t.Helper()
+	return unpacked(t, "kernel", unpackScript)
+}
+
+// emulator returns the command of a QEMU that has these cards. Debian 12's own lacks igb.
+func emulator(t testing.TB, cards []*NIC) []string {
+	t.Helper()
+	const program = "qemu-system-x86_64"
+	lacks := func(card *NIC) bool {
+		return !strings.Contains(testkit.Run(t, program, "-device", "help"), strconv.Quote(card.Model))
+	}
+	if !slices.ContainsFunc(cards, lacks) {
+		return []string{program}
+	}
+	usr := filepath.Join(unpacked(t, "qemu", qemuScript), "usr")
+	return []string{filepath.Join(usr, "bin", program), "-L", usr + "/share/qemu", "-L", usr + "/share/seabios"}
+}
+
+// unpacked returns the directory that a script makes under a name. That is downloaded once, and never installed.
+func unpacked(t testing.TB, name, script string) string {
 	t.Helper()
 	unpacking.Lock()
 	defer unpacking.Unlock()
 	cache := filepath.Join(testkit.Root(), "bin")
-	dir := filepath.Join(cache, fmt.Sprintf("guest-kernel-%.4x", sha256.Sum256([]byte(unpackScript))))
+	dir := filepath.Join(cache, fmt.Sprintf("guest-%s-%.4x", name, sha256.Sum256([]byte(script))))
 	if _, err := os.Stat(dir); err == nil {
 		return dir
 	}
@@ -40,13 +64,13 @@ func kernel(t testing.TB) string {
 	scratch, err := os.MkdirTemp(cache, "unpack-")
 	testkit.Must(t, err)
 	defer func() { testkit.Must(t, os.RemoveAll(scratch)) }()
-	unpack := exec.Command("bash", "-c", unpackScript)
+	unpack := exec.Command("bash", "-c", script)
 	unpack.Dir = scratch
 	if out, err := unpack.CombinedOutput(); err != nil {
-		t.Fatalf("cannot get Debian's kernel: %v\n%s", err, out)
+		t.Fatalf("cannot get Debian's %s: %v\n%s", name, err, out)
 	}
 	// Another process may have been quicker.
-	if err := os.Rename(filepath.Join(scratch, "kernel"), dir); !os.IsExist(err) {
+	if err := os.Rename(filepath.Join(scratch, name), dir); !os.IsExist(err) {
 		testkit.Must(t, err)
 	}
 	return dir

@@ -50,6 +50,8 @@ type plant struct {
 	t *testing.T
 	// settings are more lines of the config.
 	settings string
+	// portKeys are more keys of each port, each after a comma.
+	portKeys string
 	ports    []*NIC
 	flows    []*flow
 	// rows is the height of the flows that are added next.
@@ -126,7 +128,7 @@ func (p *plant) remove(f *flow) {
 func (p *plant) configure() {
 	config := fmt.Sprintf("domain: %s\n%s\nports:\n", Domain, p.settings)
 	for i, nic := range p.ports {
-		config += fmt.Sprintf("  - {name: %s, device: %q, address: 192.0.2.%d/24}\n", nic.Name, nic.Address, 10+i)
+		config += fmt.Sprintf("  - {name: %s, device: %q, address: 192.0.2.%d/24%s}\n", nic.Name, nic.Address, 10+i, p.portKeys)
 	}
 	var flows []string
 	for _, f := range p.flows {

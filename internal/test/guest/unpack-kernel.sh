@@ -16,6 +16,6 @@ dpkg-deb --fsys-tarfile linux-image-*.deb | tar -x -C kernel --wildcards \
 	'*/fs/9p' '*/net/9p' '*/fs/netfs' '*/fs/fscache' '*/virtio_net.ko*' '*failover.ko*' \
 	'*/tun.ko*' '*/bridge.ko*' '*/stp.ko*' '*/llc.ko*' '*/net/sched' \
 	'*/infiniband/core' '*/rdma_rxe.ko*' '*/configfs.ko*' '*udp_tunnel.ko*' '*/crc32_generic.ko*' '*/dummy.ko*' \
-	'*/igb.ko*' '*/dca.ko*' '*/i2c-algo-bit.ko*'
+	'*/igb.ko*' '*/dca.ko*' '*/i2c-algo-bit.ko*' '*/igbvf.ko*' '*/8021q.ko*' '*/net/802'
 mv kernel/boot/vmlinuz-* kernel/vmlinuz
 depmod -b kernel "${package#linux-image-}"

@@ -46,16 +46,24 @@ type Mapping struct {
 func Map(ring *memseg.Registration, devices ...Device) (*Mapping, error) {
 	m := &Mapping{memory: ring.Memory()}
 	for _, device := range devices {
-		if !m.reaches(device) {
-			if err := device.MapDMA(m.memory); err != nil {
-				return nil, errors.Join(explain(err, device, len(m.memory)), m.Close())
-			}
-		}
-		if !slices.Contains(m.devices, device) {
-			m.devices = append(m.devices, device)
+		if err := m.Add(device); err != nil {
+			return nil, errors.Join(err, m.Close())
 		}
 	}
 	return m, nil
+}
+
+// Add makes the ring reachable by one more device, unless it is already.
+func (m *Mapping) Add(device Device) error {
+	if !m.reaches(device) {
+		if err := device.MapDMA(m.memory); err != nil {
+			return explain(err, device, len(m.memory))
+		}
+	}
+	if !slices.Contains(m.devices, device) {
+		m.devices = append(m.devices, device)
+	}
+	return nil
 }
 
 func (m *Mapping) reaches(device Device) bool {

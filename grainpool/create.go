@@ -1,18 +1,14 @@
 package grainpool
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ingestd/ingestd/internal/machine/vmem"
 	"github.com/ingestd/ingestd/internal/textfile"
 )
 
@@ -32,29 +28,112 @@ const (
 // Create returns the writer of a flow. Every page of the ring is claimed and
 // mapped before it returns, so a full file system is an error now and never a
 // signal later. A flow with this id that this package made, and that has no
-// writer, is reused if it has the same shape and replaced if not. Any other is refused.
+// writer, is reused if it has the same shape, and otherwise deleted first. Any other is refused.
 func (d *Domain) Create(spec Spec) (*Writer, error) {
-	if err := spec.check(); err != nil {
+	w, err := d.begin(spec, nil)
+	if err != nil {
 		return nil, err
 	}
-	d.Sweep()
-	origin := Created
-	if _, err := os.Lstat(d.flowDir(spec.ID)); err == nil {
-		w, err := d.takeOver(spec)
-		if w != nil || err != nil {
-			return w, d.explain(spec, err)
-		}
-		origin = Replaced
+	if w.origin == Replaced {
+		err = d.discard(d.flowDir(spec.ID)) // first, so that its room is free
 	}
-	w := newWriter(d, spec, origin)
-	err := os.MkdirAll(d.dir, 0o777)
 	if err == nil {
-		err = d.withScratch(w.build)
+		err = w.claim()
+	}
+	if err == nil {
+		err = w.Publish()
 	}
 	if err != nil {
 		return nil, errors.Join(d.explain(spec, err), w.Close())
 	}
 	return w, nil
+}
+
+// Prepare is Create in two steps. Readers see no change until Publish, and a Close before that
+// leaves the domain as it was. So a ring that replaces another needs room beside it. held is nil,
+// or a lock that the caller has on the flow with this id, from Hold or Writer.Lock. It stays the caller's.
+func (d *Domain) Prepare(spec Spec, held *os.File) (*Writer, error) {
+	w, err := d.begin(spec, held)
+	if err != nil {
+		return nil, err
+	}
+	if err := w.claim(); err != nil {
+		return nil, errors.Join(d.explain(spec, err), w.Close())
+	}
+	return w, nil
+}
+
+// begin locks the flow that has the id, if there is one, and returns a writer without a ring.
+func (d *Domain) begin(spec Spec, held *os.File) (*Writer, error) {
+	if err := spec.check(); err != nil {
+		return nil, err
+	}
+	d.Sweep()
+	if _, err := os.Lstat(d.flowDir(spec.ID)); err != nil {
+		return newWriter(d, spec, Created), nil
+	}
+	header, err := d.Hold(spec.ID, held)
+	if err != nil {
+		return nil, d.explain(spec, err)
+	}
+	if d.hasShape(spec) {
+		w := newWriter(d, spec, Reused)
+		w.file = header
+		return w, nil
+	}
+	w := newWriter(d, spec, Replaced)
+	w.predecessor = header
+	return w, nil
+}
+
+// claim maps the ring: in the flow's own folder if that is reused, and otherwise in a scratch folder.
+func (w *Writer) claim() (err error) {
+	d := w.domain
+	if w.origin == Reused {
+		return w.mapFiles(d.flowDir(w.spec.ID), 0)
+	}
+	if err := os.MkdirAll(d.dir, 0o777); err != nil {
+		return err
+	}
+	if w.scratch, err = d.newScratch(); err != nil {
+		return err
+	}
+	return w.build(w.scratch.path)
+}
+
+// Publish shows readers a flow that Prepare returned, and deletes the one that it replaces.
+// Call it once, before the first Claim, and after any earlier writer of the same files has stopped.
+func (w *Writer) Publish() error {
+	if w.origin == Reused {
+		return w.takeOver()
+	}
+	final := w.domain.flowDir(w.spec.ID)
+	how := uint(unix.RENAME_NOREPLACE)
+	if w.predecessor != nil && isAt(w.predecessor, filepath.Join(final, headerFile)) {
+		how = unix.RENAME_EXCHANGE // the id is never without a flow
+	}
+	err := unix.Renameat2(unix.AT_FDCWD, w.scratch.path, unix.AT_FDCWD, final, how)
+	if errors.Is(err, unix.EEXIST) {
+		err = ErrInUse
+	}
+	if err != nil {
+		return fmt.Errorf("cannot publish %s: %w", final, err)
+	}
+	_ = w.dropScratch() // the flow is there, and Sweep takes what is left of the old one
+	return nil
+}
+
+func (w *Writer) dropScratch() error {
+	var errs []error
+	if w.scratch != nil {
+		errs = append(errs, w.scratch.close())
+	}
+	if w.predecessor != nil {
+		errs = append(errs, w.predecessor.Close())
+	}
+	w.scratch = nil
+	w.predecessor = nil
+	return errors.Join(errs...)
 }
 
 func (d *Domain) explain(spec Spec, err error) error {
@@ -75,168 +154,31 @@ func isMissing(err error) bool {
 	return ok && pathErr.Op == "mkdir"
 }
 
-// ringFiles names the files of a ring, in address order.
-func ringFiles(dir string, layout Layout, grains int) []string {
-	if layout == Pool {
-		return []string{filepath.Join(dir, grainsDir, poolFile)}
-	}
-	paths := make([]string, grains)
-	for i := range paths {
-		paths[i] = filepath.Join(dir, grainsDir, "data."+strconv.Itoa(i))
-	}
-	return paths
-}
-
-// build makes the flow in a scratch folder, and publishes it once it is whole.
-func (w *Writer) build(dir string) (err error) {
-	if err := os.MkdirAll(filepath.Join(dir, grainsDir), 0o777); err != nil {
-		return err
-	}
-	if err := os.WriteFile(filepath.Join(dir, definitionFile), w.spec.definition(), 0o666); err != nil {
-		return err
-	}
-	if err := os.WriteFile(filepath.Join(dir, accessFile), nil, 0o666); err != nil {
-		return err
-	}
-	if w.file, err = os.OpenFile(filepath.Join(dir, headerFile), os.O_RDWR|os.O_CREATE, 0o664); err != nil {
-		return err
-	}
-	if err := lockAsWriter(w.file); err != nil {
-		return err
-	}
-	if err := w.linkHugeFiles(dir); err != nil {
-		return err
-	}
-	if err := w.mapFiles(dir, os.O_CREATE); err != nil {
-		return err
-	}
-	if err := w.writeHeaders(); err != nil {
-		return err
-	}
-	if err := os.Chmod(dir, 0o755); err != nil {
-		return err
-	}
-	final := w.domain.flowDir(w.spec.ID)
-	err = unix.Renameat2(unix.AT_FDCWD, dir, unix.AT_FDCWD, final, unix.RENAME_NOREPLACE)
-	if errors.Is(err, unix.EEXIST) {
-		return fmt.Errorf("cannot publish %s: %w", final, ErrInUse)
-	}
-	return os.NewSyscallError("renameat2", err)
-}
-
-// mapFiles maps the header, and the grain files side by side in one reservation.
-func (w *Writer) mapFiles(dir string, openFlags int) (err error) {
-	if err := allocate(w.file, flowHeaderSize); err != nil {
-		return err
-	}
-	w.headerMemory, err = unix.Mmap(int(w.file.Fd()), 0, flowHeaderSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_POPULATE)
-	if err != nil {
-		return os.NewSyscallError("mmap", err)
-	}
-	w.header = asFlowHeader(w.headerMemory)
-	if w.ring, err = vmem.Reserve(w.spec.RingSize()); err != nil {
-		return err
-	}
-	paths := ringFiles(dir, w.spec.Layout, w.spec.Grains)
-	size := len(w.ring) / len(paths)
-	for i, path := range paths {
-		if err := placeFile(w.ring[i*size:][:size], path, openFlags); err != nil {
-			return err
-		}
-	}
-	return w.settlePageSize(paths[0])
-}
-
-func placeFile(part []byte, path string, openFlags int) error {
-	file, err := os.OpenFile(path, os.O_RDWR|openFlags, 0o664)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if err := allocate(file, len(part)); err != nil {
-		return err
-	}
-	if err := vmem.Place(part, file); err != nil {
-		return err
-	}
-	return vmem.Populate(part)
-}
-
-// allocate works in steps, because on tmpfs any signal undoes the call in progress.
-func allocate(file *os.File, size int) error {
-	for done := 0; done < size; {
-		step := min(size-done, vmem.HugePage)
-		switch err := unix.Fallocate(int(file.Fd()), 0, int64(done), int64(step)); {
-		case err == nil:
-			done += step
-		case errors.Is(err, unix.EOPNOTSUPP):
-			return fmt.Errorf("the file system of %s cannot reserve space: put the domain on tmpfs", file.Name())
-		case !errors.Is(err, unix.EINTR):
-			return os.NewSyscallError("fallocate", err)
-		}
-	}
-	return nil
-}
-
-func inodeOf(info fs.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino }
-
-func (w *Writer) writeHeaders() error {
-	info, err := w.file.Stat()
-	if err != nil {
-		return err
-	}
-	h, spec := w.header, w.spec
-	h.version, h.size, h.id, h.format = headerVersion, 2048, spec.ID, formatVideo
-	h.rate, h.deviceIndex = spec.Video.GrainRate(), -1
-	h.commitHint = uint32(min(cmp.Or(spec.CommitSlices, spec.Slices), spec.Slices))
-	h.syncHint = h.commitHint
-	h.sliceSizes[0], h.grainCount, h.inode = uint32(spec.SliceSize), uint32(spec.Grains), inodeOf(info)
-	now := Now()
-	h.lastWriteTime.Store(now)
-	h.lastReadTime.Store(now)
-	for i := range uint64(spec.Grains) {
-		g := w.grain(i)
-		g.version, g.size, g.grainSize = headerVersion, 4096, uint32(w.grainSize)
-		if w.origin != Reused {
-			g.slices.Store(w.slices)
-		}
-	}
-	return nil
-}
-
-// takeOver returns a writer on the files of an existing flow. If they have
-// another shape it deletes them, and returns nil.
-func (d *Domain) takeOver(spec Spec) (*Writer, error) {
-	header, old, err := d.lockExisting(spec.ID)
-	if err != nil {
-		return nil, err
-	}
-	dir := d.flowDir(spec.ID)
-	// The spec is compared as it would be read back, with the defaults for what it leaves out.
-	wanted, _ := parseDescription(spec.definition())
-	if old.Video != wanted.Video || !d.hasShape(spec) {
-		defer header.Close()
-		return nil, d.discard(dir)
-	}
-	w := newWriter(d, spec, Reused)
-	w.file = header
-	err = w.mapFiles(dir, 0)
-	if err == nil {
-		err = w.writeHeaders()
-	}
-	if err == nil && old != wanted {
-		err = d.withScratch(func(path string) error {
-			if err := os.WriteFile(path, spec.definition(), 0o666); err != nil {
+// takeOver makes the files of an existing flow those of this writer.
+func (w *Writer) takeOver() error {
+	dir := w.domain.flowDir(w.spec.ID)
+	old, err := readDescription(dir)
+	if err == nil && old != w.spec.description() {
+		err = w.domain.withScratch(func(path string) error {
+			if err := os.WriteFile(path, w.spec.definition(), 0o666); err != nil {
 				return err
 			}
 			return os.Rename(path, filepath.Join(dir, definitionFile))
 		})
 	}
-	if err != nil {
-		return nil, errors.Join(err, w.Close())
+	if err == nil {
+		err = w.writeHeaders()
 	}
-	w.flagUnfinished()
-	return w, nil
+	if err == nil {
+		w.flagUnfinished()
+	}
+	return err
+}
+
+// description is the spec as it would be read back, with the defaults for what it leaves out.
+func (s Spec) description() Description {
+	description, _ := parseDescription(s.definition()) // we wrote it
+	return description
 }
 
 func (d *Domain) hasShape(spec Spec) bool {
@@ -246,6 +188,7 @@ func (d *Domain) hasShape(spec Spec) bool {
 	}
 	defer r.Close()
 	info := r.Info()
-	return info.Layout == spec.Layout && info.Grains == spec.Grains && info.Slices == spec.Slices &&
+	return info.Video == spec.description().Video && info.Layout == spec.Layout &&
+		info.Grains == spec.Grains && info.Slices == spec.Slices &&
 		info.SliceSize == spec.SliceSize && info.GrainRate == spec.Video.GrainRate() && len(r.slots[0]) == spec.stride()
 }

@@ -117,8 +117,11 @@ func (d *Domain) Flows() ([]Description, error) {
 }
 
 // Remove deletes a flow that this package made and that no writer holds.
-func (d *Domain) Remove(id uuid.UUID) error {
-	header, _, err := d.lockExisting(id)
+func (d *Domain) Remove(id uuid.UUID) error { return d.RemoveHeld(id, nil) }
+
+// RemoveHeld is Remove for a caller that may itself have a lock on the flow, as for Hold.
+func (d *Domain) RemoveHeld(id uuid.UUID, held *os.File) error {
+	header, err := d.Hold(id, held)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,9 @@ package grainpool
 
 import (
 	"errors"
+	"io/fs"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
@@ -27,6 +29,12 @@ type Writer struct {
 	headerMemory []byte
 	pageSize     int
 	shortfall    error
+	// inodes has the folder and the files that readers need, by their paths within the folder.
+	inodes map[string]uint64
+
+	// Until Publish: where the new flow is, and the lock of the one that it replaces.
+	scratch     *scratch
+	predecessor *os.File
 }
 
 func newWriter(domain *Domain, spec Spec, origin Origin) *Writer {
@@ -132,7 +140,7 @@ func (w *Writer) flagUnfinished() {
 
 // Close unmaps the ring and leaves the flow in the domain. A second Close does nothing.
 func (w *Writer) Close() error {
-	var errs []error
+	errs := []error{w.dropScratch()}
 	if w.ring != nil {
 		errs = append(errs, vmem.Release(w.ring))
 	}
@@ -146,10 +154,46 @@ func (w *Writer) Close() error {
 	return errors.Join(errs...)
 }
 
-// Remove deletes the flow from the domain, and closes the writer.
+// Remove deletes the flow from the domain, and closes the writer. A folder that has taken the place of its own stays.
 func (w *Writer) Remove() error {
 	if w.file == nil {
 		return os.ErrClosed
 	}
+	if !w.stillHas(".") {
+		return w.Close()
+	}
 	return errors.Join(w.domain.discard(w.domain.flowDir(w.spec.ID)), w.Close())
+}
+
+func (w *Writer) noteFiles(dir string) error {
+	w.inodes = map[string]uint64{}
+	for _, name := range append(ringFiles("", w.spec.Layout, w.spec.Grains), ".", headerFile) {
+		info, err := os.Stat(filepath.Join(dir, name))
+		if err != nil {
+			return err
+		}
+		w.inodes[name] = inodeOf(info)
+	}
+	return nil
+}
+
+// stillHas is false only where a file is surely gone or another, and not where it cannot be looked at.
+func (w *Writer) stillHas(name string) bool {
+	info, err := os.Stat(filepath.Join(w.domain.flowDir(w.spec.ID), name))
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ENOTDIR)
+	}
+	inode, noted := w.inodes[name]
+	return !noted || inode == inodeOf(info)
+}
+
+// Gone reports whether the flow, or a file of it, was deleted or replaced, so that no new reader
+// can find this ring. It may be called beside the goroutine that writes.
+func (w *Writer) Gone() bool {
+	for name := range w.inodes {
+		if !w.stillHas(name) {
+			return true
+		}
+	}
+	return !w.stillHas(definitionFile)
 }

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,11 +11,13 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"path/filepath"
 	"syscall"
 	"time"
 
 	"github.com/ingestd/ingestd/internal/ingest"
 	"github.com/ingestd/ingestd/internal/status"
+	"github.com/ingestd/ingestd/internal/textfile"
 	"github.com/ingestd/ingestd/internal/usage"
 )
 
@@ -31,10 +34,12 @@ type reloadReply struct {
 
 // controlSocket takes requests from the daemon's owner and group.
 type controlSocket struct {
-	listener net.Listener
-	dir      *os.File
-	reloads  chan chan reloadReply
-	closed   chan struct{}
+	runtimeDir string
+	reloads    chan chan reloadReply
+	closed     chan struct{}
+	listener   net.Listener
+	// file is the listener's entry in the runtime directory.
+	file fs.FileInfo
 }
 
 // socketPath goes through the directory's descriptor, because a socket's path may have only 107 bytes.
@@ -42,30 +47,77 @@ func socketPath(dir *os.File) string { return fmt.Sprintf("/proc/self/fd/%d/%s",
 
 // listen replaces any socket that a killed daemon left. The caller holds the runtime directory.
 func listen(runtimeDir string) (*controlSocket, error) {
-	dir, err := os.Open(runtimeDir)
-	if err != nil {
+	s := &controlSocket{runtimeDir: runtimeDir, reloads: make(chan chan reloadReply), closed: make(chan struct{})}
+	if err := s.bind(); err != nil {
 		return nil, err
 	}
-	s, path := &controlSocket{dir: dir, reloads: make(chan chan reloadReply), closed: make(chan struct{})}, socketPath(dir)
+	return s, nil
+}
+
+// restore makes the runtime directory, its lock and the socket again if any has been removed, and reports whether it did.
+// While all is well it costs three stats. It must not run beside Close.
+func (s *controlSocket) restore(publisher *status.Publisher) (remade bool, err error) {
+	remade, err = publisher.Reclaim()
+	if err != nil {
+		return false, err
+	}
+	if s.reachable() {
+		return remade, nil
+	}
+	old := s.listener
+	if err := s.bind(); err != nil {
+		return false, err
+	}
+	old.Close()
+	return true, nil
+}
+
+// reachable reports whether the socket's name still leads to the listener.
+func (s *controlSocket) reachable() bool {
+	named, err := os.Stat(filepath.Join(s.runtimeDir, socketFile))
+	return err == nil && os.SameFile(named, s.file)
+}
+
+func (s *controlSocket) bind() error {
+	listener, file, err := makeSocket(s.runtimeDir)
+	if err != nil {
+		return fmt.Errorf("cannot make the control socket in %s: %w", s.runtimeDir, textfile.Cause(err))
+	}
+	s.listener = listener
+	s.file = file
+	go s.accept(listener)
+	return nil
+}
+
+func makeSocket(runtimeDir string) (net.Listener, fs.FileInfo, error) {
+	dir, err := os.Open(runtimeDir)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer dir.Close()
+	path := socketPath(dir)
 	_ = os.Remove(path) // if one stays, Listen says so
 	// The file takes the socket's mode, so others can never connect, even for a moment.
 	closeToOthers := net.ListenConfig{Control: func(_, _ string, socket syscall.RawConn) (err error) {
 		return errors.Join(socket.Control(func(fd uintptr) { err = syscall.Fchmod(int(fd), 0o660) }), err)
 	}}
-	if s.listener, err = closeToOthers.Listen(context.Background(), "unix", path); err == nil {
-		err = os.Chmod(path, 0o660) // the umask may have shut the group out
-	}
+	listener, err := closeToOthers.Listen(context.Background(), "unix", path)
 	if err != nil {
-		dir.Close()
-		return nil, fmt.Errorf("cannot make the control socket in %s: %w", runtimeDir, err)
+		return nil, nil, err
 	}
-	go s.accept()
-	return s, nil
+	listener.(*net.UnixListener).SetUnlinkOnClose(false) // the path is good only while dir is open
+	chmodErr := os.Chmod(path, 0o660)                    // the umask may have shut the group out
+	file, err := os.Stat(path)
+	if err := cmp.Or(chmodErr, err); err != nil {
+		listener.Close()
+		return nil, nil, err
+	}
+	return listener, file, nil
 }
 
-func (s *controlSocket) accept() {
+func (s *controlSocket) accept(listener net.Listener) {
 	for {
-		connection, err := s.listener.Accept()
+		connection, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil {
@@ -95,8 +147,10 @@ func (s *controlSocket) answer(connection net.Conn) {
 
 func (s *controlSocket) Close() {
 	close(s.closed)
+	if s.reachable() {
+		_ = os.Remove(filepath.Join(s.runtimeDir, socketFile)) // the next daemon replaces one that stays
+	}
 	s.listener.Close()
-	s.dir.Close()
 }
 
 // Reload has the daemon of a runtime directory apply its config file again, and waits for the outcome.

@@ -35,10 +35,17 @@ type Config struct {
 	EALArgs []string
 	Ports   []Port
 	Flows   []Flow
+	// Failed has the flows that LoadPartly left out of Flows.
+	Failed []FailedFlow
 }
 
 // Load reads and checks a config file. Relative paths in it start at its directory.
-func Load(path string) (*Config, error) {
+func Load(path string) (*Config, error) { return loadWith(path, parse) }
+
+// LoadPartly is Load, but a flow whose SDP file cannot be used goes into Failed, and is no error.
+func LoadPartly(path string) (*Config, error) { return loadWith(path, parsePartly) }
+
+func loadWith(path string, parse func(data []byte, dir string) (*Config, error)) (*Config, error) {
 	data, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
@@ -51,10 +58,24 @@ func Load(path string) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	for i, failed := range config.Failed {
+		config.Failed[i].Err = fmt.Errorf("%s: %w", path, failed.Err)
+	}
 	return config, nil
 }
 
 func parse(data []byte, dir string) (*Config, error) {
+	return parseWith(data, dir, func(_ *Config, failed FailedFlow) error { return failed.Err })
+}
+
+func parsePartly(data []byte, dir string) (*Config, error) {
+	return parseWith(data, dir, func(c *Config, failed FailedFlow) error {
+		c.Failed = append(c.Failed, failed)
+		return nil
+	})
+}
+
+func parseWith(data []byte, dir string, onFailure func(*Config, FailedFlow) error) (*Config, error) {
 	root, err := parseDocument(textfile.Decode(data))
 	if err != nil {
 		return nil, err
@@ -80,12 +101,23 @@ func parse(data []byte, dir string) (*Config, error) {
 	case len(c.Ports) == 0:
 		return nil, errors.New("it has no ports: add at least one, with a name and a device or interface")
 	}
-	for _, node := range flows {
-		if err := c.readFlow(node, dir); err != nil {
+	var loaded []*yaml.Node
+	for position, node := range flows {
+		failed, err := c.readFlow(node, dir)
+		if failed != nil {
+			failed.Position = position
+			err = onFailure(c, *failed)
+		} else {
+			loaded = append(loaded, node)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
 	if at, err := firstClash(c.Flows); err != nil {
+		return nil, errorAt(loaded[at], "%w", err)
+	}
+	if at, err := c.firstFailedClash(); err != nil {
 		return nil, errorAt(flows[at], "%w", err)
 	}
 	return c, nil
@@ -128,7 +160,8 @@ func (c *Config) addCore(text string) error {
 	return nil
 }
 
-func (c *Config) readFlow(node *yaml.Node, dir string) error {
+// readFlow adds a flow. It returns an error for a fault in the config's own text, and otherwise the flow if that failed.
+func (c *Config) readFlow(node *yaml.Node, dir string) (*FailedFlow, error) {
 	var name, sdpPath string
 	var ports []string
 	var replicas []Replica
@@ -147,21 +180,21 @@ func (c *Config) readFlow(node *yaml.Node, dir string) error {
 		readers[key] = scalar(set)
 	}
 	if err := mapping(node, "a flow", readers); err != nil {
-		return err
+		return nil, err
 	}
 	if name == "" || sdpPath == "" {
-		return errorAt(node, "a flow needs a name and an sdp file")
+		return nil, errorAt(node, "a flow needs a name and an sdp file")
 	}
 	flow, err := LoadFlow(name, sdpPath, options)
 	if err == nil {
 		flow.Ports, err = c.portsOfLegs(ports, flow)
 	}
 	if err != nil {
-		return errorAt(node, "flow %q: %w", name, err)
+		return &FailedFlow{Name: name, ID: options.ID, Err: errorAt(node, "flow %q: %w", name, err)}, nil
 	}
 	flow.Replicate = replicas
 	c.Flows = append(c.Flows, flow)
-	return nil
+	return nil, nil
 }
 
 func (c *Config) checkPortName(name string) error {

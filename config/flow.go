@@ -32,6 +32,16 @@ type Flow struct {
 	Options
 }
 
+// FailedFlow is a flow of a config that cannot be received as it stands.
+type FailedFlow struct {
+	Name string
+	// ID is the id option, if there is one.
+	ID uuid.UUID
+	// Position is its place among all the config's flows, from 0.
+	Position int
+	Err      error
+}
+
 // LoadFlow reads an SDP file and returns its flow, without ports.
 func LoadFlow(name, sdpPath string, options Options) (Flow, error) {
 	data, err := readFile(sdpPath)
@@ -83,7 +93,7 @@ func firstClash(flows []Flow) (int, error) {
 	names, ids := map[string]bool{}, map[uuid.UUID]string{}
 	for i, flow := range flows {
 		if names[flow.Name] {
-			return i, fmt.Errorf("two flows have the name %q: give each its own", flow.Name)
+			return i, errSameName(flow.Name)
 		}
 		id := flow.FlowID()
 		if other, taken := ids[id]; taken {
@@ -92,4 +102,23 @@ func firstClash(flows []Flow) (int, error) {
 		names[flow.Name], ids[id] = true, flow.Name
 	}
 	return 0, nil
+}
+
+// firstFailedClash finds the position of the first failed flow that has the name of another flow.
+func (c *Config) firstFailedClash() (int, error) {
+	names := map[string]bool{}
+	for _, flow := range c.Flows {
+		names[flow.Name] = true
+	}
+	for _, failed := range c.Failed {
+		if names[failed.Name] {
+			return failed.Position, errSameName(failed.Name)
+		}
+		names[failed.Name] = true
+	}
+	return 0, nil
+}
+
+func errSameName(name string) error {
+	return fmt.Errorf("two flows have the name %q: give each its own", name)
 }

@@ -103,11 +103,11 @@ func TestARingThatIsOpenFreesNothing(t *testing.T) {
 	testkit.Must(t, mustCreate(t, d, spec, Created).Close())
 	longer := spec
 	longer.Grains++
-	if same, other := d.Survey(spec), d.Survey(longer); !same.Reusable || other != (Survey{InDomain: uint64(spec.RingSize())}) {
+	if same, other := d.Survey(spec), d.Survey(longer); !same.Reusable || other != (Survey{Exists: true, InDomain: uint64(spec.RingSize())}) {
 		t.Errorf("the same shape finds %+v, and another %+v", same, other)
 	}
 	mustOpen(t, d)
-	if survey := d.Survey(longer); survey != (Survey{}) {
+	if survey := d.Survey(longer); survey != (Survey{Exists: true}) {
 		t.Errorf("with a reader: %+v", survey)
 	}
 }

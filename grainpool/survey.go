@@ -10,6 +10,7 @@ import (
 
 // Survey is what a domain holds under the id of a Spec.
 type Survey struct {
+	Exists bool
 	// Reusable is true if the flow there has the spec's shape, so that its writer needs no new room.
 	Reusable bool
 	// Otherwise, to delete it would free so many bytes in the domain and on hugetlbfs.
@@ -20,10 +21,11 @@ type Survey struct {
 // Survey looks at the flow that a spec would reuse or replace. It changes nothing.
 func (d *Domain) Survey(spec Spec) (survey Survey) {
 	if d.hasShape(spec) {
-		return Survey{Reusable: true}
+		return Survey{Exists: true, Reusable: true}
 	}
 	grains := filepath.Join(d.flowDir(spec.ID), grainsDir)
 	entries, _ := os.ReadDir(grains) // no flow frees nothing
+	survey.Exists = len(entries) > 0
 	for _, entry := range entries {
 		size := sizeIfClosed(filepath.Join(grains, entry.Name()))
 		if entry.Type().IsRegular() {

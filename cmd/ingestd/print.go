@@ -71,6 +71,10 @@ func describeDrops(dropped map[string]uint64) string {
 func printFlows(out io.Writer, flows []status.Flow) {
 	rows := [][]any{{"FLOW", "STATE", "FORMAT", "PAYLOAD", "PATH", "RING", "PAGES", "NODE", "CORE", "ID"}}
 	for _, f := range flows {
+		if f.Registrations == 0 { // it has no ring
+			rows = append(rows, []any{f.Name, f.State, orDash(f.Format), orDash(f.Payload), "-", "-", "-", "-", "-", orDash(f.ID)})
+			continue
+		}
 		rows = append(rows, []any{f.Name, f.State, f.Format, f.Payload, f.Path, fmt.Sprintf("%d grains, %s", f.Ring.Grains, mebibytes(f.Ring.Bytes)),
 			describePageSize(f.PageSize), describeNode(f.Ring.Node), f.Core, f.ID})
 	}
@@ -143,6 +147,16 @@ func printAlarms(out io.Writer, flows []status.Flow) {
 			say(out, "ALARM %s %s: %s", f.Name, a.Code, a.Message)
 			separator = ""
 		}
+	}
+}
+
+// printHostAlarms prints them after an empty line, or nothing if there are none.
+func printHostAlarms(out io.Writer, alarms []status.Alarm) {
+	if len(alarms) > 0 {
+		fmt.Fprintln(out)
+	}
+	for _, a := range alarms {
+		say(out, "HOST ALARM %s: %s", a.Code, a.Message)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ingestd/ingestd/internal/daemon"
 	"github.com/ingestd/ingestd/internal/engine/video/pixels"
+	"github.com/ingestd/ingestd/internal/ingest"
 )
 
 func init() { register(newRunCommand, newReloadCommand) }
@@ -33,8 +34,9 @@ Its flows stay in the domain when it exits; a flow taken out of the config is de
 	var level zapcore.Level
 	addChecked(command, "log-level", "LEVEL", "info", "the least that is logged: info, warn or error", level.Set, "info", "warn", "error")
 	logJSON := command.Flags().Bool("log-json", false, "log one JSON object a line")
+	keepGoing := command.Flags().Bool("keep-going", false, "start without the flows that cannot be admitted; a reload tries them again")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		return daemon.Run(command.Context(), *path, kernel, newDaemonLogger(level, *logJSON))
+		return daemon.Run(command.Context(), daemon.Options{ConfigPath: *path, Kernel: kernel, KeepGoing: *keepGoing}, newDaemonLogger(level, *logJSON))
 	}
 	return command
 }
@@ -68,14 +70,24 @@ not disturbed. A config that is wrong or does not fit is rejected whole.`,
 		if err != nil {
 			return err
 		}
-		return report(*asJSON, changes, func(out io.Writer) {
-			for i, names := range [][]string{changes.Added, changes.Changed, changes.Removed} {
-				for _, name := range names {
-					say(out, "%s %s", []string{"added", "changed", "removed"}[i], name)
-				}
-			}
-			fmt.Fprintf(out, "%d unchanged\n", changes.Unchanged)
-		})
+		for _, warning := range changes.Warnings {
+			say(command.ErrOrStderr(), "warning: %s", warning)
+		}
+		return report(*asJSON, changes, func(out io.Writer) { printChanges(out, changes) })
 	}
 	return command
+}
+
+func printChanges(out io.Writer, changes ingest.Changes) {
+	each := func(format string, names []string) {
+		for _, name := range names {
+			say(out, format, name)
+		}
+	}
+	each("added %s", changes.Added)
+	each("changed %s", changes.Changed)
+	each("removed %s", changes.Removed)
+	each("failed %s", changes.Failed)
+	fmt.Fprintf(out, "%d unchanged\n", changes.Unchanged)
+	each("readers of %s must reopen it", changes.Reopen)
 }

@@ -43,12 +43,17 @@ func newStatusCommand() *cobra.Command {
 		func(out io.Writer, d *status.Document) {
 			say(out, "ingestd %s, pid %d, %s kernel, domain %s", d.Version, d.PID, d.Kernel, d.Domain)
 			printBudget(out, d.Memseg)
+			if last := d.LastReload; last != nil {
+				outcome := map[bool]string{true: "applied", false: "rejected"}[last.OK]
+				say(out, "The last reload, at %s, was %s.", last.Time.Local().Format(time.DateTime), outcome)
+			}
 			fmt.Fprintln(out)
 			printPorts(out, d.Ports)
 			fmt.Fprintln(out)
 			printCores(out, d.Cores)
 			fmt.Fprintln(out)
 			printFlowDetails(out, d.Flows)
+			printHostAlarms(out, d.Alarms)
 		})
 }
 

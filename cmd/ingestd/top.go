@@ -116,6 +116,7 @@ func (v *topView) print(out io.Writer) {
 		gauges = append(gauges, []any{fmt.Sprint("core ", c.CPU), bar(c.Load, barWidth), text})
 	}
 	printTable(out, gauges)
+	printHostAlarms(out, d.Alarms)
 	fmt.Fprintln(out)
 	v.printPorts(out)
 	fmt.Fprintln(out)
@@ -142,7 +143,7 @@ func (v *topView) printFlows(out io.Writer) {
 	alarmed := func(f status.Flow) int { return min(len(f.Alarms), 1) }
 	for _, f := range slices.SortedStableFunc(slices.Values(v.now.Flows), func(a, b status.Flow) int { return cmp.Compare(alarmed(b), alarmed(a)) }) {
 		var before status.Flow
-		if i := slices.IndexFunc(v.before.Flows, func(old status.Flow) bool { return old.ID == f.ID }); i >= 0 {
+		if i := slices.IndexFunc(v.before.Flows, func(old status.Flow) bool { return old.Name == f.Name && old.ID == f.ID }); i >= 0 {
 			before = v.before.Flows[i]
 		}
 		var codes []string
@@ -151,6 +152,9 @@ func (v *topView) printFlows(out io.Writer) {
 		}
 		row := []any{f.Name, f.State, v.rate(before.Grains.Complete, f.Grains.Complete), f.Grains.Damaged + f.Grains.Missed, f.Packets.Lost}
 		alarms := orDash(strings.Join(codes, ","))
+		if len(f.Legs) == 0 {
+			rows = append(rows, append(row, "-", "-", "-", alarms))
+		}
 		for i, leg := range f.Legs {
 			var received uint64
 			if i < len(before.Legs) {

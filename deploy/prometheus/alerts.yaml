@@ -25,18 +25,36 @@ groups:
         annotations:
           summary: "The link of port {{ $labels.port }} is down"
       - alert: IngestdFlowNotReceiving
-        expr: ingestd_flow_state{state="receiving"} == 0
+        expr: ingestd_flow_state{state="receiving"} == 0 unless ignoring (state) ingestd_flow_state{state="disconnected"} == 1
         for: 15s
         labels: {severity: critical}
         annotations:
           summary: "Flow {{ $labels.flow }} gets no video"
+      - alert: IngestdFlowNotAdmitted
+        expr: ingestd_flow_alarm{code="not_admitted"} == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "Flow {{ $labels.flow }} could not be admitted; ingestd status gives the cause"
+      - alert: IngestdReloadRejected
+        expr: ingestd_alarm{code="reload_rejected"} == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "The config on {{ $labels.instance }} is not the one on air, and a restart would use it"
+      - alert: IngestdHostAlarm
+        expr: ingestd_alarm{code!="reload_rejected"} == 1
+        for: 30s
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has the alarm {{ $labels.code }}; its log gives the cause"
       - alert: IngestdPicturesLost
         expr: sum without (result) (increase(ingestd_flow_grains_total{result!="complete"}[2m])) > 0
+          unless ignoring (state) ingestd_flow_state{state="disconnected"} == 1
         labels: {severity: critical}
         annotations:
           summary: "Flow {{ $labels.flow }} has had damaged or missing pictures"
       - alert: IngestdFlowAlarm
-        expr: ingestd_flow_alarm{code!~"no_packets|core_stalled|target_down"} == 1
+        expr: ingestd_flow_alarm{code!~"no_packets|core_stalled|target_down|not_admitted"} == 1
         for: 30s
         labels: {severity: warning}
         annotations:

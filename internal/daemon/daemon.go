@@ -5,6 +5,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"sync"
@@ -24,7 +25,19 @@ import (
 	"github.com/ingestd/ingestd/internal/version"
 )
 
-const statusInterval = 250 * time.Millisecond
+const (
+	statusInterval = 250 * time.Millisecond
+	// upkeepInterval is how often the daemon looks for files of its own that were removed.
+	upkeepInterval = time.Second
+)
+
+// Options are the flags of a daemon.
+type Options struct {
+	ConfigPath string
+	Kernel     *pixels.Kernel
+	// KeepGoing starts without the flows that cannot be admitted.
+	KeepGoing bool
+}
 
 type daemon struct {
 	configPath string
@@ -35,31 +48,43 @@ type daemon struct {
 	metrics    *metrics.Server
 	supervisor *supervisor
 	replicator *replicator
-	// publishing keeps a reload's status and the timer's in order.
+	control    *controlSocket
+
+	// publishing keeps a reload's status and the timer's in order, and guards what follows.
 	publishing sync.Mutex
+	lastReload *status.Reload
+	// runtimeDirLost is why the runtime directory could not be made again.
+	runtimeDirLost error
 }
 
 // Run receives the flows of a config file until ctx ends. They then stay in the domain.
-func Run(ctx context.Context, configPath string, kernel *pixels.Kernel, log *zap.Logger) (err error) {
+func Run(ctx context.Context, options Options, log *zap.Logger) (err error) {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 
-	c, err := config.Load(configPath)
+	locks := newLockStore(log) // first, so that nothing that DPDK starts inherits them
+	load := config.Load
+	if options.KeepGoing {
+		load = config.LoadPartly
+	}
+	c, err := load(options.ConfigPath)
 	if err != nil {
 		return usage.Wrong(err)
 	}
 	if err := status.CheckVacant(c.RuntimeDir); err != nil {
 		return err
 	}
-	d := &daemon{configPath: configPath, log: log, journal: newJournal(log), supervisor: newSupervisor(), replicator: newReplicator(log)}
-	if err := d.replicator.check(c); err != nil {
+	d := &daemon{configPath: options.ConfigPath, log: log, journal: newJournal(log), supervisor: newSupervisor(), replicator: newReplicator(log)}
+	if err := d.checkReplication(c, func(string) bool { return options.KeepGoing }); err != nil {
 		return err
 	}
+	d.warn(c)
 	if d.metrics, err = metrics.Listen(c.Metrics); err != nil {
 		return err
 	}
-	if d.host, err = ingest.Open(c, ingest.Options{Owner: c.RuntimeDir, Kernel: kernel, Log: log}); err != nil {
+	d.host, err = ingest.Open(c, ingest.Options{Owner: c.RuntimeDir, Kernel: options.Kernel, Log: log, KeepGoing: options.KeepGoing, Locks: locks})
+	if err != nil {
 		return errors.Join(err, d.metrics.Close())
 	}
 	if d.publisher, err = status.Claim(c.RuntimeDir); err != nil {
@@ -70,25 +95,21 @@ func Run(ctx context.Context, configPath string, kernel *pixels.Kernel, log *zap
 		err = errors.Join(err, d.replicator.close(), d.host.Close(), d.metrics.Close(), d.publisher.Close())
 	}()
 
-	control, err := listen(c.RuntimeDir)
-	if err != nil {
+	if d.control, err = listen(c.RuntimeDir); err != nil {
 		return err
 	}
-	defer control.Close()
-	if _, err := d.host.Apply(c); err != nil {
+	defer d.control.Close()
+	if err := d.host.Start(c); err != nil {
 		return err
-	}
-	if err := d.host.Run(); err != nil {
-		return errors.Join(err, d.host.Abandon())
 	}
 	d.replicator.apply(c)
 	d.publish()
-	log.Info("ready", zap.String("version", version.String()), zap.String("dpdk", dpdk.Version()), zap.String("kernel", kernel.Name), zap.Int("flows", len(c.Flows)))
+	log.Info("ready", zap.String("version", version.String()), zap.String("dpdk", dpdk.Version()), zap.String("kernel", options.Kernel.Name), zap.Int("flows", len(c.Flows)))
 	notify(sd.SdNotifyReady)
-	return d.serve(ctx, control, hangups)
+	return d.serve(ctx, hangups)
 }
 
-func (d *daemon) serve(ctx context.Context, control *controlSocket, hangups <-chan os.Signal) error {
+func (d *daemon) serve(ctx context.Context, hangups <-chan os.Signal) error {
 	var reporting sync.WaitGroup
 	reporting.Go(func() {
 		for ticker := time.NewTicker(statusInterval); ctx.Err() == nil; {
@@ -99,11 +120,14 @@ func (d *daemon) serve(ctx context.Context, control *controlSocket, hangups <-ch
 			}
 		}
 	})
+	upkeep := time.NewTicker(upkeepInterval)
 	for ctx.Err() == nil {
 		select {
+		case <-upkeep.C:
+			d.host.Maintain()
 		case <-hangups:
 			d.reload()
-		case reply := <-control.reloads:
+		case reply := <-d.control.reloads:
 			reply <- d.reload()
 		case <-ctx.Done():
 		}
@@ -117,36 +141,45 @@ func (d *daemon) serve(ctx context.Context, control *controlSocket, hangups <-ch
 	return err
 }
 
-func (d *daemon) reload() reloadReply {
-	notify(sd.SdNotifyReloading, sd.SdNotifyMonotonicUsec())
-	defer notify(sd.SdNotifyReady)
-	var changes ingest.Changes
-	c, err := config.Load(d.configPath)
-	if err = usage.Wrong(err); err == nil {
-		err = d.replicator.check(c)
-	}
-	if err == nil {
-		changes, err = d.host.Apply(c)
-	}
-	if err == nil {
-		changes.AlsoChanged(d.replicator.apply(c))
-	}
-	d.publish()
-	if err != nil {
-		d.log.Error("reload rejected; the old config stays", zap.Error(err))
-		return reloadReply{Error: err.Error(), WrongConfig: errors.As(err, new(*usage.Error))}
-	}
-	d.log.Info("reloaded", zap.Strings("added", changes.Added), zap.Strings("removed", changes.Removed), zap.Strings("changed", changes.Changed))
-	return reloadReply{Changes: changes}
-}
-
 func (d *daemon) publish() {
 	d.publishing.Lock()
 	defer d.publishing.Unlock()
 	document := d.host.Status()
 	document.PID = os.Getpid()
 	d.replicator.annotate(document)
+	d.keepRuntimeDir()
+	d.annotate(document)
 	d.metrics.Publish(document)
 	d.supervisor.report(document)
-	d.journal.record(document, d.publisher.Publish(document), dpdk.Messages())
+	var err error
+	if d.runtimeDirLost == nil { // otherwise it may be another daemon's
+		err = d.publisher.Publish(document)
+	}
+	d.journal.record(document, err, dpdk.Messages())
+}
+
+// keepRuntimeDir makes again what has been removed of the runtime directory.
+func (d *daemon) keepRuntimeDir() {
+	remade, err := d.control.restore(d.publisher)
+	if remade {
+		d.log.Warn("the runtime directory or a file in it was removed, and has been made again")
+	}
+	if err != nil && d.runtimeDirLost == nil {
+		d.log.Error("the runtime directory was removed and cannot be made again; the flows go on", zap.Error(err))
+	}
+	d.runtimeDirLost = err
+}
+
+// annotate adds what the daemon knows and the host does not.
+func (d *daemon) annotate(document *status.Document) {
+	raise := func(code, format string, cause any) {
+		document.Alarms = append(document.Alarms, status.Alarm{Code: code, Message: fmt.Sprintf(format, cause)})
+	}
+	document.LastReload = d.lastReload
+	if d.lastReload != nil && !d.lastReload.OK {
+		raise("reload_rejected", "The config on disk is not the one on air, because its reload was rejected: %s. Correct that, then reload.", d.lastReload.Error)
+	}
+	if d.runtimeDirLost != nil {
+		raise("runtime_dir_lost", "The commands cannot reach the daemon, because its runtime directory was removed: %s.", d.runtimeDirLost)
+	}
 }

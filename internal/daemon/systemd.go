@@ -33,7 +33,8 @@ func (s *supervisor) report(document *status.Document) {
 		s.fedAt = time.Now()
 		notify(sd.SdNotifyWatchdog)
 	}
-	receiving, alarms := 0, 0
+	receiving := 0
+	alarms := len(document.Alarms)
 	for _, flow := range document.Flows {
 		if alarms += len(flow.Alarms); flow.State == status.Receiving {
 			receiving++

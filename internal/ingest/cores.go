@@ -52,7 +52,8 @@ func (h *Host) makeCores() error {
 	return nil
 }
 
-func (h *Host) startCores() error {
+// startCores pins the polling threads, which begin to poll once begin is closed.
+func (h *Host) startCores(begin <-chan struct{}) error {
 	if err := h.permit.Err(); err != nil {
 		h.log.Warn("this build polls under Go's scheduler, whose pauses can cost packets at high rates; build it for x86-64 with a plain go build of a tested Go release", zap.Error(err))
 		// Each polling thread then keeps one of the runtime's processors for itself.
@@ -73,6 +74,7 @@ func (h *Host) startCores() error {
 			runtime.LockOSThread() // never unlocked, so the pinned thread ends with the goroutine
 			err := cpus.Pin(0, c.cpu)
 			if started <- err; err == nil {
+				<-begin
 				c.Run(h.config.Spin)
 			}
 		}()
@@ -101,23 +103,41 @@ func (h *Host) stopCores() error {
 	return cpus.Vacate(nil)
 }
 
-// chooseCore returns the least loaded core on the node of a flow's first port.
-// Flows that share a destination share its packets, and so a core.
-func (h *Host) chooseCore(f *flow, others []*flow) (int, error) {
-	loads, shared := make([]float64, len(h.cores)), -1
+// checkCores refuses a change while a polling thread would not take it.
+func (h *Host) checkCores() error {
+	for _, c := range h.cores {
+		if err := c.Do(func() {}); err != nil {
+			return fmt.Errorf("core %d: %w: try again when it does, or restart ingestd", c.cpu, err)
+		}
+	}
+	return nil
+}
+
+// noCore is the core of a flow that has none yet.
+const noCore = -1
+
+// chooseCore leaves a flow on its core, and gives a new one the least loaded core on the node of
+// its first port. But flows that share a destination share its packets, and so a core.
+func (h *Host) chooseCore(r route, others []route) (int, error) {
+	loads := make([]float64, len(h.cores))
+	shared := noCore
 	for _, other := range others {
 		loads[other.core] += other.plan.BitRate() * float64(len(other.ports))
-		if f.sharesPacketsWith(other) {
-			if shared >= 0 && shared != other.core {
+		if r.sharesPacketsWith(other) {
+			if shared != noCore && shared != other.core {
 				return 0, fmt.Errorf("its legs share their addresses with flows on two cores: put it before %q in the config, and restart", other.plan.Name)
 			}
 			shared = other.core
 		}
 	}
-	if shared >= 0 {
+	if shared != noCore {
 		return shared, nil
 	}
-	best, node := 0, f.ports[0].Node()
+	if r.core != noCore {
+		return r.core, nil
+	}
+	best := 0
+	node := r.node()
 	for i, c := range h.cores {
 		near, bestNear := c.node == node, h.cores[best].node == node
 		if near && !bestNear || near == bestNear && loads[i] < loads[best] {

@@ -1,14 +1,12 @@
 package ingest
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"go.uber.org/zap"
 
-	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/dma"
 	"github.com/ingestd/ingestd/grainpool"
 	"github.com/ingestd/ingestd/internal/engine/rx"
@@ -19,72 +17,155 @@ import (
 	"github.com/ingestd/ingestd/memseg"
 )
 
-// flow is an admitted flow. It holds its parts in the order in which they were made.
+// flow is a flow of the config: a ring and a connection. It is on the air, or has failed, or waits for finish.
 type flow struct {
-	plan  plan.Flow
-	ports []*port // one for each leg
-	core  int
-	// whyDirect is why a flow that asks for zero_copy does not get it.
-	whyDirect string
+	// configured is the config's plan. The route's differs from it in its source, after a Connect.
+	configured plan.Flow
+	route
 
-	writer       *grainpool.Writer
-	registration *memseg.Registration
-	mapping      *dma.Mapping
-	engine       *video.Flow
-	connection   *video.Connection
-
-	admitted       time.Time
+	// The ring's parts, in the order in which they are made.
+	writer         *grainpool.Writer
 	node, pageSize int
-	stats          video.Stats // what Status last saw
+	registration   *memseg.Registration
+	mapping        *dma.Mapping
+	mapped         []*port
+	engine         *video.Flow
+
+	// previous is kept alive for the core, which reads it as it swaps.
+	connection, previous *video.Connection
+	connected            time.Time
+
+	onAir bool
+	// unassigned is true until every core has the connection, and moving if that takes the flow to another core.
+	unassigned, moving bool
+	// failure is why the flow is not admitted. Its plan may then be no more than a name.
+	failure error
+	// retryAt is when to try it again without a reload, or zero.
+	retryAt time.Time
+	// waitsForRoom is true if its ring can be made only once old ones are deleted, and needsOldRoom if its own is among them.
+	waitsForRoom, needsOldRoom bool
+	// displaced is true once that has been deleted.
+	displaced bool
+	// ringRemoved is true once someone has deleted its files.
+	ringRemoved bool
+	// remade is true for a flow that stands in for one whose ring was removed.
+	remade bool
+	// hadRing is true once the domain has had a ring for the flow, which readers may have open.
+	hadRing bool
+
+	stats video.Stats // what Status last saw
 }
 
-// admit claims all that a flow needs. If it fails, nothing new is left.
-func (h *Host) admit(domain *grainpool.Domain, p plan.Flow, others []*flow, wanted []plan.Flow) (*flow, error) {
-	f := &flow{plan: p, admitted: time.Now()}
-	for _, name := range p.Ports {
-		f.ports = append(f.ports, h.ports[slices.IndexFunc(h.config.Ports, func(p config.Port) bool { return p.Name == name })])
-	}
-	if p.ZeroCopy {
-		f.whyDirect = f.whyNoPlacement(wanted)
-	}
-	var err error
-	if f.core, err = h.chooseCore(f, others); err == nil {
-		cpus.PreferNode(f.ports[0].Node(), func() { err = h.build(f, domain) })
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("flow %q: %w", p.Name, err), f.abandon())
-	}
-	return f, nil
+func flowsWhere(flows []*flow, wanted func(*flow) bool) []*flow {
+	return slices.DeleteFunc(slices.Clone(flows), func(f *flow) bool { return !wanted(f) })
 }
 
-func (h *Host) build(f *flow, domain *grainpool.Domain) (err error) {
-	p, options := &f.plan, h.options
-	if f.writer, err = domain.Create(p.Spec); err != nil {
-		return err
-	}
-	if options.Replay && f.writer.Head() != 0 {
-		f.writer.Reset()
-	}
-	f.node = cpus.NodeOf(f.writer.Memory())
-	f.pageSize, _ = f.writer.PageSize()
-	if f.registration, err = memseg.Register(f.writer.Memory(), p.Spec.Grains); err != nil {
-		return err
-	}
-	if f.places() && f.ports[0].NeedsSplit() {
-		if err := h.prepareSplit(f); err != nil {
-			return err
+func onAir(flows []*flow) []*flow { return flowsWhere(flows, func(f *flow) bool { return f.onAir }) }
+
+func withRings(flows []*flow) []*flow {
+	return flowsWhere(flows, func(f *flow) bool { return f.writer != nil })
+}
+
+// routesOf leaves out the flows that have failed.
+func routesOf(flows []*flow) (routes []route) {
+	for _, f := range flows {
+		if f.failure == nil {
+			routes = append(routes, f.route)
 		}
 	}
-	devices, maxFrame := []dma.Device{}, 0
-	for _, port := range f.ports {
-		devices, maxFrame = append(devices, port), max(maxFrame, port.MaxFrame())
+	return routes
+}
+
+// flowNamed returns nil if there is none.
+func flowNamed(flows []*flow, name string) *flow {
+	for _, f := range flows {
+		if f.configured.Name == name {
+			return f
+		}
 	}
-	if f.mapping, err = dma.Map(f.registration, devices...); err != nil {
-		return err
+	return nil
+}
+
+// onNode runs a step of admission, with memory from the node of the flow's first port.
+func (f *flow) onNode(step func() error) (err error) {
+	cpus.PreferNode(f.route.node(), func() { err = step() })
+	return f.explain(err)
+}
+
+func (f *flow) explain(err error) error {
+	if err == nil {
+		return nil
 	}
-	layout, err := pixels.NewLayout(options.Kernel, p.Stream.Format, p.Raw())
+	return fmt.Errorf("flow %q: %w", f.configured.Name, err)
+}
+
+// claimFiles makes or takes over the ring's files. Readers see nothing of that until they are published.
+func (h *Host) claimFiles(f *flow, domain *grainpool.Domain) error {
+	return f.onNode(func() (err error) {
+		if f.writer, err = domain.Prepare(f.plan.Spec, h.locks[f.plan.Spec.ID]); err != nil {
+			return err
+		}
+		f.node = cpus.NodeOf(f.writer.Memory())
+		f.pageSize, _ = f.writer.PageSize()
+		return nil
+	})
+}
+
+// splits reports whether the flow's port must be opened anew for its ring.
+func (r route) splits() bool { return r.places() && r.ports[0].NeedsSplit() }
+
+// attach gives the ring to DPDK, to the flow's ports and to an engine.
+func (h *Host) attach(f *flow) error {
+	return f.onNode(func() (err error) {
+		if f.registration, err = memseg.Register(f.writer.Memory(), f.plan.Spec.Grains); err != nil {
+			return err
+		}
+		if f.splits() {
+			if err := h.prepareSplit(f); err != nil {
+				return err
+			}
+		}
+		if f.mapping, err = dma.Map(f.registration); err != nil {
+			return err
+		}
+		if err := f.mapFor(f.ports); err != nil {
+			return err
+		}
+		return h.assemble(f)
+	})
+}
+
+// mapFor makes the ring reachable from some ports too.
+func (f *flow) mapFor(ports []*port) error {
+	for _, p := range ports {
+		if slices.Contains(f.mapped, p) {
+			continue
+		}
+		if err := f.mapping.Add(p); err != nil {
+			return err
+		}
+		f.mapped = append(f.mapped, p)
+	}
+	return nil
+}
+
+// unmapUnused undoes mapFor for the ports that the flow is not on. What a device will not give up stays until release.
+func (f *flow) unmapUnused() {
+	f.mapped = slices.DeleteFunc(f.mapped, func(p *port) bool {
+		return !slices.Contains(f.ports, p) && f.mapping.Release(p) == nil
+	})
+}
+
+// assemble makes the engine, for frames from any port, since the flow may be connected to any.
+func (h *Host) assemble(f *flow) error {
+	p := &f.plan
+	layout, err := pixels.NewLayout(h.options.Kernel, p.Stream.Format, p.Raw())
 	if err != nil {
 		return err
+	}
+	maxFrame := 0
+	for _, port := range h.ports {
+		maxFrame = max(maxFrame, port.MaxFrame())
 	}
 	var placement *rx.BufferPlan
 	if f.places() {
@@ -102,49 +183,37 @@ func (h *Host) build(f *flow, domain *grainpool.Domain) (err error) {
 	return err
 }
 
-// release undoes build, and deletes the flow's files if asked. No core may have the flow.
+// release gives back the ring's parts, and deletes its files if asked. No core may have the flow.
 // After a step that fails, the ring keeps its addresses, which a device may still reach.
 func (f *flow) release(deleteFiles bool) error {
 	if f.mapping != nil {
 		if err := f.mapping.Close(); err != nil {
-			return fmt.Errorf("flow %q: %w", f.plan.Name, err)
+			return f.explain(err)
 		}
 	}
 	if f.registration != nil {
 		if err := f.registration.Close(); err != nil {
-			return fmt.Errorf("flow %q: %w", f.plan.Name, err)
+			return f.explain(err)
 		}
 	}
+	writer := f.writer
+	f.writer, f.registration, f.mapping, f.mapped, f.engine = nil, nil, nil, nil, nil
 	switch {
-	case f.writer == nil:
+	case writer == nil:
 		return nil
 	case deleteFiles:
-		return f.writer.Remove()
+		return writer.Remove()
 	}
-	return f.writer.Close()
-}
-
-// abandon releases a flow that never went on air. Files that were there before stay.
-func (f *flow) abandon() error {
-	return f.release(f.writer != nil && f.writer.Origin() != grainpool.Reused)
-}
-
-func (f *flow) sharesPacketsWith(other *flow) bool {
-	for i, mine := range f.plan.Stream.Legs {
-		for j, theirs := range other.plan.Stream.Legs {
-			if f.ports[i] == other.ports[j] && mine.Destination == theirs.Destination {
-				return true
-			}
-		}
-	}
-	return false
+	return writer.Close()
 }
 
 func (f *flow) announce(log *zap.Logger) {
 	log = log.With(zap.String("flow", f.plan.Name))
 	log.Info("flow admitted", zap.Stringer("id", f.plan.Spec.ID), zap.Stringer("format", f.plan.Stream.Format),
 		zap.Int("grains", f.plan.Spec.Grains), zap.Bool("reused", f.writer.Origin() == grainpool.Reused))
-	if f.writer.Origin() == grainpool.Replaced {
+	if f.remade {
+		log.Warn("the ring was removed, and has been made again: its readers must reopen it")
+	} else if f.replaced() {
 		log.Warn("the flow's format, grains or layout changed, so its folder was replaced: its readers must reopen it")
 	}
 	if _, shortfall := f.writer.PageSize(); shortfall != nil {
@@ -157,3 +226,6 @@ func (f *flow) announce(log *zap.Logger) {
 		log.Warn(note)
 	}
 }
+
+// replaced reports whether the flow's ring took the place of another with its id.
+func (f *flow) replaced() bool { return f.displaced || f.writer.Origin() == grainpool.Replaced }

@@ -3,17 +3,54 @@ package ingest
 import (
 	"fmt"
 
+	"github.com/google/uuid"
+
 	"github.com/ingestd/ingestd/internal/ingest/alarm"
 	"github.com/ingestd/ingestd/internal/status"
 )
 
 func milliseconds(ns int64) float64 { return float64(ns/1000) / 1000 }
 
+// judge gives the state and alarms. Silence is no fault in a flow that is parked.
+func (f *flow) judge(facts alarm.Facts) (state string, alarms []status.Alarm) {
+	if len(f.ports) == 0 {
+		return status.Disconnected, []status.Alarm{}
+	}
+	return facts.State(), facts.Alarms()
+}
+
+// describeOffAir describes a flow that failed, or whose ring is still being made.
+func (f *flow) describeOffAir() status.Flow {
+	report := status.Flow{
+		Name: f.plan.Name, State: status.Waiting, Payload: f.plan.Payload, Core: noCore,
+		Ring:    status.Ring{Node: -1},
+		Packets: status.Packets{Dropped: map[string]uint64{}},
+		Clock:   status.Clock{Source: "none"},
+		Legs:    []status.Leg{},
+		Alarms:  []status.Alarm{},
+	}
+	if id := f.plan.Spec.ID; id != uuid.Nil {
+		report.ID = id.String()
+	}
+	if f.plan.Stream != nil {
+		report.Format = f.plan.Stream.Format.String()
+	}
+	if f.failure != nil {
+		next := "Correct that, then reload."
+		if !f.retryAt.IsZero() {
+			next = fmt.Sprintf("It is tried again every %s.", retryInterval)
+		}
+		report.State = status.Failed
+		report.Alarms = []status.Alarm{{Code: "not_admitted", Message: fmt.Sprintf("The flow is off the air: %s. %s", f.failure, next)}}
+	}
+	return report
+}
+
 func (f *flow) describe(facts alarm.Facts, cpu int) status.Flow {
 	s, spec := &f.stats, f.plan.Spec
 	report := status.Flow{
-		Name: f.plan.Name, ID: spec.ID.String(), State: facts.State(), Format: f.plan.Stream.Format.String(), Payload: f.plan.Payload,
-		Path: "direct", Registrations: 1, PageSize: f.pageSize, Core: cpu, Alarms: facts.Alarms(),
+		Name: f.plan.Name, ID: spec.ID.String(), Format: f.plan.Stream.Format.String(), Payload: f.plan.Payload,
+		Path: "direct", Registrations: 1, PageSize: f.pageSize, Core: cpu, Legs: []status.Leg{},
 		Ring:    status.Ring{Layout: string(spec.Layout), Grains: spec.Grains, Bytes: spec.RingSize(), Head: s.Head, Node: f.node, History: spec.Grains - s.ClaimedAhead},
 		Grains:  status.Grains{Complete: s.Complete, Damaged: s.Damaged, Missed: s.Missed, Concealed: s.Concealed},
 		Packets: status.Packets{Placed: s.Placed, InPlace: s.InPlace, Duplicate: s.Duplicate, Lost: s.Lost, Dropped: map[string]uint64{}},
@@ -22,6 +59,7 @@ func (f *flow) describe(facts alarm.Facts, cpu int) status.Flow {
 			SkippedIndexes: s.Skipped, DroppedPictures: s.Surplus, Steps: s.ClockSteps.Count, SenderRestarts: max(s.Locks, 1) - 1,
 		},
 	}
+	report.State, report.Alarms = f.judge(facts)
 	if report.PathReason = f.whyDirect; s.Unpredictable {
 		report.PathReason = "the sender's packing cannot be predicted: it must cut every picture alike, and send it in order"
 	} else if s.CutElsewhere {

@@ -6,16 +6,18 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"os"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/google/uuid"
 	"go.uber.org/zap"
 
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/grainpool"
 	"github.com/ingestd/ingestd/internal/dpdk"
-	"github.com/ingestd/ingestd/internal/engine"
 	"github.com/ingestd/ingestd/internal/engine/rx"
 	"github.com/ingestd/ingestd/internal/engine/unmanaged"
 	"github.com/ingestd/ingestd/internal/engine/video/pixels"
@@ -34,6 +36,10 @@ type Options struct {
 	Wrap func(port, core int, queue rx.Queue) rx.Receive
 	// Replay takes the clock from the frames, and starts rings empty even where their files are reused.
 	Replay bool
+	// KeepGoing lets the first config take effect without the flows that cannot be admitted.
+	KeepGoing bool
+	// Locks, if set, keeps the flows' locks while no daemon runs.
+	Locks LockStore
 }
 
 // Host is a set of ports, cores and flows.
@@ -46,43 +52,87 @@ type Host struct {
 	permit    *unmanaged.Permit
 	domainDir string
 
+	// The three locks are taken in this order.
 	// changing is held through a change of flows, which can take seconds.
 	changing sync.Mutex
 	config   *config.Config
-	domain   *grainpool.Domain
+	locks    map[uuid.UUID]*os.File // by which the rings of the config count as live, on air or not
+	left     []uuid.UUID            // the rings of the flows that left, until they are deleted
 
-	// mutex is held briefly. It guards flows, and what Status keeps between calls.
+	// routing is held while the cores and ports are told of a change, and never while a ring is made.
+	// With changing too, it guards the list of flows against all but Status.
+	routing  sync.Mutex
+	domain   *grainpool.Domain
+	retiring []*flow  // off the list, and not yet known to be off the cores
+	expected []*route // joined ahead of a Connect
+	joined   []feeds  // by port
+	stopped  bool
+
+	// mutex is held briefly, to change what Status reads. It also guards what Status keeps between calls.
 	mutex sync.Mutex
 	flows []*flow
+	// unfinished is what keeps the last change from its end, and unreleased what only a restart will mend.
+	unfinished, unreleased error
 }
 
 // Open starts DPDK, checks that the config's flows fit, and prepares its ports.
-// It creates no file, and admits no flow: Apply does that.
+// It creates no file, and admits no flow: Start and Apply do that.
 func Open(c *config.Config, options Options) (*Host, error) {
 	options.Kernel = cmp.Or(options.Kernel, pixels.Kernels()[0])
-	h := &Host{options: options, log: cmp.Or(options.Log, zap.NewNop()), permit: unmanaged.NewPermit(), config: c, domainDir: c.Domain}
-	if _, _, err := h.plan(c); err != nil {
+	if options.Locks == nil {
+		options.Locks = noLockStore{}
+	}
+	if options.KeepGoing {
+		withoutFlows := *c
+		withoutFlows.Flows = nil // each is checked as it is admitted
+		c = &withoutFlows
+	}
+	h := &Host{
+		options: options, log: cmp.Or(options.Log, zap.NewNop()), permit: unmanaged.NewPermit(),
+		config: c, domainDir: c.Domain, joined: make([]feeds, len(c.Ports)), locks: map[uuid.UUID]*os.File{},
+	}
+	domain, err := grainpool.OpenDomain(c.Domain)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := plan.All(c, domain, options.Owner); err != nil {
 		return nil, err
 	}
 	if err := h.open(); err != nil {
 		return nil, errors.Join(err, h.Close())
 	}
+	maps.Copy(h.locks, options.Locks.Inherited())
 	return h, nil
 }
 
-func (h *Host) plan(c *config.Config) (*grainpool.Domain, []plan.Flow, error) {
-	domain, err := grainpool.OpenDomain(c.Domain)
+// Start is the first Apply and Run in one. The ports and threads start before
+// any flow's files change, so that a start that is refused leaves the domain as it was.
+func (h *Host) Start(c *config.Config) error {
+	h.changing.Lock()
+	defer h.changing.Unlock()
+	change, err := h.prepare(c)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	plans, err := plan.All(c, domain, h.options.Owner)
-	return domain, plans, err
+	begin := make(chan struct{})
+	defer close(begin)
+	if err := h.run(begin); err != nil {
+		return errors.Join(err, change.discard())
+	}
+	_, err = h.carryOut(change)
+	return err
 }
 
 // StartPorts makes the ports receive, for a caller that polls by itself.
 func (h *Host) StartPorts() error {
 	h.changing.Lock()
 	defer h.changing.Unlock()
+	return h.startPorts()
+}
+
+func (h *Host) startPorts() error {
+	h.routing.Lock()
+	defer h.routing.Unlock()
 	for _, p := range h.ports {
 		if err := p.start(); err != nil {
 			return fmt.Errorf("port %q: %w", p.settings.Name, err)
@@ -91,7 +141,7 @@ func (h *Host) StartPorts() error {
 	h.running = true
 	h.mutex.Lock()
 	for _, f := range h.flows {
-		f.admitted = time.Now()
+		f.connected = time.Now()
 	}
 	h.mutex.Unlock()
 	return h.subscribe()
@@ -99,10 +149,18 @@ func (h *Host) StartPorts() error {
 
 // Run starts the ports, their network duties and the polling threads.
 func (h *Host) Run() error {
-	if err := h.StartPorts(); err != nil {
+	h.changing.Lock()
+	defer h.changing.Unlock()
+	begin := make(chan struct{})
+	close(begin)
+	return h.run(begin)
+}
+
+func (h *Host) run(begin <-chan struct{}) error {
+	if err := h.startPorts(); err != nil {
 		return err
 	}
-	if err := h.startCores(); err != nil {
+	if err := h.startCores(begin); err != nil {
 		return err
 	}
 	for _, p := range h.ports {
@@ -127,15 +185,26 @@ func (h *Host) Domain() *grainpool.Domain { return h.domain }
 func (h *Host) Abandon() error {
 	h.changing.Lock()
 	defer h.changing.Unlock()
-	flows := h.flows
-	errs := []error{errors.Join(h.mutePlacing(flows), h.setFlows(nil))}
-	if errors.Is(errs[0], engine.ErrStalled) {
-		return errs[0]
+	return h.abandon()
+}
+
+func (h *Host) abandon() error {
+	h.routing.Lock()
+	defer h.routing.Unlock()
+	flows := withRings(h.flows)
+	h.retiring = append(h.retiring, flows...)
+	h.mutex.Lock()
+	h.flows = nil
+	h.mutex.Unlock()
+	if err := h.assign(); err != nil {
+		return err
 	}
+	h.retiring = slices.DeleteFunc(h.retiring, func(f *flow) bool { return slices.Contains(flows, f) })
+	errs := []error{h.subscribe()}
 	for _, f := range slices.Backward(flows) {
 		err := f.takeBuffersBack()
 		if err == nil {
-			err = f.abandon()
+			err = f.release(f.writer.Origin() != grainpool.Reused)
 		}
 		errs = append(errs, err)
 	}
@@ -146,12 +215,15 @@ func (h *Host) Abandon() error {
 func (h *Host) Stop() error {
 	h.changing.Lock()
 	defer h.changing.Unlock()
+	h.routing.Lock()
+	defer h.routing.Unlock()
+	h.stopped = true
 	if err := h.stopCores(); err != nil {
 		return err
 	}
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
-	for _, f := range h.flows {
+	for _, f := range slices.Concat(h.retiring, onAir(h.flows)) {
 		if err := f.drain(h.cores[f.core].Stats().Now); err != nil {
 			return err
 		}
@@ -173,14 +245,19 @@ func (h *Host) Close() error {
 		errs = append(errs, p.stop())
 	}
 	h.mutex.Lock()
-	flows, ports := h.flows, h.ports
-	h.flows, h.ports, h.cores = nil, nil, nil
+	flows := slices.Concat(h.retiring, h.flows)
+	ports := h.ports
+	h.flows, h.retiring, h.ports, h.cores = nil, nil, nil, nil
 	h.mutex.Unlock()
 	for _, f := range slices.Backward(flows) {
 		errs = append(errs, f.release(false))
 	}
 	for _, p := range ports {
 		errs = append(errs, p.close())
+	}
+	for id, lock := range h.locks {
+		errs = append(errs, lock.Close()) // the store has its own
+		delete(h.locks, id)
 	}
 	return errors.Join(errs...)
 }

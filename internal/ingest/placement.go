@@ -8,6 +8,7 @@ import (
 	"github.com/ingestd/ingestd/grainpool"
 	"github.com/ingestd/ingestd/internal/engine/rx"
 	"github.com/ingestd/ingestd/internal/ingest/plan"
+	"github.com/ingestd/ingestd/internal/usage"
 )
 
 // A NIC with buffer split is set up before any packet is seen, so for the usual
@@ -15,11 +16,12 @@ import (
 const splitHeaders, splitPayload = 62, 1200
 
 // places reports whether the device writes the flow's payloads into the ring.
-func (f *flow) places() bool { return f.plan.ZeroCopy && f.whyDirect == "" }
+func (r route) places() bool { return r.plan.ZeroCopy && r.whyDirect == "" }
 
 // whyNoPlacement says what rules out zero_copy for a flow among others, or is empty.
-func (f *flow) whyNoPlacement(all []plan.Flow) string {
-	p, port := &f.plan, f.ports[0]
+func (r route) whyNoPlacement(all []plan.Flow) string {
+	p := &r.plan
+	port := r.ports[0]
 	shared := slices.IndexFunc(all, func(other plan.Flow) bool {
 		return other.Name != p.Name && slices.Contains(other.Ports, port.settings.Name)
 	})
@@ -38,21 +40,25 @@ func (f *flow) whyNoPlacement(all []plan.Flow) string {
 	return ""
 }
 
-// mustWaitFor reports whether a new flow needs a leaving one to be off its port first.
-func mustWaitFor(coming plan.Flow, leaving *flow) bool {
-	return leaving.ownsPortOf(coming) || coming.ZeroCopy && slices.Contains(leaving.plan.Ports, coming.Ports[0])
+// mustWaitFor reports whether a new flow needs a leaving one to be off its port, or out of its files, first.
+func (f *flow) mustWaitFor(leaving *flow) bool {
+	sameFiles := f.writer.Origin() == grainpool.Reused && f.plan.Spec.ID == leaving.plan.Spec.ID
+	return sameFiles || leaving.ownsPortOf(f.route) || f.ownsPortOf(leaving.route)
 }
 
-func (f *flow) ownsPortOf(other plan.Flow) bool {
-	return f.places() && slices.Contains(other.Ports, f.plan.Ports[0])
+func (r route) ownsPortOf(other route) bool {
+	return r.places() && slices.Contains(other.ports, r.ports[0])
 }
 
-// checkPlacing refuses a new flow on a queue whose buffers point into a running flow's ring.
-func checkPlacing(kept []*flow, coming []plan.Flow) error {
-	for _, f := range kept {
-		if i := slices.IndexFunc(coming, f.ownsPortOf); i >= 0 {
-			return fmt.Errorf("flow %q would disturb the zero_copy flow %q: port %q must stop to take its buffers back; use another port, or turn that flow's zero_copy off in the same change",
-				coming[i].Name, f.plan.Name, f.plan.Ports[0])
+// checkPlacing refuses two flows on a queue whose buffers point into the ring of one.
+func checkPlacing(r route, others []route) error {
+	for _, other := range others {
+		for _, pair := range [][2]route{{other, r}, {r, other}} {
+			owner, guest := pair[0], pair[1]
+			if owner.ownsPortOf(guest) {
+				return usage.Wrong(fmt.Errorf("flow %q would disturb the zero_copy flow %q: port %q must stop to take its buffers back; use another port, or turn that flow's zero_copy off in the same change",
+					guest.plan.Name, owner.plan.Name, owner.plan.Ports[0]))
+			}
 		}
 	}
 	return nil
@@ -87,16 +93,19 @@ func (f *flow) drain(now int64) error {
 	if err := f.takeBuffersBack(); err != nil {
 		return fmt.Errorf("flow %q: %w", f.plan.Name, err)
 	}
-	f.engine.Drain(now)
+	if f.onAir {
+		f.engine.Drain(now)
+	}
 	return nil
 }
 
-// retire gives back all that a flow holds, but for its files, and puts its port back in service.
+// retire gives back all that a flow holds, and puts its port back in service.
+// Its files stay, unless they are only the remains of a ring that was removed.
 func (h *Host) retire(f *flow) error {
 	if err := f.drain(grainpool.Now()); err != nil {
 		return err // the device may still write, so the ring must stay
 	}
-	err := f.release(false)
+	err := f.release(f.ringRemoved)
 	if f.places() {
 		err = errors.Join(err, h.revive(f.ports[0], nil))
 	}

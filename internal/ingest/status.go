@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -30,7 +31,7 @@ func (h *Host) Status() *status.Document {
 	defer h.mutex.Unlock()
 	document := &status.Document{
 		Version: version.String(), Domain: h.domainDir, Kernel: h.options.Kernel.Name,
-		Memseg: h.budget(), Flows: []status.Flow{},
+		Memseg: h.budget(), Flows: []status.Flow{}, Alarms: h.alarms(),
 	}
 	for i := range h.cores {
 		document.Cores = append(document.Cores, h.sampleCore(i))
@@ -45,9 +46,13 @@ func (h *Host) Status() *status.Document {
 		document.Ports = append(document.Ports, h.describePort(p, now, &facts[i]))
 	}
 	for _, f := range h.flows {
+		if !f.onAir {
+			document.Flows = append(document.Flows, f.describeOffAir())
+			continue
+		}
 		known := alarm.Facts{
 			Flow: &f.plan, Stats: &f.stats, Now: now, Stalled: document.Cores[f.core].Stalled,
-			Settling: !h.options.Replay && time.Since(f.admitted) < settling,
+			Settling: !h.options.Replay && time.Since(f.connected) < settling,
 		}
 		for _, p := range f.ports {
 			known.Ports = append(known.Ports, facts[p.number])
@@ -57,12 +62,25 @@ func (h *Host) Status() *status.Document {
 	return document
 }
 
+func (h *Host) alarms() []status.Alarm {
+	alarms := []status.Alarm{}
+	if h.unfinished != nil {
+		message := fmt.Sprintf("A change of flows was accepted and is not finished, so it is tried again each second: %s.", h.unfinished)
+		alarms = append(alarms, status.Alarm{Code: "change_unfinished", Message: message})
+	}
+	if h.unreleased != nil {
+		message := fmt.Sprintf("A flow that left could not give back its ring or its port: %s. Restart ingestd.", h.unreleased)
+		alarms = append(alarms, status.Alarm{Code: "not_released", Message: message})
+	}
+	return alarms
+}
+
 func (h *Host) budget() status.Memseg {
 	b, locked := memseg.Count(), machine.LockedMemory()
 	report := status.Memseg{Limit: b.Limit, EAL: b.EAL, Flows: b.Flows, Free: b.Free, PerGrain: b.PerGrain}
 	report.VFIOMaps.Limit, report.DMAEntries.Limit = machine.VFIOUserMaps, uint64(machine.DMAEntryLimit())
 	for _, f := range h.flows {
-		if slices.ContainsFunc(f.ports, func(p *port) bool { return p.dmaKind == dma.IOMMU }) {
+		if f.onAir && slices.ContainsFunc(f.mapped, func(p *port) bool { return p.dmaKind == dma.IOMMU }) {
 			report.VFIOMaps.Used++
 		}
 	}
@@ -84,13 +102,14 @@ func (h *Host) dmaEntriesAvailable() (uint64, bool) {
 
 func (h *Host) sampleCore(number int) status.Core {
 	c := h.cores[number]
-	own := slices.DeleteFunc(slices.Clone(h.flows), func(f *flow) bool { return f.core != number })
+	own := slices.DeleteFunc(slices.Clone(h.flows), func(f *flow) bool { return !f.onAir || f.core != number })
+	sampled := slices.DeleteFunc(slices.Clone(own), func(f *flow) bool { return f.unassigned })
 	err := c.Do(func() {
 		c.stats = c.Stats()
 		for i, p := range h.ports {
 			c.inputs[i] = inputSample{p.inputs[number].Stats(), p.receivers[number].Overflow()}
 		}
-		for _, f := range own {
+		for _, f := range sampled {
 			f.stats = f.engine.Stats()
 		}
 	})
@@ -106,4 +125,12 @@ func addDrops(counts map[string]uint64, dropped *[rtp.NumReasons]rtp.Sighting) {
 			counts[rtp.Reason(reason).String()] += s.Count
 		}
 	}
+}
+
+// HasFailed reports whether the host has a flow of this name that is not admitted.
+func (h *Host) HasFailed(name string) bool {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	f := flowNamed(h.flows, name)
+	return f != nil && f.failure != nil
 }

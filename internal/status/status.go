@@ -15,8 +15,18 @@ type Document struct {
 	Cores   []Core    `json:"cores"`
 	Ports   []Port    `json:"ports"`
 	Flows   []Flow    `json:"flows"`
+	// Alarms are the host's own. Each flow has others.
+	Alarms     []Alarm `json:"alarms"`
+	LastReload *Reload `json:"last_reload,omitempty"`
 	// Warnings concern a replay's capture.
 	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Reload is how a reload ended.
+type Reload struct {
+	Time  time.Time `json:"time"`
+	OK    bool      `json:"ok"`
+	Error string    `json:"error"`
 }
 
 // Memseg is the budget of DPDK's memseg lists, and the others that mapping rings uses up.
@@ -56,7 +66,14 @@ const (
 	Waiting   = "waiting"
 	Receiving = "receiving"
 	Lost      = "lost"
+	// Disconnected is a flow that has its ring, and has been told to receive nothing.
+	Disconnected = "disconnected"
+	// Failed is a flow of the config that could not be admitted.
+	Failed = "failed"
 )
+
+// FlowStates lists them all.
+var FlowStates = []string{Waiting, Receiving, Lost, Disconnected, Failed}
 
 // Flow is one flow and its ring.
 type Flow struct {

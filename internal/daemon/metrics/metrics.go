@@ -13,6 +13,14 @@ import (
 func (s scope) document(d *status.Document) {
 	s.with("version", d.Version).with("kernel", d.Kernel).gauge("build_info", "The release, and the pixel kernel in use.", 1)
 	s.gauge("status_time_seconds", "When these figures were taken, in Unix time.", float64(d.Time.UnixMilli())/1e3)
+	s.gauge("alarms", "How many alarms of the host stand.", float64(len(d.Alarms)))
+	for _, alarm := range d.Alarms {
+		s.with("code", alarm.Code).gauge("alarm", "Present while an alarm of the host stands.", 1)
+	}
+	if last := d.LastReload; last != nil {
+		s.gauge("last_reload_time_seconds", "When the last reload ended, in Unix time.", float64(last.Time.UnixMilli())/1e3)
+		s.gauge("last_reload_ok", "1 if the last reload was applied, and 0 if it was rejected.", oneIf(last.OK))
+	}
 	s.budget(d.Memseg)
 	for _, core := range d.Cores {
 		s.with("core", strconv.Itoa(core.CPU)).core(core)
@@ -69,7 +77,7 @@ func (s scope) counters(name, help, label string, counts map[string]uint64) {
 
 func (s scope) flow(f *status.Flow) {
 	s.with("id", f.ID).with("format", f.Format).with("payload", f.Payload).with("path", f.Path).with("core", strconv.Itoa(f.Core)).gauge("flow_info", "What a flow is.", 1)
-	s.state("flow_state", "1 for the state that a flow is in.", f.State, []string{status.Waiting, status.Receiving, status.Lost})
+	s.state("flow_state", "1 for the state that a flow is in.", f.State, status.FlowStates)
 	s.gauge("flow_alarms", "How many alarms stand.", float64(len(f.Alarms)))
 	for _, alarm := range f.Alarms {
 		s.with("code", alarm.Code).gauge("flow_alarm", "Present while an alarm stands.", 1)

@@ -1,0 +1,217 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ingestd/ingestd/config"
+	"github.com/ingestd/ingestd/grainpool"
+	"github.com/ingestd/ingestd/internal/engine/video"
+	"github.com/ingestd/ingestd/internal/ingest/plan"
+	"github.com/ingestd/ingestd/internal/usage"
+	"github.com/ingestd/ingestd/st2110/sdp"
+)
+
+var errStopped = errors.New("ingestd is stopping")
+
+// Connection is where a flow's packets come from. The zero Connection parks a flow.
+type Connection struct {
+	Stream *sdp.Stream
+	// Ports names the port of each leg.
+	Ports []string
+}
+
+// Connect gives a flow another source of its format, or none. The ring stays mapped and the counters run on.
+// It joins the new groups at once, swaps at a TAI time in nanoseconds (0 for now), and then leaves the old.
+// It does not wait for a ring that Apply is making. After an error, the flow is as it was.
+// The connection lasts until the next, or until the config gives the flow another source.
+func (h *Host) Connect(ctx context.Context, name string, c Connection, at int64) error {
+	if wait := time.Duration(at - grainpool.Now()); wait > 0 {
+		forget, err := h.joinAhead(name, c)
+		if err != nil {
+			return err
+		}
+		defer forget()
+		select {
+		case <-time.After(time.Duration(at - grainpool.Now())):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	h.routing.Lock()
+	defer h.routing.Unlock()
+	f, next, others, err := h.routeTo(name, c)
+	if err == nil {
+		err = h.checkCores()
+	}
+	if err != nil {
+		return err
+	}
+	s, err := h.prepareSwitch(f, next)
+	if err == nil {
+		err = h.join(append(others, next))
+	}
+	if err != nil {
+		h.unmapUnused(f)
+		return err
+	}
+	h.mutex.Lock()
+	s.commit()
+	h.mutex.Unlock()
+	h.noteTrouble(h.propagate())
+	s.announce(h.log)
+	return nil
+}
+
+// joinAhead joins a connection's groups, where there is room, until forget is called.
+func (h *Host) joinAhead(name string, c Connection) (forget func(), err error) {
+	h.routing.Lock()
+	defer h.routing.Unlock()
+	_, next, others, err := h.routeTo(name, c)
+	if err == nil {
+		err = h.join(append(others, next))
+	}
+	if err != nil {
+		return nil, err
+	}
+	h.expected = append(h.expected, &next)
+	return func() {
+		h.routing.Lock()
+		defer h.routing.Unlock()
+		h.expected = slices.DeleteFunc(h.expected, func(r *route) bool { return r == &next })
+		if !h.stopped {
+			h.noteTrouble(h.subscribe())
+		}
+	}, nil
+}
+
+// routeTo checks a connection for a flow, and returns the flow's route with it, and those of the other flows.
+func (h *Host) routeTo(name string, c Connection) (f *flow, next route, others []route, err error) {
+	f = flowNamed(h.flows, name)
+	switch {
+	case h.stopped:
+		return nil, next, nil, errStopped
+	case f == nil:
+		return nil, next, nil, usage.Wrong(fmt.Errorf("there is no flow %q: see \"ingestd flows\"", name))
+	case !f.onAir:
+		return nil, next, nil, fmt.Errorf("flow %q has no ring to connect: see its alarm in \"ingestd status\"", name)
+	}
+	p, err := h.planConnection(f.configured, c)
+	if err != nil {
+		return nil, next, nil, usage.Wrong(err)
+	}
+	if why := h.whyNoSwitch(f, p); why != "" {
+		return nil, next, nil, usage.Wrong(f.explain(errors.New(why)))
+	}
+	others = routesOf(flowsWhere(h.flows, func(other *flow) bool { return other != f }))
+	next, err = h.fitAmong(h.withPlan(f.route, p), others)
+	return f, next, others, err
+}
+
+// planConnection is a flow's plan with another source. It fails if that would need another ring.
+func (h *Host) planConnection(ring plan.Flow, c Connection) (plan.Flow, error) {
+	if c.Stream == nil || len(c.Stream.Legs) == 0 {
+		ring.Stream = &sdp.Stream{Format: ring.Stream.Format}
+		ring.Ports = nil
+		ring.Notes = nil
+		return ring, nil
+	}
+	unknown := slices.IndexFunc(c.Ports, func(name string) bool { return h.portNamed(name) == nil })
+	switch have, want := ring.Stream.Format, c.Stream.Format; {
+	case len(c.Ports) != len(c.Stream.Legs):
+		return ring, fmt.Errorf("flow %q: the source has %d leg(s) and %d port(s): name one port for each leg", ring.Name, len(c.Stream.Legs), len(c.Ports))
+	case unknown >= 0:
+		return ring, fmt.Errorf("flow %q: there is no port %q", ring.Name, c.Ports[unknown])
+	case have != want:
+		return ring, fmt.Errorf("flow %q: its ring holds %s %s %s %s, and the source is %s %s %s %s: for another format, change the flow's SDP and reload",
+			ring.Name, have, have.Colorimetry, have.Transfer, have.Range, want, want.Colorimetry, want.Transfer, want.Range)
+	}
+	flow := ring.Flow
+	flow.Stream = c.Stream
+	flow.Ports = c.Ports
+	flow.Grains = ring.Spec.Grains
+	flow.Layout = ring.Spec.Layout
+	return h.planFlow(flow, h.domain, ring.Spec.HugepageDir)
+}
+
+func (h *Host) planFlow(flow config.Flow, domain *grainpool.Domain, hugepageDir string) (plan.Flow, error) {
+	plans, err := plan.All(&config.Config{HugepageDir: hugepageDir, Flows: []config.Flow{flow}}, domain, h.options.Owner)
+	if err != nil {
+		return plan.Flow{}, err
+	}
+	return plans[0], nil
+}
+
+// whyNoSwitch says why a flow's ring cannot take the source of a plan as it is, or is empty.
+func (h *Host) whyNoSwitch(f *flow, p plan.Flow) string {
+	switch {
+	case f.places() && !slices.Equal(f.plan.Ports, p.Ports):
+		return "with zero_copy it must keep one leg on its port: change its SDP or ports and reload"
+	case f.splits():
+		return "its NIC is set up for this one source: change its SDP and reload"
+	}
+	return ""
+}
+
+// switchover is a new connection for a flow, ready to take over.
+type switchover struct {
+	flow       *flow
+	route      route
+	connection *video.Connection
+}
+
+// prepareSwitch disturbs nothing. If the switch is not committed, unmapUnused undoes it.
+func (h *Host) prepareSwitch(f *flow, next route) (switchover, error) {
+	s := switchover{flow: f, route: next}
+	err := f.onNode(func() (err error) {
+		if s.connection, err = f.engine.NewConnection(next.plan.Stream.Legs); err != nil {
+			return err
+		}
+		h.mutex.Lock()
+		defer h.mutex.Unlock()
+		return f.mapFor(next.ports)
+	})
+	return s, err
+}
+
+func (h *Host) unmapUnused(flows ...*flow) {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	for _, f := range flows {
+		f.unmapUnused()
+	}
+}
+
+// commit takes effect on the cores at the next assign.
+func (s switchover) commit() {
+	f := s.flow
+	f.moving = f.moving || f.core != s.route.core
+	f.unassigned = true
+	f.route = s.route
+	f.previous = f.connection
+	f.connection = s.connection
+	f.connected = time.Now()
+	f.stats.Connect() // the last copy names legs that are gone
+}
+
+func (s switchover) announce(log *zap.Logger) {
+	p := s.route.plan
+	log = log.With(zap.String("flow", p.Name))
+	var destinations []string
+	for _, leg := range p.Stream.Legs {
+		destinations = append(destinations, leg.Destination.String())
+	}
+	if len(destinations) == 0 {
+		log.Info("flow disconnected")
+		return
+	}
+	log.Info("flow connected to a new source", zap.Strings("legs", destinations), zap.Strings("ports", p.Ports))
+	for _, note := range p.Notes {
+		log.Warn(note)
+	}
+}

@@ -92,7 +92,7 @@ Whoever holds the description and can reach the port can write to the ring.`,
 		Example: "  ingestd fabric receive --domain /dev/shm/mxl --flow-def flow_def.json --listen 192.0.2.20:9000 --target-info b.json",
 		Args:    cobra.NoArgs,
 	}
-	options, ring := replicate.ReceiveOptions{Log: newLogger(zapcore.InfoLevel, false, true)}, config.DefaultOptions()
+	options, ring := replicate.ReceiveOptions{}, config.DefaultOptions()
 	var dir string
 	addDomain(command, &dir, true, "the MXL domain to create the flow in")
 	command.Flags().StringVar(&options.FlowDef, "flow-def", "", "a copy of the source flow's flow_def.json `FILE`")
@@ -112,6 +112,7 @@ Whoever holds the description and can reach the port can write to the ring.`,
 			return err
 		}
 		options.Provider, options.Grains, options.Layout = provider.Provider, ring.Grains, ring.Layout
+		options.Log = newLogger(zapcore.InfoLevel, false, true)
 		result, err := replicate.Receive(command.Context(), options)
 		if result == nil {
 			return err

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/signal"
 	"strings"
 	"syscall"
@@ -35,7 +34,7 @@ func main() {
 	markRuns(root, &ran)
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {
-		return
+		exit(0)
 	}
 	message, code := strings.ReplaceAll(err.Error(), "\n", "; "), exitFailed
 	if !ran {
@@ -44,8 +43,8 @@ func main() {
 	if !ran || errors.As(err, new(*usage.Error)) {
 		code = exitUsage
 	}
-	fmt.Fprintln(os.Stderr, "ingestd:", textfile.Printable(message))
-	os.Exit(code)
+	fmt.Fprintln(stderr, "ingestd:", textfile.Printable(message))
+	exit(code)
 }
 
 // markRuns notes when a command's own work starts. Any error before that is wrong usage.
@@ -72,6 +71,8 @@ Start with "ingestd demo", which needs no NIC, hugepages or root.`,
 		Version:       version.String(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
+
+		PersistentPreRunE: shieldService,
 	}
 	for _, newCommand := range commands {
 		root.AddCommand(newCommand())

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/ingestd/ingestd/internal/ingest"
+	"github.com/ingestd/ingestd/internal/process"
 	"github.com/ingestd/ingestd/internal/status"
 	"github.com/ingestd/ingestd/internal/textfile"
 	"github.com/ingestd/ingestd/internal/usage"
@@ -24,6 +25,8 @@ import (
 const (
 	socketFile    = "control.sock"
 	reloadRequest = "reload\n"
+	// clientPatience is how long a client has to make its request, and to take the answer.
+	clientPatience = 5 * time.Second
 )
 
 type reloadReply struct {
@@ -40,6 +43,8 @@ type controlSocket struct {
 	listener   net.Listener
 	// file is the listener's entry in the runtime directory.
 	file fs.FileInfo
+	// silent holds the clients that have not made their request yet.
+	silent process.Lobby
 }
 
 // socketPath goes through the directory's descriptor, because a socket's path may have only 107 bytes.
@@ -124,14 +129,16 @@ func (s *controlSocket) accept(listener net.Listener) {
 			time.Sleep(100 * time.Millisecond) // out of descriptors, for now
 			continue
 		}
+		s.silent.Enter(connection)
 		go s.answer(connection)
 	}
 }
 
 func (s *controlSocket) answer(connection net.Conn) {
 	defer connection.Close()
-	_ = connection.SetReadDeadline(time.Now().Add(5 * time.Second))
+	_ = connection.SetReadDeadline(time.Now().Add(clientPatience))
 	request, _ := bufio.NewReader(io.LimitReader(connection, 64)).ReadString('\n')
+	s.silent.Leave(connection)
 	reply := make(chan reloadReply, 1)
 	if request != reloadRequest {
 		reply <- reloadReply{Error: "the daemon does not know that request"}
@@ -142,7 +149,9 @@ func (s *controlSocket) answer(connection net.Conn) {
 			reply <- reloadReply{Error: "the daemon is stopping"}
 		}
 	}
-	_ = json.NewEncoder(connection).Encode(<-reply) // the client may have gone
+	answer := <-reply
+	_ = connection.SetWriteDeadline(time.Now().Add(clientPatience))
+	_ = json.NewEncoder(connection).Encode(answer) // the client may have gone
 }
 
 func (s *controlSocket) Close() {

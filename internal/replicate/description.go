@@ -35,10 +35,10 @@ func (d *description) address() libfabric.Address {
 }
 
 func readDescription(path string) (*description, error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+	text, err := textfile.ReadOrdinary(path)
+	if errors.Is(err, textfile.ErrNotOrdinary) {
 		return nil, fmt.Errorf("%s is not an ordinary file: a target description is read again for each connection", path)
 	}
-	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, fmt.Errorf("%w; copy here the target description that the receiver wrote", err)
 	}

@@ -6,39 +6,13 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
 )
-
-// MaxSize is the largest config or SDP file.
-const MaxSize = 1 << 20
-
-// ErrTooLarge reports input past MaxSize.
-var ErrTooLarge = errors.New("it is larger than 1 MiB, the limit for a config or SDP file")
-
-// Read returns a file's bytes. It stops at MaxSize, so an endless file is refused at once.
-func Read(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	var data []byte
-	if err == nil {
-		defer file.Close()
-		data, err = io.ReadAll(io.LimitReader(file, MaxSize+1))
-	}
-	if err == nil && len(data) > MaxSize {
-		err = ErrTooLarge
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", path, Cause(err))
-	}
-	return data, nil
-}
 
 // Cause strips the operation and path from a file error, for messages that name the file themselves.
 func Cause(err error) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/ingestd/ingestd/internal/process"
 	"github.com/ingestd/ingestd/internal/status"
 )
 
@@ -25,6 +26,7 @@ type Server struct {
 	started  time.Time
 	last     atomic.Pointer[published]
 	stopping atomic.Bool
+	clients  process.Lobby
 }
 
 type published struct {
@@ -43,6 +45,7 @@ func Listen(address string) (*Server, error) {
 	routes.Handle("GET /healthz", probe(s.health))
 	routes.Handle("GET /readyz", probe(s.readiness))
 	s.http = http.Server{Handler: routes, ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10}
+	s.http.ConnState = s.track
 	if address == "" {
 		return s, nil
 	}
@@ -52,6 +55,15 @@ func Listen(address string) (*Server, error) {
 	}
 	go func() { _ = s.http.Serve(listener) }() // it retries what can be retried, and ends with Close
 	return s, nil
+}
+
+// track keeps idle clients from using up the daemon's descriptors.
+func (s *Server) track(connection net.Conn, state http.ConnState) {
+	if state == http.StateClosed || state == http.StateHijacked {
+		s.clients.Leave(connection)
+	} else {
+		s.clients.Enter(connection)
+	}
 }
 
 // Publish replaces what is served. The document must not change afterwards.

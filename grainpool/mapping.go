@@ -12,8 +12,15 @@ import (
 	"github.com/ingestd/ingestd/internal/machine/vmem"
 )
 
+// mappedFile is a file and its place in a Reader's memory.
+type mappedFile struct {
+	path   string
+	info   os.FileInfo
+	memory []byte
+}
+
 // mapSideBySide maps files of at least least bytes each, read-only, into one range.
-func (r *Reader) mapSideBySide(paths []string, least int) (whole []byte, files [][]byte, err error) {
+func (r *Reader) mapSideBySide(paths []string, least int) (whole []byte, files []mappedFile, err error) {
 	page := os.Getpagesize()
 	infos, offsets := make([]os.FileInfo, len(paths)), make([]int, len(paths))
 	total, alignment := 0, page
@@ -42,24 +49,35 @@ func (r *Reader) mapSideBySide(paths []string, least int) (whole []byte, files [
 	start := int(vmem.Address(reserved))
 	whole = reserved[vmem.RoundUp(start, alignment)-start:][:total:total]
 	for i, path := range paths {
-		part := whole[offsets[i]:][:infos[i].Size()]
-		if err := placeReadOnly(part, path, infos[i]); err != nil {
+		file := mappedFile{path, infos[i], whole[offsets[i]:][:infos[i].Size()]}
+		if err := file.place(os.O_RDONLY, unix.PROT_READ); err != nil {
 			return nil, nil, err
 		}
-		files = append(files, part)
+		files = append(files, file)
 	}
 	return whole, files, nil
 }
 
-func placeReadOnly(part []byte, path string, measured os.FileInfo) error {
-	file, err := os.Open(path)
+// AllowPinning maps the ring writable, at the same addresses. Linux before 6.2 pins no other
+// shared memory for an RDMA device, even to be read. It needs the right to write to the grain files.
+func (r *Reader) AllowPinning() error {
+	for _, file := range r.ringFiles {
+		if err := file.place(os.O_RDWR, unix.PROT_READ|unix.PROT_WRITE); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m mappedFile) place(openFlags, protection int) error {
+	file, err := os.OpenFile(m.path, openFlags, 0)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err != nil || !os.SameFile(info, measured) {
+	if info, err := file.Stat(); err != nil || !os.SameFile(info, m.info) {
 		return ErrGone
 	}
-	_, err = unix.MmapPtr(int(file.Fd()), 0, unsafe.Pointer(&part[0]), uintptr(len(part)), unix.PROT_READ, unix.MAP_SHARED|unix.MAP_FIXED)
+	_, err = unix.MmapPtr(int(file.Fd()), 0, unsafe.Pointer(&m.memory[0]), uintptr(len(m.memory)), protection, unix.MAP_SHARED|unix.MAP_FIXED)
 	return os.NewSyscallError("mmap", err)
 }

@@ -46,6 +46,7 @@ type Reader struct {
 	headerPath string
 	header     *flowHeader
 	ring       []byte
+	ringFiles  []mappedFile
 	slots      [][]byte
 	mappings   [][]byte
 }
@@ -72,7 +73,7 @@ func (r *Reader) mapHeader() error {
 	if err != nil {
 		return err
 	}
-	h := asFlowHeader(files[0])
+	h := asFlowHeader(files[0].memory)
 	switch {
 	case h.version != headerVersion:
 		return fmt.Errorf("its header has version %d, and only %d is known", h.version, headerVersion)
@@ -98,7 +99,9 @@ func (r *Reader) mapSlots(dir string) error {
 		return err
 	}
 	r.ring = ring
-	for _, memory := range files {
+	r.ringFiles = files
+	for _, file := range files {
+		memory := file.memory
 		stride := len(memory) / slotsPerFile
 		if slotsPerFile > 1 && stride%4 != 0 {
 			return fmt.Errorf("%s does not divide into %d slots", poolFile, slotsPerFile)
@@ -197,6 +200,7 @@ func (r *Reader) Close() error {
 	for _, memory := range r.mappings {
 		errs = append(errs, unix.Munmap(memory))
 	}
+	r.ringFiles = nil
 	r.mappings, r.ring, r.slots, r.header = nil, nil, nil, nil
 	return errors.Join(errs...)
 }

@@ -32,7 +32,7 @@ source's host, and start "send" there.`,
 
 func addProvider(command *cobra.Command) *config.Replica {
 	replica := new(config.Replica)
-	addChecked(command, "provider", "NAME", "tcp", "libfabric's provider; verbs and efa have not yet run on hardware", replica.SetProvider, "tcp", "verbs", "efa", "shm")
+	addChecked(command, "provider", "NAME", "tcp", "libfabric's provider; verbs has run only on soft-RoCE, and efa never", replica.SetProvider, "tcp", "verbs", "efa", "shm")
 	return replica
 }
 

@@ -21,7 +21,11 @@ type description struct {
 	AddressFormat uint32   `json:"addressFormat"`
 	Address       []byte   `json:"fabricAddress"`
 	Regions       []region `json:"regions"`
+	// Receiver is receiverMark where there is no connection to say so in. MXL ignores the key.
+	Receiver string `json:"receiver,omitempty"`
 }
+
+const receiverMark = "ingestd"
 
 // region is one slot, from its header on.
 type region struct {

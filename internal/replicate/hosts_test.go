@@ -147,10 +147,8 @@ func TestProvidersWithoutConnections(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			o, prefix, provider := smallOrigin(t, 4), testkit.NewNamespace(t).Command(spy(t, c.mrMode)...), "--provider="+c.provider
 			var replicas []*replica
-			for i := range 2 {
-				// shm names a file after the port.
-				r := newReplica(t, prefix, o.definition(), fmt.Sprint("127.0.0.1:", 10000+os.Getpid()%20000*2+i), provider)
-				replicas = append(replicas, r)
+			for range 2 {
+				replicas = append(replicas, newReplica(t, prefix, o.definition(), "127.0.0.1:0", provider))
 			}
 			o.write(firstIndex)
 			sender := testkit.Start(t, slices.Concat(prefix, o.sendCommand(t, replicas...), []string{provider})...)

@@ -20,6 +20,7 @@ type progress struct {
 	index uint64
 	// settled is true once the grain is whole or invalid.
 	settled bool
+	invalid bool
 }
 
 func newLanding(writer *grainpool.Writer, spec grainpool.Spec) *landing {
@@ -27,7 +28,7 @@ func newLanding(writer *grainpool.Writer, spec grainpool.Spec) *landing {
 	stride := len(writer.Memory()) / spec.Grains
 	for i := range spec.Grains {
 		l.slots = append(l.slots, writer.Memory()[i*stride:][:stride])
-		l.last[i] = progress{headerOf(l.slots[i]).index, true}
+		l.last[i] = progress{index: headerOf(l.slots[i]).index, settled: true}
 	}
 	l.settle()
 	return l
@@ -73,11 +74,13 @@ func (l *landing) take(data uint32, fromOurs bool) error {
 	default:
 		l.writer.Commit(h.index, int(slices))
 	}
-	if *last = (progress{h.index, h.invalid() || slices == h.total}); !repeated && h.invalid() {
+	now := progress{index: h.index, settled: h.invalid() || slices == h.total, invalid: h.invalid()}
+	if now.invalid && (!repeated || !last.invalid) {
 		l.invalid++
-	} else if !repeated && last.settled {
+	} else if now.settled && !repeated {
 		l.complete++
 	}
+	*last = now
 	return nil
 }
 
@@ -126,7 +129,7 @@ func (l *landing) settle() {
 			l.writer.Invalidate(h.index) // in the order that readers rely on
 		}
 		h.put(l.slots[slot])
-		*last = progress{h.index, true}
+		*last = progress{index: h.index, settled: true, invalid: true}
 	}
 	l.writer.Wake(grainpool.Now())
 }

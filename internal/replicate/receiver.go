@@ -133,6 +133,9 @@ func (r *receiver) listen(ctx context.Context, o ReceiveOptions, route *libfabri
 func (r *receiver) describe(provider string) *description {
 	address, start := r.listener.Address, r.listener.Start
 	d := &description{ID: r.targetID, Provider: provider, AddressFormat: address.Format, Address: address.Bytes}
+	if r.listener.Standing != nil {
+		d.Receiver = receiverMark
+	}
 	for i, slot := range r.landing.slots {
 		d.Regions = append(d.Regions, region{start.Addr + uint64(i*len(slot)), payloadOffset + uint64(r.landing.blank.grainSize), start.Key})
 	}
@@ -217,9 +220,9 @@ func (r *receiver) answer(request *libfabric.Request) {
 	}
 	if reason != nil {
 		r.Refused++
-		why := map[byte]string{refusedStale: "its target description is stale", refusedFormat: "its flow has another format", refusedBusy: "another sender is writing"}
+		why := map[byte]string{refusedStale: "its target description is stale", refusedFormat: "its flow has another format than " + r.format, refusedBusy: "another sender is writing"}
 		r.log.say(zap.WarnLevel, fmt.Sprintf("refused %s: %s", peer, why[reason[len(greetingMark)]]))
-		_ = request.Reject(reason) // it may have left
+		_ = request.Reject(fitRefusal(reason, r.listener.MaxReason)) // it may have left
 		return
 	}
 	r.drop()

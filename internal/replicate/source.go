@@ -2,6 +2,7 @@ package replicate
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -39,10 +40,19 @@ func (s *source) gone() bool {
 func (s *source) ring(route *libfabric.Route) (ring *libfabric.Ring, err error) {
 	s.registering.Lock()
 	defer s.registering.Unlock()
-	if ring = s.rings[route.Domain()]; ring == nil {
-		if ring, err = libfabric.OpenRing(route, s.Memory(), s.registrations); err == nil {
-			s.rings[route.Domain()] = ring
-		}
+	if ring = s.rings[route.Domain()]; ring != nil {
+		return ring, nil
+	}
+	var readOnly error
+	if route.Pins() {
+		readOnly = s.AllowPinning() // a newer kernel does without
+	}
+	ring, err = libfabric.OpenRing(route, s.Memory(), s.registrations)
+	switch {
+	case err == nil:
+		s.rings[route.Domain()] = ring
+	case readOnly != nil:
+		err = fmt.Errorf("%w, and run as a user who may write to the flow, which Linux before 6.2 needs to pin it (%w)", err, readOnly)
 	}
 	return ring, err
 }

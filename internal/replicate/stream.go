@@ -29,6 +29,8 @@ type write struct {
 	payload []byte
 	offset  int
 	header  header
+	// quiet is true for a header that gives the target no completion.
+	quiet bool
 	// lands is how many of the grain's slices are at the target once this write is.
 	lands int
 	// counter is the count that this write adds one to when it completes.
@@ -48,12 +50,16 @@ type stream struct {
 	inFlight uint64
 	// runs is how many runs of payload may be on their way.
 	runs int
-	// repeatsNewest is for MXL's target, whose head follows each commit, even backwards.
+	// toMXL is true for MXL's own target, whose head follows each completion, even backwards.
+	toMXL bool
+	// repeatsNewest wakes MXL's readers after a quiet header. Without connections the target
+	// may be an older receiver of ours, which would take the repeat for a fault.
 	repeatsNewest bool
 
-	open   []transfer
-	next   uint64
-	newest header
+	open     []transfer
+	next     uint64
+	newest   header
+	verdicts [maxReviewed]verdict
 	// caughtUp is true if nothing was left to send at the last look.
 	caughtUp bool
 	seen     uint32
@@ -77,7 +83,8 @@ func newStream(files *source, d *description, route *libfabric.Route, link *libf
 	s := &stream{
 		files: files, link: link, regions: d.Regions, blank: blankHeader(info.Slices, files.grainSize),
 		maxRows: max(route.MaxWrite()/info.SliceSize, 1), inFlight: 1, runs: 1,
-		repeatsNewest: route.Connects() && !isOurs(link.Reply()), notice: make([]byte, headerSize),
+		toMXL: !isOurs(link.Reply()) && d.Receiver != receiverMark, repeatsNewest: route.Connects(),
+		notice: make([]byte, headerSize),
 	}
 	if route.Ordered(min(files.grainSize, route.MaxWrite())) {
 		s.inFlight = maxQueued
@@ -115,6 +122,7 @@ func (s *stream) stalledFor() time.Duration {
 func (s *stream) step() error {
 	s.seen = s.files.Wait(s.seen, 0)
 	s.followOpen()
+	s.review()
 	s.openNew()
 	if err := s.post(); err != nil {
 		return err
@@ -180,7 +188,7 @@ func (s *stream) giveUp(t *transfer, counter *uint64) {
 func (s *stream) openNew() {
 	s.findNext()
 	for s.caughtUp = false; s.next != 0 && s.next <= s.files.Head(); s.next++ {
-		if s.runsQueued >= s.runs || !s.hasRoom() || !s.vacate(s.next) || !s.hasRoom() {
+		if s.runsQueued >= s.runs || s.awaitsNewest() || !s.hasRoom() || !s.vacate(s.next) || !s.hasRoom() {
 			return
 		}
 		t := transfer{index: s.next}
@@ -201,6 +209,15 @@ func (s *stream) openNew() {
 	s.caughtUp = true
 }
 
+// awaitsNewest keeps grains in order for MXL's target, unless the source itself is late with one.
+func (s *stream) awaitsNewest() bool {
+	if !s.toMXL || len(s.open) == 0 {
+		return false
+	}
+	last := s.open[len(s.open)-1]
+	return last.index == s.newest.index && last.sent > last.announced
+}
+
 // findNext moves on from an index that is of no use any more.
 func (s *stream) findNext() {
 	head, ring := s.files.Head(), uint64(s.files.Info().Grains)
@@ -210,6 +227,7 @@ func (s *stream) findNext() {
 	case s.next == 0 || s.next > head+ring:
 		s.next = s.startOfRun(head) // the flow begins, or its clock has stepped back
 		s.reached, s.newest = s.next, header{}
+		clear(s.verdicts[:])
 	case s.next <= head && head-s.next >= ring:
 		start := s.startOfRun(head)
 		if _, err := s.look(start - 1); s.caughtUp && start > s.next && errors.Is(err, grainpool.ErrInvalid) {
@@ -276,10 +294,15 @@ func (s *stream) sendRows(t *transfer, grain grainpool.Grain) {
 func (s *stream) announce(index uint64, valid int, flags uint32, counter *uint64) {
 	h := s.blank
 	h.index, h.valid, h.flags = index, uint16(valid), flags
-	s.enqueue(write{index: index, header: h, counter: counter})
+	// Readers find a quiet header in the slot all the same, and the head stays where it is.
+	quiet := s.toMXL && index < s.newest.index
+	s.enqueue(write{index: index, header: h, quiet: quiet, counter: counter})
+	if h.invalid() || h.valid == h.total {
+		s.remember(h, quiet)
+	}
 	if index >= s.newest.index {
 		s.newest = h
-	} else if s.repeatsNewest && s.newest.index-index < uint64(len(s.regions)) && (s.newest.valid > 0 || s.newest.invalid()) {
+	} else if quiet && s.repeatsNewest && s.newest.index-index < uint64(len(s.regions)) && (s.newest.valid > 0 || s.newest.invalid()) {
 		s.enqueue(write{index: s.newest.index, header: s.newest})
 	}
 }
@@ -297,10 +320,14 @@ func (s *stream) post() (err error) {
 		w := &s.queue[s.posted%maxQueued]
 		slot := int(w.index % uint64(len(s.regions)))
 		to := libfabric.Remote{Addr: s.regions[slot].Addr, Key: s.regions[slot].Key}
-		if w.payload != nil {
+		switch {
+		case w.payload != nil:
 			to.Addr += uint64(payloadOffset + w.offset)
 			err = s.link.Write(w.payload, to, s.posted+1)
-		} else {
+		case w.quiet:
+			w.header.put(s.notice)
+			err = s.link.Put(s.notice, to, s.posted+1)
+		default:
 			w.header.put(s.notice)
 			err = s.link.Notify(s.notice, to, packData(slot, w.header.valid), s.posted+1)
 		}

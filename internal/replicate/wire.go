@@ -109,6 +109,18 @@ func refusal(got []byte, targetID uint64, format string) []byte {
 	return nil
 }
 
+// fitRefusal shortens a format's name to what the provider can carry: on verbs, 55 bytes in all.
+func fitRefusal(reason []byte, room int) []byte {
+	const cut = "..."
+	if len(reason) > room {
+		reason = bytes.Replace(reason, []byte("video/"), nil, 1)
+	}
+	if len(reason) > room {
+		reason = append(reason[:max(room-len(cut), 0)], cut...)
+	}
+	return reason
+}
+
 // mismatchError is a failure that trying again will not cure until a description or a flow changes.
 type mismatchError struct{ error }
 

@@ -191,6 +191,11 @@ func (l *Link) Notify(notice []byte, to Remote, data uint32, tag uint64) error {
 	return l.post(notice, nil, to, data, C.FI_INJECT|C.FI_REMOTE_CQ_DATA, tag)
 }
 
+// Put is Notify with no Completion for the peer.
+func (l *Link) Put(notice []byte, to Remote, tag uint64) error {
+	return l.post(notice, nil, to, 0, C.FI_INJECT, tag)
+}
+
 func (l *Link) post(from []byte, desc unsafe.Pointer, to Remote, data uint32, flags C.uint64_t, tag uint64) error {
 	result := C.shim_write(l.ep, l.peer, unsafe.Pointer(&from[0]), C.size_t(len(from)), desc,
 		C.uint64_t(to.Addr), C.uint64_t(to.Key), C.uint64_t(data), flags, C.uintptr_t(tag))

@@ -17,6 +17,8 @@ type Listener struct {
 	Start   Remote
 	// Standing takes every peer's writes, on a route without connections. On any other it is nil.
 	Standing *Link
+	// MaxReason is the most bytes that Request.Reject takes.
+	MaxReason int
 
 	ring  *Ring
 	pep   *C.struct_fid_pep
@@ -55,13 +57,7 @@ func (l *Listener) open(route *Route) (err error) {
 	if err := check("fi_getname", C.fi_getname(named, unsafe.Pointer(&name[0]), &size)); err != nil {
 		return err
 	}
-	l.Address = Address{uint32(route.info.addr_format), name[:size]}
-	if socket, ok := l.Address.socket(); ok && l.Address.isSocket() {
-		// MXL knows no FI_SOCKADDR.
-		if l.Address.Format = C.FI_SOCKADDR_IN6; socket.Addr().Is4() {
-			l.Address.Format = C.FI_SOCKADDR_IN
-		}
-	}
+	l.Address = Address{uint32(route.info.addr_format), name[:size]}.exact()
 	return nil
 }
 
@@ -77,6 +73,12 @@ func (l *Listener) openPassive(route *Route) (err error) {
 	if err := check("fi_pep_bind", C.fi_pep_bind(pep, &l.eq.fid, 0)); err != nil {
 		return err
 	}
+	var room C.size_t
+	size := C.size_t(unsafe.Sizeof(room))
+	if err := check("fi_getopt", C.fi_getopt(&pep.fid, C.FI_OPT_ENDPOINT, C.FI_OPT_CM_DATA_SIZE, unsafe.Pointer(&room), &size)); err != nil {
+		return err
+	}
+	l.MaxReason = int(room)
 	return check("fi_listen", C.fi_listen(pep))
 }
 
@@ -99,7 +101,7 @@ func (l *Listener) Next(timeout time.Duration) (*Request, error) {
 		return nil, check("fi_eq_read", result)
 	}
 	info := l.event.info
-	peer := Address{uint32(info.addr_format), C.GoBytes(info.dest_addr, C.int(info.dest_addrlen))}
+	peer := Address{uint32(info.addr_format), C.GoBytes(info.dest_addr, C.int(info.dest_addrlen))}.exact()
 	return &Request{eventData(l.event), peer, l, info}, nil
 }
 

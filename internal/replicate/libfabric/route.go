@@ -39,6 +39,19 @@ func (a Address) socket() (socket netip.AddrPort, ok bool) {
 
 func (a Address) isSocket() bool { return a.Format <= C.FI_SOCKADDR_IN6 }
 
+// exact names an IP address by its own family. MXL knows no FI_SOCKADDR, and verbs calls any peer FI_SOCKADDR_IB.
+func (a Address) exact() Address {
+	socket, ok := a.socket()
+	switch {
+	case !ok || a.Format > C.FI_SOCKADDR_IB:
+	case socket.Addr().Is4():
+		a.Format = C.FI_SOCKADDR_IN
+	default:
+		a.Format = C.FI_SOCKADDR_IN6
+	}
+	return a
+}
+
 // Valid reports whether the bytes fit the format, as far as that is known here.
 func (a Address) Valid() bool {
 	_, ok := a.socket()
@@ -157,7 +170,11 @@ func At(provider string, local netip.AddrPort) (*Route, error) {
 	if err := Check(provider); err != nil {
 		return nil, err
 	}
-	node, service := C.CString(local.Addr().String()), C.CString(fmt.Sprint(local.Port()))
+	port := local.Port()
+	if port == 0 && strings.EqualFold(provider, "shm") {
+		port = freeSharedPort(local.Addr())
+	}
+	node, service := C.CString(local.Addr().String()), C.CString(fmt.Sprint(port))
 	defer C.free(unsafe.Pointer(node))
 	defer C.free(unsafe.Pointer(service))
 	route := find(provider, C.FI_REMOTE_WRITE, func(hints *C.struct_fi_info, list **C.struct_fi_info) C.int {
@@ -179,6 +196,9 @@ func (r *Route) Domain() string {
 
 // Connects reports whether the route has connections, and so greetings and word of a peer's end.
 func (r *Route) Connects() bool { return r.info.ep_attr._type == C.FI_EP_MSG }
+
+// Pins reports whether a device reads the sender's ring, so that the kernel must pin its pages.
+func (r *Route) Pins() bool { return r.info.domain_attr.mr_mode&C.FI_MR_LOCAL != 0 }
 
 // Ordered reports whether writes of up to size bytes land in the order of their posting.
 func (r *Route) Ordered(size int) bool {

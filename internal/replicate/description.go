@@ -21,7 +21,11 @@ type description struct {
 	AddressFormat uint32   `json:"addressFormat"`
 	Address       []byte   `json:"fabricAddress"`
 	Regions       []region `json:"regions"`
+	// Receiver is receiverMark where there is no connection to say so in. MXL ignores the key.
+	Receiver string `json:"receiver,omitempty"`
 }
+
+const receiverMark = "ingestd"
 
 // region is one slot, from its header on.
 type region struct {
@@ -35,10 +39,10 @@ func (d *description) address() libfabric.Address {
 }
 
 func readDescription(path string) (*description, error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+	text, err := textfile.ReadOrdinary(path)
+	if errors.Is(err, textfile.ErrNotOrdinary) {
 		return nil, fmt.Errorf("%s is not an ordinary file: a target description is read again for each connection", path)
 	}
-	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, fmt.Errorf("%w; copy here the target description that the receiver wrote", err)
 	}

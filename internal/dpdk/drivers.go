@@ -10,6 +10,8 @@ type traits struct {
 	burst int
 	// multicastLimit is how many multicast addresses a VF gets from its PF.
 	multicastLimit int
+	// listOnly is for a VF that loses its listed groups too, once it asks for all multicast.
+	listOnly bool
 	// addsMulticast is for a driver that empties its multicast list before it sets a new one.
 	// It takes single addresses, and its PF refuses those that are too many.
 	addsMulticast bool
@@ -22,12 +24,21 @@ type traits struct {
 var traitsOf = map[string]traits{
 	"mlx5_auxiliary":   {sharedWithKernel: true},
 	"mlx5_pci":         {sharedWithKernel: true},
-	"net_e1000_igb_vf": {multicastLimit: 30, missesResets: true},
+	"net_e1000_igb_vf": {multicastLimit: 30, listOnly: true, missesResets: true},
 	"net_i40e":         {burst: 32},
 	"net_iavf":         {burst: 32, multicastLimit: 16, addsMulticast: true},
 	"net_ixgbe_vf":     {multicastLimit: 30},
 	"net_tap":          {inventsSpeed: true},
 	"net_vmxnet3":      {inventsSpeed: true, ringsPerQueue: 2},
+}
+
+// DriverOfVendor is for PortOptions.Driver. It knows only the PCI vendors whose driver needs more memory than most.
+func DriverOfVendor(vendor uint16) string {
+	const vmware = 0x15ad
+	if vendor == vmware {
+		return "net_vmxnet3"
+	}
+	return ""
 }
 
 func (p *Port) traits() traits { return traitsOf[p.driver] }

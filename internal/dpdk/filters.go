@@ -57,7 +57,7 @@ func (p *Port) SetMulticast(addresses []net.HardwareAddr) (doubtful []net.Hardwa
 		p.replaceList(wanted)
 	}
 	unlisted := without(wanted, p.multicast.listed)
-	allErr := p.setAllMulticast(len(unlisted) > 0)
+	allErr := p.setAllMulticast(len(unlisted) > 0 && !p.traits().listOnly)
 	if p.traits().multicastLimit == 0 {
 		return nil, errors.Join(err, allErr)
 	}

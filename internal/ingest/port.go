@@ -80,6 +80,7 @@ func newPort(number int, settings config.Port, cores int, log *zap.Logger) (p *p
 		p.options.MTU, p.options.Queues = cmp.Or(settings.MTU, min(p.kernel.MTU, 9216)), p.kernel.Queues()
 	case address != "":
 		device := machine.PCI(address)
+		p.options.Driver = dpdk.DriverOfVendor(device.Vendor)
 		if p.dmaKind = dma.IOMMU; device.KeepsKernelDriver() {
 			p.dmaKind = dma.PerDevice
 			p.options.MTU = cmp.Or(settings.MTU, kernelnic.MTUOfPCI(address)) // for the size of DPDK's heap

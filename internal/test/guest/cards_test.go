@@ -212,7 +212,6 @@ func testResets(t *testing.T, p *plant, vf, other *NIC) {
 	// The daemon must stop cleanly in the middle of a recovery.
 	p.Run(t, "ip link set eth0 down")
 	p.Await(t, "the link to go down", func(d *status.Document) bool { return !d.Ports[0].Link })
-	t.Log(p.Run(t, "cat /tmp/log"))
 }
 
 func testGroupLimit(t *testing.T, p *plant, vf *NIC) {

@@ -78,7 +78,7 @@ func nameSome(names []string) string {
 
 func (p *port) describeLimit(limit int, which string) string {
 	fix := `Run "ip link set PF vf NUMBER trust on" on its physical function, or move flows to another port.`
-	if p.Driver() == "net_e1000_igb_vf" {
+	if p.Driver() == "net_e1000_igb_vf" || p.kernel != nil && p.kernel.Driver == "igbvf" {
 		fix = "Move flows to another virtual function, or use the physical one."
 	}
 	return fmt.Sprintf("The port %s is a virtual function with room for %d groups, and has joined %d, so %s may get nothing. %s",

@@ -24,6 +24,8 @@ import (
 // Interface is a kernel NIC that a port reads.
 type Interface struct {
 	net.Interface
+	// Driver is the kernel's, or "" if the NIC does not say.
+	Driver string
 	// Addresses are the kernel's own IPv4 addresses on it.
 	Addresses []netip.Addr
 
@@ -48,6 +50,7 @@ func Open(name string) (*Interface, error) {
 		return nil, fmt.Errorf("no permission to read the interface %s: that takes root, or CAP_NET_RAW and CAP_NET_ADMIN", name)
 	}
 	i := &Interface{Interface: *found, Addresses: addressesOf(found)}
+	i.Driver, _ = ethtool.DriverName(name) // loopback has none
 	if i.socket, err = unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_CLOEXEC, 0); err != nil {
 		return nil, fmt.Errorf("cannot read the interface %s: %w", name, err)
 	}
@@ -79,7 +82,7 @@ func (i *Interface) BitsPerSecond() float64 {
 	}
 	defer tool.Close()
 	// These report a speed that limits nothing.
-	if driver, _ := tool.DriverName(i.Name); slices.Contains([]string{"veth", "tun", "vmxnet3"}, driver) {
+	if slices.Contains([]string{"veth", "tun", "vmxnet3"}, i.Driver) {
 		return 0
 	}
 	megabits, err := tool.CmdGet(new(ethtool.EthtoolCmd), i.Name)
@@ -94,13 +97,17 @@ var multicastLimits = map[string]int{"iavf": 16, "igbvf": 30, "ixgbevf": 30}
 
 // GroupLimit is how many groups the NIC is likely to let in beside the kernel's own, or 0 for any number.
 func (i *Interface) GroupLimit() int {
-	driver, _ := ethtool.DriverName(i.Name) // a NIC that cannot say is no virtual function
-	limit, known := multicastLimits[driver]
+	limit, known := multicastLimits[i.Driver]
 	if !known {
 		return 0
 	}
 	own, _ := i.MulticastAddrs() // the limit is only an estimate
-	return max(limit-len(own), 1)
+	for _, group := range own {
+		if address, is := group.(*net.IPAddr); is && !address.IP.IsInterfaceLocalMulticast() {
+			limit--
+		}
+	}
+	return max(limit, 1)
 }
 
 // SetMulticast makes the NIC let in these addresses, beside the kernel's own.

@@ -8,7 +8,8 @@ import (
 	"path/filepath"
 
 	"github.com/jsimonetti/rtnetlink/v2"
-	"github.com/jsimonetti/rtnetlink/v2/driver"
+	"github.com/mdlayher/netlink"
+	"golang.org/x/sys/unix"
 )
 
 // Shared is the kernel's side of a NIC that DPDK drives too.
@@ -40,24 +41,36 @@ func ReadShared(index, vlan int) (*Shared, error) {
 }
 
 func findVLAN(parent, id int) (*net.Interface, error) {
-	netlink, err := rtnetlink.Dial(nil)
+	conn, err := rtnetlink.Dial(nil)
 	if err != nil {
 		return nil, err
 	}
-	defer netlink.Close()
-	messages, err := netlink.Link.List()
+	defer conn.Close()
+	messages, err := conn.Link.List()
 	if err != nil {
 		return nil, err
 	}
 	for _, message := range messages {
-		if linkOf(message).parent != uint32(parent) {
-			continue
-		}
-		if vlan, is := message.Attributes.Info.Data.(*driver.Vlan); is && vlan.ID != nil && int(*vlan.ID) == id {
+		if linkOf(message).parent == uint32(parent) && vlanOf(message.Attributes.Info) == id {
 			return net.InterfaceByIndex(int(message.Index))
 		}
 	}
 	return nil, nil
+}
+
+// vlanOf is an interface's VLAN, or 0. rtnetlink's own decoder for VLANs fails on the kernel's flags.
+func vlanOf(info *rtnetlink.LinkInfo) int {
+	data, raw := info.Data.(*rtnetlink.LinkData)
+	if !raw || info.Kind != "vlan" {
+		return 0
+	}
+	attributes, err := netlink.NewAttributeDecoder(data.Data)
+	for err == nil && attributes.Next() {
+		if attributes.Type() == unix.IFLA_VLAN_ID {
+			return int(attributes.Uint16())
+		}
+	}
+	return 0
 }
 
 // MTUOfPCI is the largest MTU among the kernel's interfaces on a PCI device, or 0 if it has none.

@@ -38,8 +38,12 @@ func TestRealDrivers(t *testing.T) {
 		{"each card through reloads", func(t *testing.T, p *plant) { testReloads(t, p, on(e1000e, igb, vmxnet3, vf, g.Red)) }},
 		{"a VF through resets of its PF", func(t *testing.T, p *plant) { testResets(t, p, vf, e1000e) }},
 		{"a VF with too many groups", func(t *testing.T, p *plant) { testGroupLimit(t, p, vf) }},
+		{"the mlx5 stand-in on a VLAN of the kernel", func(t *testing.T, p *plant) { testKernelVLAN(t, p, vf) }},
+		{"a VF that keeps its kernel driver", func(t *testing.T, p *plant) { testKernelVF(t, p, vf) }},
 	})
 }
+
+const raisePF = `ip link set eth0 up; until [ "$(cat /sys/class/net/eth0/carrier)" = 1 ]; do sleep 0.1; done`
 
 // makeVF gives a card to the kernel as eth0, and makes the NIC stand for its first virtual function.
 func makeVF(t *testing.T, g *Guest, card *NIC) {
@@ -51,7 +55,7 @@ func makeVF(t *testing.T, g *Guest, card *NIC) {
 		/usr/bin/ip link set eth0 vf 0 mac 02:00:00:00:00:10
 		vf=$(basename $(readlink virtfn0))
 		echo vfio-pci >virtfn0/driver_override; echo $vf >/sys/bus/pci/drivers/vfio-pci/bind
-		until [ "$(cat /sys/class/net/eth0/carrier)" = 1 ]; do sleep 0.1; done
+		`+raisePF+`
 		echo $vf`))
 }
 
@@ -216,7 +220,7 @@ func testResets(t *testing.T, p *plant, vf, other *NIC) {
 
 func testGroupLimit(t *testing.T, p *plant, vf *NIC) {
 	const limit = 29
-	p.Run(t, `ip link set eth0 up; until [ "$(cat /sys/class/net/eth0/carrier)" = 1 ]; do sleep 0.1; done`)
+	p.Run(t, raisePF)
 	p.useCards(vf)
 	p.rows = 16
 	for i := range limit {
@@ -236,4 +240,35 @@ func testGroupLimit(t *testing.T, p *plant, vf *NIC) {
 	p.flows[0] = extra
 	p.reload()
 	p.expectExact(p.sendTagged())
+}
+
+// The card's PF plays the kernel's side of an mlx5 port.
+func testKernelVLAN(t *testing.T, p *plant, card *NIC) {
+	p.Put(t, testkit.StandIn(t, "standin"), "standin.so")
+	p.Run(t, raisePF+`; modprobe 8021q
+		for id in 99 100; do /usr/bin/ip link add link eth0 name vlan$id up type vlan id $id; done`)
+	defer func(address string) { card.Address = address }(card.Address)
+	card.Address = "net_null0,no-rx=1"
+	p.useCards(card)
+	f := p.add("cam", 40, on(card))
+	p.start("env LD_PRELOAD=/share/standin.so STANDIN_DRIVER=mlx5_pci STANDIN_INTERFACE=eth0 STANDIN_RESET=/tmp/reset")
+	p.awaitJoin(f)
+	expect(t, "the kernel's joins on the VLAN", p.number("/usr/bin/ip maddr show vlan100 | grep -c 'inet  233'"), 1)
+	p.expectExact(p.sendTagged())
+	expect(t, "the harm done", p.logged("harm: "), 0)
+}
+
+func testKernelVF(t *testing.T, p *plant, vf *NIC) {
+	p.Run(t, raisePF+`; modprobe igbvf; cd /sys/bus/pci/devices/`+vf.Address+`
+		echo `+vf.Address+` >driver/unbind; echo igbvf >driver_override; echo `+vf.Address+` >/sys/bus/pci/drivers/igbvf/bind
+		ip link set eth1 up`)
+	p.rows = 2
+	var flows []string
+	for i := range 30 {
+		flows = append(flows, fmt.Sprintf("{name: %s, sdp: %[1]s.sdp, grains: 4}", p.add(fmt.Sprint("cam", i), i, on(vf)).name))
+	}
+	p.Configure(t, fmt.Sprintf("domain: %s\nports: [{name: vf, interface: eth1, driver: af_packet}]\nflows: [%s]\n", Domain, strings.Join(flows, ", ")))
+	p.StartDaemon(t, "")
+	// The kernel has one group of its own for each IP version.
+	expect(t, "the warnings", p.logged("room for 28 groups, and has joined 30"), 1)
 }

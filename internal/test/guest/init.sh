@@ -33,7 +33,7 @@ cp /share/ingestd /bin/
 # DPDK loads every driver that it finds, which is slow over 9p.
 drivers=$(echo /usr/lib/x86_64-linux-gnu/dpdk/pmds-*)
 mkdir /drivers
-for name in bus_pci bus_vdev mempool_ring net_e1000 net_ring net_null net_tap net_virtio net_vmxnet3; do
+for name in bus_pci bus_vdev mempool_ring net_af_packet net_e1000 net_ring net_null net_tap net_virtio net_vmxnet3; do
 	cp -d "$drivers/librte_$name".so* /drivers/
 done
 mount --bind /drivers "$drivers"

@@ -187,7 +187,7 @@ func (c *Config) readFlow(node *yaml.Node, dir string) (*FailedFlow, error) {
 	}
 	flow, err := LoadFlow(name, sdpPath, options)
 	if err == nil {
-		flow.Ports, err = c.portsOfLegs(ports, flow)
+		err = c.assignPorts(&flow, ports)
 	}
 	if err != nil {
 		return &FailedFlow{Name: name, ID: options.ID, Err: errorAt(node, "flow %q: %w", name, err)}, nil
@@ -206,20 +206,4 @@ func (c *Config) checkPortName(name string) error {
 		return fmt.Errorf("there is no port %s: the ports are %q", textfile.Excerpt(name), names)
 	}
 	return nil
-}
-
-func (c *Config) portsOfLegs(ports []string, flow Flow) ([]string, error) {
-	legs := len(flow.Stream.Legs)
-	switch {
-	case len(ports) == 0 && len(c.Ports) > 1:
-		return nil, fmt.Errorf("there are several ports, so name one for each leg, like \"ports: [%s]\"", c.Ports[0].Name)
-	case len(ports) == 0:
-		ports = []string{c.Ports[0].Name}
-	case len(ports) > legs:
-		return nil, fmt.Errorf("it has %d ports, but its SDP has %d leg(s): name one port for each leg", len(ports), legs)
-	}
-	if len(ports) < legs {
-		ports = append(ports, ports[0])
-	}
-	return ports, nil
 }

@@ -127,7 +127,9 @@ func (w *Writer) writeHeaders() error {
 	h.rate, h.deviceIndex = spec.Video.GrainRate(), -1
 	h.commitHint = uint32(min(cmp.Or(spec.CommitSlices, spec.Slices), spec.Slices))
 	h.syncHint = h.commitHint
-	h.sliceSizes[0], h.grainCount, h.inode = uint32(spec.SliceSize), uint32(spec.Grains), inodeOf(info)
+	h.sliceSizes[0] = uint32(spec.SliceSize) - h.sliceSizes[1] // a reused flow may have a key plane
+	h.grainCount = uint32(spec.Grains)
+	h.inode = inodeOf(info)
 	now := Now()
 	h.lastWriteTime.Store(now)
 	h.lastReadTime.Store(now)

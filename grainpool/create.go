@@ -188,7 +188,7 @@ func (d *Domain) hasShape(spec Spec) bool {
 	}
 	defer r.Close()
 	info := r.Info()
-	return info.Video == spec.description().Video && info.Layout == spec.Layout &&
-		info.Grains == spec.Grains && info.Slices == spec.Slices &&
-		info.SliceSize == spec.SliceSize && info.GrainRate == spec.Video.GrainRate() && len(r.slots[0]) == spec.stride()
+	sameGrains := info.Slices == spec.Slices && info.GrainSize == spec.Slices*spec.SliceSize && info.GrainRate == spec.Video.GrainRate()
+	sameFiles := info.Layout == spec.Layout && info.Grains == spec.Grains && len(r.slots[0]) == spec.stride()
+	return info.Video == spec.description().Video && sameGrains && sameFiles
 }

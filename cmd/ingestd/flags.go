@@ -125,10 +125,10 @@ func newLogger(level zapcore.Level, asJSON, timed bool) *zap.Logger {
 		settings.TimeKey = ""
 	}
 	if asJSON {
-		return zap.New(zapcore.NewCore(zapcore.NewJSONEncoder(settings), zapcore.Lock(os.Stderr), level))
+		return zap.New(zapcore.NewCore(zapcore.NewJSONEncoder(settings), zapcore.Lock(zapcore.AddSync(stderr)), level))
 	}
 	settings.ConsoleSeparator = " "
-	return zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(settings), zapcore.Lock(os.Stderr), level))
+	return zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(settings), zapcore.Lock(zapcore.AddSync(stderr)), level))
 }
 
 // withScratchDomain calls use with dir or, if that is empty, with a domain that is deleted afterwards.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/coreos/go-systemd/v22/journal"
 	"github.com/spf13/cobra"
@@ -53,7 +52,7 @@ func newDaemonLogger(level zapcore.Level, asJSON bool) *zap.Logger {
 			out.AppendString(fmt.Sprintf("<%d>%s", cmp.Or(priorities[level], journal.PriErr), level))
 		},
 	})
-	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), level))
+	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(stderr)), level))
 }
 
 func newReloadCommand() *cobra.Command {

@@ -19,6 +19,7 @@ import (
 func everything() *status.Document {
 	return &status.Document{
 		Version: "1.2.3", Kernel: "avx2", Time: time.Unix(1700000000, 0),
+		Alarms: []status.Alarm{{Code: "reload_rejected"}}, LastReload: &status.Reload{Time: time.Unix(1500, 0)},
 		Memseg: status.Memseg{
 			Limit: 128, EAL: 4, Flows: 2, Free: 122, PerGrain: 16,
 			VFIOMaps: status.Usage{Used: 2, Limit: 256}, DMAEntries: status.Usage{Used: 3, Limit: 65535}, LockedMemory: status.Usage{Used: 4096, Limit: 8192},
@@ -56,6 +57,12 @@ func get(s *Server, route string) (int, string) {
 func TestValues(t *testing.T) {
 	_, text := get(serve(t, everything()), "/metrics")
 	for want := range strings.Lines(`ready 1
+		alarms 1
+		alarm{code="reload_rejected"} 1
+		last_reload_ok 0
+		last_reload_time_seconds 1500
+		flow_state{flow="cam",state="disconnected"} 0
+		flow_state{flow="cam",state="failed"} 0
 		memseg_lists{use="free"} 122
 		memseg_lists_per_grain_would_need 16
 		locked_memory_limit_bytes 8192

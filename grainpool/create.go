@@ -76,7 +76,12 @@ func (d *Domain) begin(spec Spec, held *os.File) (*Writer, error) {
 	if err != nil {
 		return nil, d.explain(spec, err)
 	}
-	if d.hasShape(spec) {
+	same, err := d.hasShape(spec)
+	if err != nil {
+		header.Close()
+		return nil, err
+	}
+	if same {
 		w := newWriter(d, spec, Reused)
 		w.file = header
 		return w, nil
@@ -181,14 +186,17 @@ func (s Spec) description() Description {
 	return description
 }
 
-func (d *Domain) hasShape(spec Spec) bool {
+// hasShape is false for a flow that is damaged. It fails where this process lacks the means to look.
+func (d *Domain) hasShape(spec Spec) (bool, error) {
 	r, err := d.Open(spec.ID)
-	if err != nil {
-		return false
+	if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ENOMEM) {
+		return false, err
+	} else if err != nil {
+		return false, nil
 	}
 	defer r.Close()
 	info := r.Info()
 	sameGrains := info.Slices == spec.Slices && info.GrainSize == spec.Slices*spec.SliceSize && info.GrainRate == spec.Video.GrainRate()
 	sameFiles := info.Layout == spec.Layout && info.Grains == spec.Grains && len(r.slots[0]) == spec.stride()
-	return info.Video == spec.description().Video && sameGrains && sameFiles
+	return info.Video == spec.description().Video && sameGrains && sameFiles, nil
 }

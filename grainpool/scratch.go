@@ -43,7 +43,7 @@ func (d *Domain) newScratch() (*scratch, error) {
 
 // close deletes whatever is at the path.
 func (s *scratch) close() error {
-	defer s.lock.Close()
+	s.lock.Close() // first, in case descriptors are short: a Sweep could only help
 	return removeFolder(s.path)
 }
 

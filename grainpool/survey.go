@@ -20,7 +20,7 @@ type Survey struct {
 
 // Survey looks at the flow that a spec would reuse or replace. It changes nothing.
 func (d *Domain) Survey(spec Spec) (survey Survey) {
-	if d.hasShape(spec) {
+	if same, _ := d.hasShape(spec); same { // Prepare gives the error
 		return Survey{Exists: true, Reusable: true}
 	}
 	grains := filepath.Join(d.flowDir(spec.ID), grainsDir)

@@ -140,7 +140,7 @@ func (w *Writer) flagUnfinished() {
 
 // Close unmaps the ring and leaves the flow in the domain. A second Close does nothing.
 func (w *Writer) Close() error {
-	errs := []error{w.dropScratch()}
+	var errs []error
 	if w.ring != nil {
 		errs = append(errs, vmem.Release(w.ring))
 	}
@@ -151,7 +151,7 @@ func (w *Writer) Close() error {
 		errs = append(errs, w.file.Close())
 	}
 	w.ring, w.header, w.headerMemory, w.file = nil, nil, nil, nil
-	return errors.Join(errs...)
+	return errors.Join(append(errs, w.dropScratch())...)
 }
 
 // Remove deletes the flow from the domain, and closes the writer. A folder that has taken the place of its own stays.

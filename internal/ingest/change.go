@@ -197,5 +197,6 @@ func (c *change) discard() error {
 	for _, f := range slices.Backward(c.coming) {
 		errs = append(errs, f.release(false))
 	}
+	c.domain.Sweep()
 	return errors.Join(errs...)
 }

@@ -46,7 +46,11 @@ type testHost struct {
 }
 
 func openHost(t *testing.T, device string, options Options, cores ...int) *testHost {
-	h := &testHost{t: t, base: config.Config{Domain: testkit.Domain(t), Cores: cores, Ports: []config.Port{{Name: "red", Device: device}}}}
+	return openHostIn(t, testkit.Domain(t), device, options, cores...)
+}
+
+func openHostIn(t *testing.T, domain, device string, options Options, cores ...int) *testHost {
+	h := &testHost{t: t, base: config.Config{Domain: domain, Cores: cores, Ports: []config.Port{{Name: "red", Device: device}}}}
 	var err error
 	h.Host, err = Open(&h.base, options)
 	testkit.Must(t, err)

@@ -21,6 +21,7 @@ spec:
       containers:
         - name: ingestd
           image: ingestd # as pushed to your registry
+          args: [run, --keep-going, --config, /etc/ingestd/ingestd.yaml]
           # A device plugin for VFIO would do with CAP_IPC_LOCK alone.
           securityContext: {privileged: true}
           resources:

@@ -1,6 +1,7 @@
 module github.com/ingestd/ingestd
 
-go 1.26.0
+// If your Go stops at the next line, it is too old: see docs/building.md. Go 1.26.0 refuses pkg-config's options.
+go 1.26.1
 
 require (
 	github.com/coreos/go-systemd/v22 v22.7.0

@@ -15,6 +15,7 @@ import (
 	"github.com/ingestd/ingestd/internal/ingest/plan"
 	"github.com/ingestd/ingestd/internal/machine"
 	"github.com/ingestd/ingestd/internal/machine/cpus"
+	"github.com/ingestd/ingestd/internal/network/kernelnic"
 	"github.com/ingestd/ingestd/internal/status"
 	"github.com/ingestd/ingestd/internal/usage"
 )
@@ -139,6 +140,10 @@ func (f *facts) gatherPorts() {
 		const largestFromKernel = 9216
 		cores := len(f.config.Cores)
 		options := dpdk.PortOptions{MTU: cmp.Or(p.MTU, min(p.nic.MTU, largestFromKernel)), Queues: cores, Cores: cores}
+		options.Driver = dpdk.DriverOfVendor(p.pci.Vendor)
+		if p.pci.KeepsKernelDriver() {
+			options.MTU = cmp.Or(p.MTU, kernelnic.MTUOfPCI(p.pci.Address))
+		}
 		p.mbufs = uint64(options.MemoryMiB()) << 20
 		p.frameRoom = options.FrameRoom()
 		f.mbufs += p.mbufs

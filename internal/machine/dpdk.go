@@ -82,7 +82,7 @@ func driversOf(library string) (drivers []driver) {
 	if err != nil {
 		return nil
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }() // it was only read
 	section := file.Section(".rodata")
 	if section == nil {
 		return nil

@@ -1,10 +1,12 @@
 // Package kernelnic does what DPDK's AF_XDP and AF_PACKET drivers leave undone for a
 // kernel NIC: link state, multicast filters, drop counters, and care for its other users.
+// It also joins groups through the kernel, for a NIC that DPDK shares with it.
 package kernelnic
 
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"net/netip"
 	"os"
@@ -22,6 +24,8 @@ import (
 // Interface is a kernel NIC that a port reads.
 type Interface struct {
 	net.Interface
+	// Driver is the kernel's, or "" if the NIC does not say.
+	Driver string
 	// Addresses are the kernel's own IPv4 addresses on it.
 	Addresses []netip.Addr
 
@@ -45,7 +49,8 @@ func Open(name string) (*Interface, error) {
 	if !machine.Capable(unix.CAP_NET_RAW) || !machine.Capable(unix.CAP_NET_ADMIN) {
 		return nil, fmt.Errorf("no permission to read the interface %s: that takes root, or CAP_NET_RAW and CAP_NET_ADMIN", name)
 	}
-	i := &Interface{Interface: *found}
+	i := &Interface{Interface: *found, Addresses: addressesOf(found)}
+	i.Driver, _ = ethtool.DriverName(name) // loopback has none
 	if i.socket, err = unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_CLOEXEC, 0); err != nil {
 		return nil, fmt.Errorf("cannot read the interface %s: %w", name, err)
 	}
@@ -54,12 +59,6 @@ func Open(name string) (*Interface, error) {
 	}
 	if err := i.claim(shared); err != nil {
 		return nil, errors.Join(err, i.Close())
-	}
-	addresses, _ := found.Addrs() // with none, IGMP comes from 0.0.0.0
-	for _, address := range addresses {
-		if prefix, err := netip.ParsePrefix(address.String()); err == nil && prefix.Addr().Is4() {
-			i.Addresses = append(i.Addresses, prefix.Addr())
-		}
 	}
 	return i, nil
 }
@@ -73,6 +72,42 @@ func (i *Interface) Queues() int {
 	defer tool.Close()
 	channels, _ := tool.GetChannels(i.Name) // a NIC that cannot say has one
 	return max(1, int(channels.RxCount+channels.CombinedCount))
+}
+
+// BitsPerSecond is the link's speed, or 0 if that is unknown.
+func (i *Interface) BitsPerSecond() float64 {
+	tool, err := ethtool.NewEthtool()
+	if err != nil {
+		return 0
+	}
+	defer tool.Close()
+	// These report a speed that limits nothing.
+	if slices.Contains([]string{"veth", "tun", "vmxnet3"}, i.Driver) {
+		return 0
+	}
+	megabits, err := tool.CmdGet(new(ethtool.EthtoolCmd), i.Name)
+	if err != nil || megabits == math.MaxUint32 {
+		return 0
+	}
+	return float64(megabits) * 1e6
+}
+
+// multicastLimits is how many addresses the kernel's driver of a virtual function gets from its PF.
+var multicastLimits = map[string]int{"iavf": 16, "igbvf": 30, "ixgbevf": 30}
+
+// GroupLimit is how many groups the NIC is likely to let in beside the kernel's own, or 0 for any number.
+func (i *Interface) GroupLimit() int {
+	limit, known := multicastLimits[i.Driver]
+	if !known {
+		return 0
+	}
+	own, _ := i.MulticastAddrs() // the limit is only an estimate
+	for _, group := range own {
+		if address, is := group.(*net.IPAddr); is && !address.IP.IsInterfaceLocalMulticast() {
+			limit--
+		}
+	}
+	return max(limit, 1)
 }
 
 // SetMulticast makes the NIC let in these addresses, beside the kernel's own.

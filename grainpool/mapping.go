@@ -58,7 +58,7 @@ func (r *Reader) mapSideBySide(paths []string, least int) (whole []byte, files [
 	return whole, files, nil
 }
 
-// AllowPinning maps the ring writable, at the same addresses. Linux before 6.2 pins no other
+// AllowPinning maps the ring writable, at the same addresses. Linux 6.1 pins no other
 // shared memory for an RDMA device, even to be read. It needs the right to write to the grain files.
 func (r *Reader) AllowPinning() error {
 	for _, file := range r.ringFiles {

@@ -45,14 +45,14 @@ func (s *source) ring(route *libfabric.Route) (ring *libfabric.Ring, err error) 
 	}
 	var readOnly error
 	if route.Pins() {
-		readOnly = s.AllowPinning() // a newer kernel does without
+		readOnly = s.AllowPinning() // another kernel may do without
 	}
 	ring, err = libfabric.OpenRing(route, s.Memory(), s.registrations)
 	switch {
 	case err == nil:
 		s.rings[route.Domain()] = ring
 	case readOnly != nil:
-		err = fmt.Errorf("%w, and run as a user who may write to the flow, which Linux before 6.2 needs to pin it (%w)", err, readOnly)
+		err = fmt.Errorf("%w, and run as a user who may write to the flow, which Linux 6.1 needs to pin it (%w)", err, readOnly)
 	}
 	return ring, err
 }

@@ -5,8 +5,6 @@ package guest
 import (
 	"strings"
 	"testing"
-
-	"github.com/ingestd/ingestd/internal/test/testkit"
 )
 
 func TestUnderSystemdEachEndHasItsRestart(t *testing.T) {
@@ -16,18 +14,16 @@ func TestUnderSystemdEachEndHasItsRestart(t *testing.T) {
 	})
 	run := func(script string) string { return strings.TrimSpace(p.Run(t, script)) }
 	property := func(name string) string { return run("systemctl show --value -p " + name + " ingestd") }
+	// Asking from the host, time after time, would take the guest's one CPU from the daemon.
 	await := func(name, want string) {
-		t.Helper()
-		testkit.Eventually(t, name+" to be "+want, func() bool { return property(name) == want })
+		run(`until [ "$(systemctl show --value -p ` + name + ` ingestd)" = ` + want + ` ]; do sleep 2; done`)
 	}
 
 	t.Log("a config that cannot be read is tried slowly, until it is mended")
 	run("echo nonsense >/etc/ingestd/ingestd.yaml; systemctl start ingestd || true")
-	testkit.Eventually(t, "the pause", func() bool { return p.number("wc -l </run/ingestd/starts") > 3 })
-	before := p.number("systemctl show --value -p NRestarts ingestd")
-	run("sleep 9")
-	if more := p.number("systemctl show --value -p NRestarts ingestd") - before; more > 1 {
-		t.Errorf("%d restarts in 9 s", more)
+	run("until grep -qsx sleep $(sed 's|.*|/proc/&/comm|' /sys/fs/cgroup/system.slice/ingestd.service/cgroup.procs) /dev/null; do sleep 1; done")
+	if restarts := p.number("systemctl show --value -p NRestarts ingestd"); restarts < 3 {
+		t.Errorf("the pause came after %d restarts", restarts)
 	}
 	run("journalctl --sync; journalctl -u ingestd | grep status=2")
 	p.add("cam1", 0, on(p.Red))

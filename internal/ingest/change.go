@@ -124,7 +124,7 @@ func (h *Host) keepsRing(f *flow, next route) bool {
 	}
 	// A port that places is opened anew when its flow leaves, which ends the mappings of other rings.
 	takesPlacingPort := slices.ContainsFunc(h.flows, func(other *flow) bool { return other != f && other.onAir && other.ownsPortOf(next) })
-	return !takesPlacingPort && h.whyNoSwitch(f, next.plan) == ""
+	return !takesPlacingPort && f.whyNoSwitch(next.plan) == ""
 }
 
 // build makes the rings of the coming flows. Those that may fail go last, so that they take no room from the others.

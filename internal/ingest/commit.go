@@ -40,6 +40,9 @@ func (h *Host) commit(c *change) error {
 	h.flows = c.flows
 	for f, configured := range c.kept {
 		f.configured = configured
+		if sameSource(f.plan, configured) {
+			f.plan = configured // its SDP may say something new beside the addresses
+		}
 	}
 	for _, s := range switches {
 		s.commit()

@@ -31,7 +31,7 @@ type Connection struct {
 // It does not wait for a ring that Apply is making. After an error, the flow is as it was.
 // The connection lasts until the next, or until the config gives the flow another source.
 func (h *Host) Connect(ctx context.Context, name string, c Connection, at int64) error {
-	if wait := time.Duration(at - grainpool.Now()); wait > 0 {
+	if at > grainpool.Now() {
 		forget, err := h.joinAhead(name, c)
 		if err != nil {
 			return err
@@ -105,7 +105,7 @@ func (h *Host) routeTo(name string, c Connection) (f *flow, next route, others [
 	if err != nil {
 		return nil, next, nil, usage.Wrong(err)
 	}
-	if why := h.whyNoSwitch(f, p); why != "" {
+	if why := f.whyNoSwitch(p); why != "" {
 		return nil, next, nil, usage.Wrong(f.explain(errors.New(why)))
 	}
 	others = routesOf(flowsWhere(h.flows, func(other *flow) bool { return other != f }))
@@ -148,7 +148,7 @@ func (h *Host) planFlow(flow config.Flow, domain *grainpool.Domain, hugepageDir 
 }
 
 // whyNoSwitch says why a flow's ring cannot take the source of a plan as it is, or is empty.
-func (h *Host) whyNoSwitch(f *flow, p plan.Flow) string {
+func (f *flow) whyNoSwitch(p plan.Flow) string {
 	switch {
 	case f.places() && !slices.Equal(f.plan.Ports, p.Ports):
 		return "with zero_copy it must keep one leg on its port: change its SDP or ports and reload"

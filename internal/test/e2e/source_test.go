@@ -11,17 +11,18 @@ import (
 	"github.com/ingestd/ingestd/internal/tools/sender"
 )
 
-// A veth says that it has 10 Gb/s, which holds one stream of 2160p50 and not two.
+// A macvlan on a veth says that it has 10 Gb/s, which holds one stream of 2160p50 and not two.
 func TestANewSourceIsJoinedFirstWhereTheLinkHasRoom(t *testing.T) {
 	for format, joinsFirst := range map[string]bool{"1080p50": true, "2160p50": false} {
 		t.Run(format, func(t *testing.T) {
 			s := newStudio(t)
-			wire := s.tapDuties(t, "red")
+			s.host.IP(t, "link", "add", "tenGig", "link", "red", "up", "type", "macvlan")
+			wire := newTap(t, s.outside, "red", func(frame []byte) bool { return igmpMessage(frame) != nil })
 			parsed, err := sender.ParseFormat(format)
 			testkit.Must(t, err)
 			// The new group sorts first, so that one report of both changes would not pass.
 			s.flow(t, "cam", sender.Describe(parsed, 1, 1))
-			s.configure(t, []string{redPort + ", driver: af_packet"}, "name: cam, sdp: cam.sdp, grains: 2, hugepages: off")
+			s.configure(t, []string{"name: red, interface: tenGig, address: 192.0.2.10/24, driver: af_packet"}, "name: cam, sdp: cam.sdp, grains: 2, hugepages: off")
 			d := s.start(t)
 			s.flow(t, "cam", sender.Describe(parsed, 0, 1))
 			s.mustReload(t, "changed cam\n0 unchanged\n")

@@ -104,6 +104,32 @@ func TestUnderSystemd(t *testing.T) {
 	expect(t, "the flows' inodes", run(inodes), before)
 	p.expectExact(p.send(2)...)
 
+	t.Log("the flows' locks, in the descriptor store")
+	expect(t, "the descriptors", property("NFileDescriptorStore"), "2")
+	// This is MXL's test for a dead flow. It runs while the new daemon waits for its turn.
+	run(`mkdir -p /run/systemd/system/ingestd.service.d; cat >/run/systemd/system/ingestd.service.d/collect.conf <<'END'
+[Service]
+ExecStartPre=+/bin/sh -c 'for data in /dev/shm/mxl/*/data; do if flock -n $$data true; then rm -r $$(dirname $$data); fi; done'
+END
+		systemctl daemon-reload; systemctl restart ingestd`)
+	expect(t, "the inodes after a restart", run(inodes), before)
+	pid = property("MainPID")
+	run("kill -KILL " + pid)
+	testkit.Eventually(t, "a restart", func() bool { return property("MainPID") != pid && property("SubState") == "running" })
+	expect(t, "the inodes after a kill", run(inodes), before)
+	expect(t, "the descriptors", property("NFileDescriptorStore"), "2")
+	p.expectExact(p.send(1)...)
+	stop()
+	says("for data in /dev/shm/mxl/*/data; do flock -n $data echo unlocked; done", 0, "unlocked")
+	run("rm -r /run/systemd/system/ingestd.service.d; systemctl daemon-reload; systemctl start ingestd")
+
+	t.Log("a removed ring, from inside the sandbox")
+	run("rm -r /dev/shm/mxl/" + p.Status(t).Flows[1].ID + ".mxl-flow")
+	testkit.Eventually(t, "the ring", func() bool { return run("ls /dev/shm/mxl | wc -l") == "2" })
+	run("systemctl reload ingestd") // which waits for that to finish
+	expect(t, "the descriptors", property("NFileDescriptorStore"), "2")
+	p.expectExact(p.send(1)...)
+
 	t.Log("replicating from inside the sandbox")
 	run(`systemd-run --uid=ingestd ingestd fabric receive --domain /dev/shm/copy --listen 127.0.0.1:7000 --target-info /dev/shm/target.json \
 		--flow-def /dev/shm/mxl/` + p.Status(t).Flows[0].ID + `.mxl-flow/flow_def.json`)

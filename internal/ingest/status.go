@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ingestd/ingestd/dma"
@@ -72,15 +71,6 @@ func (h *Host) alarms() []status.Alarm {
 	if h.unreleased != nil {
 		message := fmt.Sprintf("A flow that left could not give back its ring or its port: %s. Restart ingestd.", h.unreleased)
 		alarms = append(alarms, status.Alarm{Code: "not_released", Message: message})
-	}
-	var crowded []string
-	for _, p := range h.ports {
-		if why := p.whyGroupsMayFail(); why != "" {
-			crowded = append(crowded, why)
-		}
-	}
-	if len(crowded) > 0 {
-		alarms = append(alarms, status.Alarm{Code: "too_many_groups", Message: strings.Join(crowded, " ")})
 	}
 	return alarms
 }

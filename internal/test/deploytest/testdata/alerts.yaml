@@ -17,3 +17,19 @@ tests:
       - expr: count by (alertname, flow) (ALERTS{alertstate="firing"})
         eval_time: 4m
         exp_samples: [{labels: '{alertname="IngestdFlowNotReceiving",flow="bad"}', value: 1}]
+  # Flow "parked" lost a picture as it was disconnected, flow "out" was not admitted, and a reload was rejected.
+  - interval: 15s
+    input_series:
+      - {series: 'ingestd_flow_grains_total{flow="parked",result="damaged"}', values: 0 0 1+0x18}
+      - {series: 'ingestd_flow_state{flow="parked",state="receiving"}', values: 1 1 0+0x18}
+      - {series: 'ingestd_flow_state{flow="parked",state="disconnected"}', values: 0 0 1+0x18}
+      - {series: 'ingestd_flow_alarm{flow="out",code="not_admitted"}', values: 1+0x20}
+      - {series: 'ingestd_alarm{code="reload_rejected"}', values: 1+0x20}
+      - {series: 'ingestd_alarm{code="change_unfinished"}', values: 1+0x20}
+    promql_expr_test:
+      - expr: count by (alertname, flow) (ALERTS{alertstate="firing"})
+        eval_time: 90s
+        exp_samples:
+          - {labels: '{alertname="IngestdFlowNotAdmitted",flow="out"}', value: 1}
+          - {labels: '{alertname="IngestdReloadRejected"}', value: 1}
+          - {labels: '{alertname="IngestdHostAlarm"}', value: 1}

@@ -28,6 +28,7 @@ func newSourceOnAnotherPort(t *testing.T, p *plant) {
 	p.remove(first)
 	p.add("cam", 1, on(p.Blue))
 	expect(t, "the budgets", p.reload().Memseg, before.Memseg)
+	p.next += 30 // so that the clock goes forward, however long that took
 	p.expectExact(p.send(2)...)
 	expect(t, "the complete grains", p.Status(t).Flows[0].Grains.Complete, 4)
 	expect(t, "the admissions", p.number("grep -c 'flow admitted' /tmp/log"), 1)
@@ -57,5 +58,6 @@ func changesOnHugetlbfs(t *testing.T, p *plant) {
 	p.Await(t, "the new ring's status", func(d *status.Document) bool { return d.Flows[0].Registrations == 1 && d.Flows[0].Grains.Complete == 0 })
 	expect(t, "the files on hugetlbfs", p.number("ls -A /huge | wc -l"), grains)
 	expect(t, "the links that lead somewhere", p.number(fmt.Sprintf("ls -L %s/grains/* | wc -l", folder)), grains)
+	p.next += 30
 	p.expectExact(p.send(1)...)
 }

@@ -123,9 +123,11 @@ func (j *journal) stoodBefore(flow, code string) bool {
 func (j *journal) recordFlow(flow status.Flow, now time.Time) {
 	name, quiet := zap.String("flow", flow.Name), j.quietUntil[flow.Name].After(now)
 	if flow.State != status.Waiting && !quiet && j.changed(subject{"flow", flow.Name, ""}, flow.State, now) {
-		if flow.State == status.Lost {
+		// The host logs a disconnection, and a failed flow has its alarm.
+		switch flow.State {
+		case status.Lost:
 			j.log.Warn("flow lost", name)
-		} else {
+		case status.Receiving:
 			j.log.Info("flow receiving", name)
 		}
 	}

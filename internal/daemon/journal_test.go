@@ -120,3 +120,13 @@ func TestAStalledCoreIsLoggedWithoutFlows(t *testing.T) {
 	}
 	p.expect(t, "the polling thread does not respond, so the watchdog is not fed map[core:2]", "the polling thread responds again map[core:2]")
 }
+
+func TestAFlowThatIsOffAirIsNotLoggedAsReceiving(t *testing.T) {
+	for _, state := range []string{status.Failed, status.Disconnected} {
+		p := newPlant()
+		p.run(time.Minute, state)
+		p.expect(t)
+		p.run(time.Minute, status.Receiving)
+		p.expect(t, "flow receiving map[flow:a]", "flow receiving map[flow:b]")
+	}
+}

@@ -110,6 +110,15 @@ func TestAStraySignalDoesNothing(t *testing.T) {
 		}
 	}
 	s.expectAlive(d)
+	// A thread may have blocked its signal just then, so ask the kernel too.
+	_, mask, _ := strings.Cut(testkit.Run(t, "grep", "SigIgn", fmt.Sprintf("/proc/%d/status", d.Pid)), "\t")
+	ignored, err := strconv.ParseUint(strings.TrimSpace(mask), 16, 64)
+	testkit.Must(t, err)
+	for _, signal := range []syscall.Signal{unix.SIGQUIT, unix.SIGUSR1, unix.SIGSTKFLT, unix.SIGTSTP, 32, 34, 64} {
+		if ignored>>(signal-1)&1 == 0 {
+			t.Errorf("signal %d is not ignored", signal)
+		}
+	}
 	if code := d.Stop(syscall.SIGABRT); code != 2 || !strings.Contains(d.Output(), "goroutine ") {
 		t.Errorf("the watchdog's signal gave the exit status %d, or no stacks", code)
 	}

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"errors"
 	"os"
 	"os/signal"
 	"syscall"
@@ -19,7 +20,7 @@ const (
 // straySignals would end or suspend the process. Go drops most of them, but not on a thread that
 // DPDK or libfabric started. Faults and SIGABRT are not here: they must still be a crash.
 var straySignals = []os.Signal{
-	unix.SIGHUP, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGPIPE, unix.SIGALRM, unix.SIGSTKFLT,
+	unix.SIGHUP, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGPIPE, unix.SIGALRM,
 	unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU, unix.SIGXCPU, unix.SIGXFSZ, unix.SIGVTALRM, unix.SIGIO, unix.SIGPWR,
 }
 
@@ -29,17 +30,14 @@ func ignoreStraySignals() error {
 	for number := sigReserved + 1; number <= sigLast; number++ {
 		signal.Ignore(syscall.Signal(number))
 	}
-	if err := ignoreInKernel(sigCancel); err != nil {
-		return err
-	}
-	return ignoreInKernel(sigReserved)
+	return errors.Join(ignoreInKernel(unix.SIGSTKFLT), ignoreInKernel(sigCancel), ignoreInKernel(sigReserved))
 }
 
 // ignoreInKernel is for a signal that os/signal leaves alone. The C library sets its own handler when it needs one.
-func ignoreInKernel(number uintptr) error {
+func ignoreInKernel(number syscall.Signal) error {
 	const sigIgn, maskSize = 1, 8
 	action := struct{ handler, flags, restorer, mask uint64 }{handler: sigIgn}
-	_, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, number, uintptr(unsafe.Pointer(&action)), 0, maskSize, 0, 0)
+	_, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(number), uintptr(unsafe.Pointer(&action)), 0, maskSize, 0, 0)
 	if errno != 0 {
 		return os.NewSyscallError("rt_sigaction", errno)
 	}

@@ -29,7 +29,7 @@ func claimAndListen(t *testing.T, dir string, unchanged int) (*controlSocket, *s
 	}()
 	t.Cleanup(func() {
 		control.Close()
-		publisher.Close()
+		testkit.Must(t, publisher.Close())
 	})
 	return control, publisher
 }

@@ -4,7 +4,7 @@ APIDIFF := bin/apidiff-$(APIDIFF_VERSION)
 # The commit whose exported Go API must keep working.
 RELEASED := 1b86519
 
-.PHONY: build demo test test-race test-vfio api lint fuzz generate deb clean
+.PHONY: build demo test test-race test-dpdk test-debian13 test-vfio api lint fuzz generate deb clean
 
 build:
 	@scripts/install-deps build
@@ -23,6 +23,14 @@ test-race:
 	@scripts/install-deps test
 	go test -race -count=1 -p 1 -skip UnderAMebibyte ./internal/daemon/... ./internal/ingest/
 	go test -race -count=1 -run 'Reload|Hangup|ShareAGroup|JoinsAgain' ./internal/test/e2e/
+
+test-dpdk:
+	@scripts/install-deps dpdk
+	scripts/test-dpdk
+
+# As root. Debian 13 has DPDK 24.11.
+test-debian13:
+	scripts/in-debian trixie make demo test-dpdk
 
 api: $(APIDIFF)
 	@scripts/install-deps build

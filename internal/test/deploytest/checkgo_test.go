@@ -19,7 +19,7 @@ func pathWithGo(t *testing.T, release string) string {
 		testkit.Must(t, os.Symlink(found, filepath.Join(dir, tool)))
 	}
 	if release != "" {
-		script := "#!/bin/sh\n[ $1 = env ] && exec echo " + release + "\necho its own complaint >&2\nexit 1\n"
+		script := "#!/bin/sh\n[ $1 = env ] && echo " + release + " && exit\necho its own complaint >&2\nexit 1\n"
 		testkit.Must(t, os.Chmod(testkit.Write(t, dir, "go", script), 0o755))
 	}
 	return "PATH=" + dir

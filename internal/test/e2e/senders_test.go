@@ -92,12 +92,12 @@ func (c clip) ffmpegInput() string {
 // fromFFmpeg returns the RTP packets of FFmpeg's muxer, and its own SDP but for the address.
 func fromFFmpeg(t *testing.T, c clip) (packets [][]byte, sdp string) {
 	t.Helper()
-	sdpPath, fields := filepath.Join(t.TempDir(), "sdp"), "progressive"
+	sdpPath, fields := filepath.Join(t.TempDir(), "sdp"), "-field_order progressive"
 	if c.interlaced {
-		fields = "tt"
+		fields = "-field_order tt -vf setfield=tff" // FFmpeg 7 goes by the frames, and 5 by the option
 	}
 	stream := ffmpeg(t, c.source(), c.ffmpegInput(), fmt.Sprintf(
-		"-c:v %s -field_order %s -f rtp -rtpflags skip_rtcp -seq 65500 -ssrc 2110 -packetsize %d -sdp_file %s pipe:1", c.codec, fields, c.packetSize, sdpPath))
+		"-c:v %s %s -f rtp -rtpflags skip_rtcp -seq 65500 -ssrc 2110 -packetsize %d -sdp_file %s pipe:1", c.codec, fields, c.packetSize, sdpPath))
 	for len(stream) > 0 {
 		// Nothing separates the packets, so their row headers must give their lengths.
 		length := 14

@@ -79,7 +79,7 @@ func sendTo(address, message string, rights []byte, wait bool) error {
 	if err != nil {
 		return os.NewSyscallError("socket", err)
 	}
-	defer unix.Close(socket)
+	defer func() { _ = unix.Close(socket) }() // the message has gone, or has not
 	for deadline := time.Now().Add(time.Second); ; time.Sleep(time.Millisecond) {
 		err := unix.Sendmsg(socket, []byte(message), rights, &unix.SockaddrUnix{Name: address}, 0)
 		if !errors.Is(err, unix.EAGAIN) || !wait || time.Now().After(deadline) {

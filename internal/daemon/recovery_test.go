@@ -180,7 +180,7 @@ func newDescriptorStore(t *testing.T) *descriptorStore {
 	store, name := new(descriptorStore), fmt.Sprintf("@ingestd-test-%d-%s", os.Getpid(), t.Name())
 	socket, err := net.ListenUnixgram("unixgram", &net.UnixAddr{Name: name})
 	testkit.Must(t, err)
-	t.Cleanup(func() { socket.Close() })
+	t.Cleanup(func() { testkit.Must(t, socket.Close()) })
 	t.Setenv("NOTIFY_SOCKET", name)
 	go func() {
 		for message, control := make([]byte, 1024), make([]byte, 64); ; {

@@ -294,11 +294,10 @@ func (spyStore) Drop(uuid.UUID)                    {}
 func twoLegs(stream *sdp.Stream, n int) *sdp.Stream { return sender.Describe(stream.Format, n, 2) }
 
 // restart closes the host, and starts another on its domain.
-func (h *testHost) restart(options Options, failed []config.FailedFlow, flows ...config.Flow) error {
+func (h *testHost) restart(options Options, flows ...config.Flow) error {
 	testkit.Must(h.t, h.Close())
 	c := h.base
 	c.Flows = flows
-	c.Failed = failed
 	var err error
 	h.Host, err = Open(&c, options)
 	testkit.Must(h.t, err)
@@ -313,7 +312,7 @@ func TestARefusedStartDeletesNoRing(t *testing.T) {
 	files := h.snapshot().files
 	tooLong := slices.Clone(good)
 	tooLong[2].Grains = 1000
-	if err := h.restart(options, nil, tooLong...); err == nil || h.snapshot().files != files {
+	if err := h.restart(options, tooLong...); err == nil || h.snapshot().files != files {
 		t.Errorf("with a ring that does not fit: %v", err)
 	}
 
@@ -324,7 +323,7 @@ func TestARefusedStartDeletesNoRing(t *testing.T) {
 	if err := h.Start(&c); err == nil || !strings.Contains(err.Error(), `port "red"`) || h.snapshot().files != files {
 		t.Errorf("with a port that does not start: %v", err)
 	}
-	testkit.Must(t, h.restart(options, nil, good...))
+	testkit.Must(t, h.restart(options, good...))
 	h.expectFlows("cam0 cam1 cam2 cam3 cam5")
 }
 
@@ -337,11 +336,11 @@ func TestAtAStartAnOldRingGivesUpItsRoomUnlessItIsRead(t *testing.T) {
 	reader, files := h.reader(flow), h.snapshot().files
 	flow.Grains = 60
 	added.Grains = 60
-	if err := h.restart(options, nil, added, flow); err == nil || !strings.Contains(err.Error(), "no reader") || h.snapshot().files != files {
+	if err := h.restart(options, added, flow); err == nil || !strings.Contains(err.Error(), "no reader") || h.snapshot().files != files {
 		t.Errorf("with a reader: %v", err)
 	}
 	testkit.Must(t, reader.Close())
-	testkit.Must(t, h.restart(options, nil, added, flow))
+	testkit.Must(t, h.restart(options, added, flow))
 	h.expectFlows("cam1 cam0")
 }
 
@@ -370,7 +369,7 @@ func TestKeepGoingFailsOnlyTheFlowsThatDoNotFit(t *testing.T) {
 	free := memseg.Count().Free
 	flows := testFlows(free+2, "64x16p50")
 	flows[0].Grains, flows[0].Stream, flows[0].Ports = 2, twoLegs(flows[0].Stream, 0), []string{"red", "red"}
-	testkit.Must(t, h.restart(Options{KeepGoing: true}, nil, flows...))
+	testkit.Must(t, h.restart(Options{KeepGoing: true}, flows...))
 	var failed []string
 	for _, flow := range h.Status().Flows {
 		if flow.State == "failed" && flow.Alarms[0].Code == "not_admitted" {

@@ -67,7 +67,7 @@ type Port struct {
 	queues     int
 	started    bool
 	mtu, vlan  int
-	// arrived and refusedByPF are for ForgottenByPF.
+	// arrived and refusedByPF are for MayHaveMissedReset.
 	arrived     C.uint64_t
 	refusedByPF bool
 	multicast   multicastFilter

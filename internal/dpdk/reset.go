@@ -11,18 +11,21 @@ import "errors"
 // A VF does when its PF is reset, and receives nothing until then.
 func (p *Port) AsksForReset() bool { return C.ing_take_reset(p.id) != 0 }
 
-// ForgottenByPF finds a reset that the device has missed. Call it about once a second.
-// It asks the PF only if nothing has arrived since the last call, so that a lost answer costs no picture.
-func (p *Port) ForgottenByPF() bool {
+// MayHaveMissedReset is true for a device that can miss one, if nothing has arrived since the last call.
+// Only then is ForgottenByPF worth asking, since a lost answer would cost pictures.
+func (p *Port) MayHaveMissedReset() bool {
 	var stats C.struct_rte_eth_stats
 	if !p.started || !p.traits().missesResets || p.refusedByPF || C.rte_eth_stats_get(p.id, &stats) != 0 {
 		return false
 	}
-	// A reset zeroes the device's counter, which makes the driver's jump once.
 	silent := stats.ipackets == p.arrived
 	p.arrived = stats.ipackets
-	return silent && p.askPF() != 0
+	return silent
 }
+
+// ForgottenByPF asks the PF whether it knows the device. That takes a second if the PF is down,
+// and no filter may be set meanwhile.
+func (p *Port) ForgottenByPF() bool { return p.askPF() != 0 }
 
 // askPF repeats the port's VLAN, or VLAN 0. No other call of the driver returns the PF's answer.
 func (p *Port) askPF() C.int { return C.rte_eth_dev_vlan_filter(p.id, C.uint16_t(p.vlan), 1) }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 
 	"github.com/ingestd/ingestd/internal/network/ipstack"
 )
@@ -14,7 +15,8 @@ const (
 	dutyInterval = 20 * time.Millisecond
 	// The link is read at every so many turns, because some NICs are slow to answer.
 	linkTurns = 5
-	pfTurns   = 50
+	// pfInterval is how often a silent VF may ask its PF whether it was reset.
+	pfInterval = time.Second
 )
 
 // startDuties runs the port's IGMP, ARP and ping, and its recovery from resets, off the polling threads.
@@ -33,9 +35,12 @@ func (p *port) startDuties() {
 		defer close(done)
 		ticker := time.NewTicker(dutyInterval)
 		defer ticker.Stop()
+		askPF := rate.Sometimes{Interval: pfInterval}
 		for turn := 0; ctx.Err() == nil; turn++ {
 			p.doDuties(<-ticker.C, turn%linkTurns == 0)
-			if p.needsReset(turn%pfTurns == 0) {
+			forgotten := false
+			askPF.Do(func() { forgotten = p.wasForgotten() })
+			if p.AsksForReset() || forgotten {
 				p.recover(ctx)
 			}
 		}

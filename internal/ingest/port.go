@@ -41,6 +41,9 @@ type port struct {
 	inputs    []*engine.Input
 	mailboxes []*ipstack.Mailbox
 
+	// filtering keeps a change of groups apart from a slow question to the PF, for which the status must not wait.
+	// It is taken before mutex.
+	filtering sync.Mutex
 	// mutex guards the device's control calls, and what follows.
 	mutex sync.Mutex
 	// recovering is true while the device belongs to recover, which does not hold the mutex.

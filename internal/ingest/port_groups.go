@@ -17,6 +17,8 @@ import (
 
 // setGroups opens the device's filter to some groups, then joins exactly those.
 func (p *port) setGroups(groups ipstack.Groups) error {
+	p.filtering.Lock()
+	defer p.filtering.Unlock()
 	before := p.whyGroupsMayFail()
 	p.mutex.Lock()
 	p.groups = groups

@@ -11,10 +11,14 @@ import (
 // The pause before each try at a reset gives a PF time to finish its own. It doubles.
 const firstResetPause, longestResetPause = 125 * time.Millisecond, time.Second
 
-func (p *port) needsReset(askPF bool) bool {
+// wasForgotten finds a reset of which the device heard nothing.
+func (p *port) wasForgotten() bool {
+	p.filtering.Lock()
+	defer p.filtering.Unlock()
 	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	return p.AsksForReset() || askPF && p.ForgottenByPF()
+	suspect := p.MayHaveMissedReset()
+	p.mutex.Unlock()
+	return suspect && p.ForgottenByPF()
 }
 
 // recover brings back a device that has asked for a reset. It tries until that works, or ctx ends.

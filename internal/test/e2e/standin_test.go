@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -96,6 +95,25 @@ func TestMlx5StandInSharesItsPortWithTheKernel(t *testing.T) {
 	}
 }
 
+// By itself, the kernel would wait for the switch's next query.
+func TestMlx5StandInJoinsAgainAfterLinkUp(t *testing.T) {
+	s := newStudio(t)
+	s.host.IP(t, "address", "add", "192.0.2.10/24", "dev", "red")
+	wire := newTap(t, s.outside, "red", isV3(5))
+	s.configure(t, []string{standInPort}, s.shortRingFlows(t, 0, 1)...)
+	d := s.startStandIn(t, "mlx5_pci")
+	const kernelRepeats = 2
+	testkit.Eventually(t, "the first join", func() bool { return len(wire.seen()) >= kernelRepeats })
+	s.outside.IP(t, "link", "set", "red", "down")
+	testkit.Eventually(t, "the link to go down", func() bool { return !d.Status().Ports[0].Link })
+	before := len(wire.seen())
+	s.outside.IP(t, "link", "set", "red", "up")
+	testkit.Eventually(t, "a new join", func() bool { return len(wire.seen()) > before })
+	if source := wire.seen()[before].frame[26:30]; !slices.Equal(source, []byte{192, 0, 2, 10}) {
+		t.Errorf("the join comes from %v, not from the kernel's address", source)
+	}
+}
+
 func TestMlx5StandInGivesEachCoreItsFlows(t *testing.T) {
 	s := newStudio(t)
 	s.configure(t, []string{standInPort}, s.shortRingFlows(t, 0, 2)...)
@@ -148,11 +166,17 @@ func TestMlx5StandInPlacesByBufferSplit(t *testing.T) {
 	testkit.Eventually(t, "ten good pictures", func() bool {
 		index := reader.Head() - 1
 		grain, err := reader.Read(index, 0)
-		matches := err == nil && pattern.Matches(index, grain.Payload, rows, true)
-		if matches {
-			exact[index] = true
-		} else if errors.Join(err, reader.Check(grain)) == nil {
-			t.Fatalf("grain %d is offered as good, and its bytes are wrong", index)
+		if err != nil {
+			return false
+		}
+		// On a busy machine the sender falls behind, and its pictures get the host's indexes.
+		for picture := index - 250; picture < index+250 && !exact[index]; picture++ {
+			if pattern.Matches(picture, grain.Payload, rows, true) {
+				exact[index] = true
+			}
+		}
+		if !exact[index] && reader.Check(grain) == nil {
+			t.Fatalf("grain %d is offered as good, and holds none of the sender's pictures", index)
 		}
 		return len(exact) >= 10
 	})

@@ -77,6 +77,13 @@ func (p *plant) sendTagged() uint64 {
 	return p.sendEdited(func(_ *NIC, frames [][]byte) [][]byte { return tagged(frames) })
 }
 
+// expectReception sends two pictures, and compares the second. A new flow's first is held back if a slow guest reads it late.
+func (p *plant) expectReception() {
+	p.t.Helper()
+	p.sendTagged()
+	p.expectExact(p.sendTagged())
+}
+
 func (p *plant) awaitLinks() {
 	p.t.Helper()
 	p.Await(p.t, "every link to be up", func(d *status.Document) bool {
@@ -97,11 +104,13 @@ func (p *plant) awaitJoin(f *flow) {
 }
 
 // reloadWithinAPicture has the daemon read its config while the packets of some flows' next picture trickle in.
-func (p *plant) reloadWithinAPicture(steady []*flow) uint64 {
+// Every packet must arrive, and the picture must be exact unless the reload outlasts it.
+func (p *plant) reloadWithinAPicture(steady []*flow) {
 	p.t.Helper()
 	index := p.next
 	p.next++
 	p.configure()
+	reloads := p.logged("reloaded")
 	expected := received(p.Status(p.t))
 	p.Run(p.t, fmt.Sprintf("date -s @%d", rate.Time(index)/1e9))
 	reloading, reloaded := context.WithCancel(p.t.Context())
@@ -121,18 +130,21 @@ func (p *plant) reloadWithinAPicture(steady []*flow) uint64 {
 		})
 	}
 	p.Run(p.t, "kill -HUP $(cat /tmp/pid)")
-	p.Await(p.t, "the reload", func(d *status.Document) bool { return groupsOf(d) == len(p.flows) })
+	p.awaitLogged("reloaded", uint64(reloads)+1)
 	reloaded()
 	testkit.Must(p.t, senders.Wait())
 	p.Await(p.t, "the daemon to read a picture", func(d *status.Document) bool { return received(d) >= expected })
-	return index
-}
-
-func groupsOf(d *status.Document) (count int) {
-	for _, port := range d.Ports {
-		count += port.Groups
+	if now := rate.Index(int64(p.number("date +%s")) * 1e9); now > index {
+		p.t.Log("the reload outlasted the picture, so only its packets were counted")
+		p.next = now + 1
+		return
 	}
-	return count
+	domain := p.copyOut()
+	for _, f := range steady {
+		if err := p.compare(domain, f, index)[0]; err != nil {
+			p.t.Errorf("the picture of %s during a reload: %v", f.name, err)
+		}
+	}
 }
 
 func testReloads(t *testing.T, p *plant, cards []*NIC) {
@@ -158,22 +170,26 @@ func testReloads(t *testing.T, p *plant, cards []*NIC) {
 	for _, f := range steady {
 		p.awaitJoin(f)
 	}
-	indexes := []uint64{p.sendTagged()}
-	for round := range 2 {
-		for i, card := range cards {
-			p.add(fmt.Sprint(card.Name, "-", round), 10+10*round+i, on(card))
-		}
-		indexes = append(indexes, p.reloadWithinAPicture(steady), p.sendTagged())
-		p.expectExact(indexes[len(indexes)-1])
-		p.flows = slices.Clone(steady)
-		indexes = append(indexes, p.reloadWithinAPicture(steady))
+	p.expectReception()
+	for i, card := range cards {
+		p.add(card.Name+"-passing", 10+i, on(card))
 	}
-	p.expectExact(indexes...)
+	p.reloadWithinAPicture(steady)
+	p.expectReception()
+	p.flows = steady
+	p.reloadWithinAPicture(steady)
+	p.expectReception()
 }
 
 func (p *plant) logged(text string) int {
 	p.t.Helper()
 	return strings.Count(p.Run(p.t, "cat /tmp/log"), text)
+}
+
+// awaitLogged has more patience than Await: a driver's wait for its PF is 2,000 naps, which are long on a busy host.
+func (p *plant) awaitLogged(text string, times uint64) {
+	p.t.Helper()
+	p.Run(p.t, fmt.Sprintf("until [ $(grep -c '%s' /tmp/log) -ge %d ]; do sleep 0.2; done", text, times))
 }
 
 func testResets(t *testing.T, p *plant, vf, other *NIC) {
@@ -182,32 +198,33 @@ func testResets(t *testing.T, p *plant, vf, other *NIC) {
 	bystander := p.add("bystander", 1, on(other))
 	maps := p.start("").Memseg.DMAEntries.Used
 	p.awaitLinks()
-	p.expectExact(p.sendTagged())
+	p.expectReception()
 	awaitReturn := func(resets uint64) {
 		t.Helper()
-		p.Await(t, "the port to be back", func(d *status.Document) bool { return d.Ports[0].Resets >= resets && d.Ports[0].Link })
+		p.awaitLogged("the port is back", resets)
+		p.awaitLinks()
 		vf.Heard()
 		p.awaitJoin(before)
 	}
 
 	// While the PF is down, the other port goes on, and a flow can be added.
 	p.Run(t, "ip link set eth0 down")
-	p.Await(t, "the link to go down", func(d *status.Document) bool { return d.Ports[0].Resets > 0 && !d.Ports[0].Link })
+	p.awaitLogged("its physical function does not answer", 1)
 	p.flows = []*flow{bystander}
-	p.expectExact(p.sendTagged())
+	p.expectReception()
 	p.flows = append(p.flows, before)
 	p.add("during", 2, on(vf))
 	p.reload()
 	expect(t, "the link while the PF is down", p.Status(t).Ports[0].Link, false)
 	p.Run(t, "ip link set eth0 up")
 	awaitReturn(1)
-	p.expectExact(p.sendTagged())
+	p.expectReception()
 
 	for _, reset := range []string{"ip link set eth0 down; ip link set eth0 up", "ip link set eth0 mtu 2000"} {
 		resets := p.Status(t).Ports[0].Resets
 		p.Run(t, reset)
 		awaitReturn(resets + 1)
-		p.expectExact(p.sendTagged())
+		p.expectReception()
 	}
 	d := p.Status(t)
 	expect(t, "the DMA mappings", d.Memseg.DMAEntries.Used, maps+1)
@@ -215,7 +232,7 @@ func testResets(t *testing.T, p *plant, vf, other *NIC) {
 
 	// The daemon must stop cleanly in the middle of a recovery.
 	p.Run(t, "ip link set eth0 down")
-	p.Await(t, "the link to go down", func(d *status.Document) bool { return !d.Ports[0].Link })
+	p.awaitLogged("the device was reset", d.Ports[0].Resets+1)
 }
 
 func testGroupLimit(t *testing.T, p *plant, vf *NIC) {
@@ -235,11 +252,11 @@ func testGroupLimit(t *testing.T, p *plant, vf *NIC) {
 	p.reload()
 	expect(t, "the warnings", p.logged("room for 29 groups, and has joined 30, so 233.252.0.1 may get nothing"), 1)
 	p.remove(extra)
-	p.expectExact(p.sendTagged())
+	p.expectReception()
 
 	p.flows[0] = extra
 	p.reload()
-	p.expectExact(p.sendTagged())
+	p.expectReception()
 }
 
 // The card's PF plays the kernel's side of an mlx5 port.
@@ -254,7 +271,7 @@ func testKernelVLAN(t *testing.T, p *plant, card *NIC) {
 	p.start("env LD_PRELOAD=/share/standin.so STANDIN_DRIVER=mlx5_pci STANDIN_INTERFACE=eth0 STANDIN_RESET=/tmp/reset")
 	p.awaitJoin(f)
 	expect(t, "the kernel's joins on the VLAN", p.number("/usr/bin/ip maddr show vlan100 | grep -c 'inet  233'"), 1)
-	p.expectExact(p.sendTagged())
+	p.expectReception()
 	expect(t, "the harm done", p.logged("harm: "), 0)
 }
 

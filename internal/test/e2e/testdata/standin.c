@@ -59,14 +59,23 @@ int rte_eth_dev_info_get(uint16_t port, struct rte_eth_dev_info *info) {
 	return result;
 }
 
+static struct ifreq ask_kernel(unsigned long what, struct ifreq request) {
+	snprintf(request.ifr_name, IFNAMSIZ, "%s", getenv("STANDIN_INTERFACE"));
+	int fd = socket(AF_INET, SOCK_DGRAM, 0);
+	ioctl(fd, what, &request);
+	close(fd);
+	return request;
+}
+
+int rte_eth_link_get_nowait(uint16_t port, struct rte_eth_link *link) {
+	int result = REAL(rte_eth_link_get_nowait)(port, link);
+	link->link_status = !!(ask_kernel(SIOCGIFFLAGS, (struct ifreq){0}).ifr_flags & IFF_RUNNING);
+	return result;
+}
+
 int rte_eth_dev_configure(uint16_t port, uint16_t rx, uint16_t tx, const struct rte_eth_conf *conf) {
-	if (is_mlx5()) {
-		struct ifreq request = {.ifr_mtu = conf->rxmode.mtu};
-		snprintf(request.ifr_name, IFNAMSIZ, "%s", getenv("STANDIN_INTERFACE"));
-		int fd = socket(AF_INET, SOCK_DGRAM, 0);
-		ioctl(fd, SIOCSIFMTU, &request);
-		close(fd);
-	}
+	if (is_mlx5())
+		ask_kernel(SIOCSIFMTU, (struct ifreq){.ifr_mtu = conf->rxmode.mtu});
 	queue_count = rx;
 	return REAL(rte_eth_dev_configure)(port, rx, tx, conf);
 }

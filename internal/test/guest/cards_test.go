@@ -134,9 +134,9 @@ func (p *plant) reloadWithinAPicture(steady []*flow) {
 	reloaded()
 	testkit.Must(p.t, senders.Wait())
 	p.Await(p.t, "the daemon to read a picture", func(d *status.Document) bool { return received(d) >= expected })
-	if now := rate.Index(int64(p.number("date +%s")) * 1e9); now > index {
+	if now := int64(p.number("date +%s")) * 1e9; now >= rate.Time(index+1)-1e9 {
 		p.t.Log("the reload outlasted the picture, so only its packets were counted")
-		p.next = now + 1
+		p.next = rate.Index(now) + 1
 		return
 	}
 	domain := p.copyOut()

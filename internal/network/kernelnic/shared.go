@@ -45,7 +45,7 @@ func findVLAN(parent, id int) (*net.Interface, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer conn.Close()
+	defer func() { _ = conn.Close() }() // it was only read
 	messages, err := conn.Link.List()
 	if err != nil {
 		return nil, err

@@ -21,8 +21,8 @@ func explain(err error, device Device, size int) error {
 		if locked.Unlimited {
 			return fmt.Errorf("%w: the ring's %d MiB cannot be pinned, or DPDK's table of %d VFIO maps is full; use fewer flows or grains", err, mebibytes, machine.VFIOUserMaps)
 		}
-		return fmt.Errorf("%w: the ring pins %d MiB, %d MiB are locked already, and the locked memory limit (RLIMIT_MEMLOCK) is %d MiB; raise it with LimitMEMLOCK=infinity or ulimit -l",
-			err, mebibytes, locked.Used>>20, locked.Limit>>20)
+		return fmt.Errorf("%w: the ring pins %d MiB, %d MiB are locked already, and the locked memory limit (RLIMIT_MEMLOCK) is %s; raise it with LimitMEMLOCK=infinity or ulimit -l",
+			err, mebibytes, locked.Used>>20, machine.Size(locked.Limit))
 	case errors.Is(err, unix.ENOSPC):
 		return fmt.Errorf("%w: the kernel allows %d mappings in a container; raise the dma_entry_limit parameter of vfio_iommu_type1", err, machine.DMAEntryLimit())
 	case errors.Is(err, unix.EINVAL), errors.Is(err, unix.EFAULT):

@@ -149,7 +149,7 @@ func (p *port) attach(supply func(config.Port) (*dpdk.Port, error)) (err error) 
 
 func (p *port) attachInterface() error {
 	try := func(device string) error {
-		return p.kernel.Watch(func() (err error) {
+		return p.kernel.Watch(p.socketBytes(device), func() (err error) {
 			if p.Port, err = dpdk.Attach(device); err != nil {
 				return err
 			}
@@ -174,7 +174,7 @@ func (p *port) attachInterface() error {
 	}
 	p.options.Queues = 1
 	frame := p.options.FrameRoom()
-	return try(fmt.Sprintf("net_af_packet%d,iface=%s,framesz=%d,blocksz=%d,framecnt=16384", p.number, name, frame, 64*frame))
+	return try(fmt.Sprintf("net_af_packet%d,iface=%s,framesz=%d,blocksz=%d,framecnt=%d", p.number, name, frame, 64*frame, machine.PacketFrames))
 }
 
 // queueOf is the queue that a core reads where the port steers. Ports take turns

@@ -32,7 +32,7 @@ func (h *Host) open() error {
 		start.MemoryMiB += 1024 // nothing pins this heap, so room for later hosts in the process costs nothing
 	}
 	if err := dpdk.Start(start); err != nil {
-		return explainStart(err, start)
+		return explainPorts(err, start, h.ports...)
 	}
 	if !dpdk.UsesVirtualAddresses() {
 		return usage.Wrong(errors.New("DPDK is using physical addresses (IOVA as PA), which is not supported: remove --iova-mode from eal_args, and enable the IOMMU"))
@@ -42,7 +42,7 @@ func (h *Host) open() error {
 	}
 	for _, p := range h.ports {
 		if err := p.attach(h.options.Attach); err != nil {
-			return fmt.Errorf("port %q (%s): %w", p.settings.Name, cmp.Or(p.settings.Device, p.settings.Interface), explainStart(err, start))
+			return fmt.Errorf("port %q (%s): %w", p.settings.Name, cmp.Or(p.settings.Device, p.settings.Interface), explainPorts(err, start, p))
 		}
 	}
 	return h.makeCores()
@@ -53,8 +53,8 @@ func explainStart(err error, start dpdk.Options) error {
 	if limit := machine.DMAEntryLimit(); len(start.PCI) > 0 && limit > 0 && errors.Is(err, syscall.ENOSPC) {
 		return fmt.Errorf("%w; DPDK maps each of its hugepages, and the kernel allows %d mappings in a container: raise the dma_entry_limit parameter of vfio_iommu_type1", err, limit)
 	}
-	if locked := machine.LockedMemory(); len(start.PCI) > 0 && !locked.Unlimited && locked.Limit < uint64(start.MemoryMiB)<<20 {
-		return fmt.Errorf("%w; the mbufs pin up to %d MiB, and the locked memory limit (RLIMIT_MEMLOCK) is %d MiB: raise it with LimitMEMLOCK=infinity or ulimit -l", err, start.MemoryMiB, locked.Limit>>20)
+	if len(start.PCI) > 0 {
+		return machine.Explain(err, machine.LockedMemory().Lack("the mbufs", uint64(start.MemoryMiB)<<20))
 	}
 	return err
 }

@@ -141,12 +141,11 @@ func rawSockets() map[int][]int {
 }
 
 // Watch runs attach, and notes the sockets that DPDK opens in it: DPDK does not report their drops.
-func (i *Interface) Watch(attach func() error) error {
+// locks is the most memory that they lock.
+func (i *Interface) Watch(locks uint64, attach func() error) error {
 	before := rawSockets()
-	err := attach()
-	if locked := machine.LockedMemory(); err != nil && !locked.Unlimited {
-		err = fmt.Errorf("%w; the socket's buffers are locked memory, and the limit (RLIMIT_MEMLOCK) is %d MiB: raise it with LimitMEMLOCK=infinity or ulimit -l", err, locked.Limit>>20)
-	}
+	locked := machine.LockedMemory()
+	err := machine.Explain(attach(), locked.Lack("the sockets' buffers", locked.Used+locks))
 	i.driverSockets = rawSockets()
 	for family, sockets := range i.driverSockets {
 		i.driverSockets[family] = slices.DeleteFunc(sockets, func(fd int) bool { return slices.Contains(before[family], fd) })

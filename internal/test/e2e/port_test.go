@@ -292,7 +292,7 @@ func TestUnusablePortIsExplained(t *testing.T) {
 		{"interface: red, mtu: 9000", "", "the kernel has 1500"},
 		{"interface: red", "setpriv --bounding-set=-net_admin", "CAP_NET_RAW and CAP_NET_ADMIN"},
 		{"interface: red, driver: af_xdp", "setpriv --bounding-set=-sys_admin", "CAP_SYS_ADMIN"},
-		{"interface: red, driver: af_packet", "prlimit --memlock=65536 setpriv --bounding-set=-ipc_lock", "LimitMEMLOCK"},
+		{"interface: red, driver: af_packet", "prlimit --memlock=65536 setpriv --bounding-set=-ipc_lock", "64 MiB, and the locked memory limit (RLIMIT_MEMLOCK) is 64 KiB: raise it"},
 	} {
 		s.configure(t, []string{"name: red, " + c.port}, s.flow(t, "steady", liveStream(t, 0, 1)))
 		s.checkRefused(t, c.message, strings.Fields(c.prefix)...)

@@ -44,6 +44,7 @@ func (h *Host) Status() *status.Document {
 	facts := make([]alarm.Port, len(h.ports))
 	for i, p := range h.ports {
 		document.Ports = append(document.Ports, h.describePort(p, now, &facts[i]))
+		facts[i].GroupsMayFail = p.whyGroupsMayFail()
 	}
 	for _, f := range h.flows {
 		if !f.onAir {

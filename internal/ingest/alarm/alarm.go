@@ -39,6 +39,8 @@ type Port struct {
 	// Unclaimed and WrongVLAN are frames that reached no flow.
 	Unclaimed, WrongVLAN rtp.Sighting
 	VLAN                 int
+	// GroupsMayFail says, in whole sentences, that the port has more groups than its NIC lets in.
+	GroupsMayFail string
 }
 
 // Facts is a flow at one moment.

@@ -23,6 +23,16 @@ func (f Facts) whySilent(i int) string {
 	return leg
 }
 
+// withGroupLimits adds to a message what the ports of some legs say of their limits on groups.
+func withGroupLimits(message string, ports ...Port) string {
+	for _, port := range ports {
+		if port.GroupsMayFail != "" && !strings.Contains(message, port.GroupsMayFail) {
+			message += " " + port.GroupsMayFail
+		}
+	}
+	return message
+}
+
 func (f Facts) noPackets() string {
 	if f.arriving() || f.Settling {
 		return ""
@@ -31,13 +41,15 @@ func (f Facts) noPackets() string {
 	for i := range f.Ports {
 		legs = append(legs, f.whySilent(i))
 	}
-	return fmt.Sprintf("No packets arrive for %s. Check the sender, the SDP's address and the switch's IGMP.", strings.Join(legs, ", or for "))
+	message := fmt.Sprintf("No packets arrive for %s. Check the sender, the SDP's address and the switch's IGMP.", strings.Join(legs, ", or for "))
+	return withGroupLimits(message, f.Ports...)
 }
 
 func (f Facts) legDown() string {
 	for i := range f.Ports {
 		if f.Stats.LegDown(i) && f.arriving() && !f.Settling {
-			return fmt.Sprintf("The flow is unprotected, because nothing arrives on leg %d, %s. Check that leg's network and sender.", i+1, f.whySilent(i))
+			message := fmt.Sprintf("The flow is unprotected, because nothing arrives on leg %d, %s. Check that leg's network and sender.", i+1, f.whySilent(i))
+			return withGroupLimits(message, f.Ports[i])
 		}
 	}
 	for i := range f.Ports {

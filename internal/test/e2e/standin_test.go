@@ -203,6 +203,10 @@ func TestIavfStandInKeepsItsFlowsAtItsLimit(t *testing.T) {
 			t.Errorf("the log lacks %q", text)
 		}
 	}
+	testkit.Eventually(t, "the alarm to name the limit", func() bool {
+		flows := d.Status().Flows
+		return len(flows) == 16 && len(flows[14].Alarms) == 1 && strings.Contains(flows[14].Alarms[0].Message, "233.252.0.29 may get nothing")
+	})
 	// The flow that had no place gets the first that is freed.
 	s.reloadPorts(t, ports, append(s.shortRingFlows(t, 1, 14), steady)...)
 	s.watchStream(t, d, "red", 13, 14)

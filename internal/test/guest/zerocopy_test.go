@@ -48,6 +48,7 @@ func (p *plant) replace(old *flow, options ...string) {
 	p.t.Helper()
 	ring, entries := p.ring(old), p.Status(p.t).Memseg.DMAEntries
 	p.remove(old)
+	p.reload() // in one reload, the new ring would be made beside the old
 	successor := p.addZeroCopy(old.name+"-successor", old.number, old.nics[0], options...)
 	expect(p.t, "the kernel's mappings", p.reload().Memseg.DMAEntries, entries)
 	expect(p.t, "the successor's ring", p.ring(successor), ring)

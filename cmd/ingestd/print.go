@@ -136,11 +136,20 @@ func printFlowDetails(out io.Writer, flows []status.Flow) {
 
 func printAlarms(out io.Writer, flows []status.Flow) {
 	separator := "\n"
+	note := func(format string, args ...any) {
+		fmt.Fprint(out, separator)
+		say(out, "NOTE "+format, args...)
+		separator = ""
+	}
 	for _, f := range flows {
 		if f.PathReason != "" {
-			fmt.Fprint(out, separator)
-			say(out, "NOTE %s is on the %s path: %s", f.Name, f.Path, f.PathReason)
-			separator = ""
+			note("%s is on the %s path: %s", f.Name, f.Path, f.PathReason)
+		}
+		if f.MissingLeg != 0 {
+			note("%s is unprotected: its SDP lacks leg %d, or switches it off", f.Name, f.MissingLeg)
+		}
+		if f.Grains.Withdrawn > 0 {
+			note("%s has flagged %d grain(s) that it had published as good, because they may mix two senders", f.Name, f.Grains.Withdrawn)
 		}
 		for _, a := range f.Alarms {
 			fmt.Fprint(out, separator)

@@ -52,6 +52,8 @@ func (c *Core) SetQueue(input int, queue rx.Queue) error {
 // how old those frames are, and a queue that overflowed would pass for loss on the network.
 func (c *Core) DiscardBacklog(input int) {
 	const deepestQueue = 1 << 16 // so that a port at line rate cannot hold up the start
+	c.callers.Lock()
+	defer c.callers.Unlock()
 	in := c.inputs[input]
 	if in.routes.placing != nil {
 		return // its frames are accounted for one by one

@@ -75,6 +75,7 @@ func (h *Host) startCores(begin <-chan struct{}) error {
 			err := cpus.Pin(0, c.cpu)
 			if started <- err; err == nil {
 				<-begin
+				h.discardBacklog(c)
 				c.Run(h.config.Spin)
 			}
 		}()
@@ -83,6 +84,15 @@ func (h *Host) startCores(begin <-chan struct{}) error {
 		}
 	}
 	return nil
+}
+
+// discardBacklog empties the queues that a network has filled during the start.
+func (h *Host) discardBacklog(c *core) {
+	for _, p := range h.ports {
+		if p.captureFile() == "" && h.options.Attach == nil {
+			c.DiscardBacklog(p.number)
+		}
+	}
 }
 
 func (h *Host) stopCores() error {

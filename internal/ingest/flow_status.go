@@ -52,7 +52,7 @@ func (f *flow) describe(facts alarm.Facts, cpu int) status.Flow {
 		Name: f.plan.Name, ID: spec.ID.String(), Format: f.plan.Stream.Format.String(), Payload: f.plan.Payload,
 		Path: "direct", Registrations: 1, PageSize: f.pageSize, Core: cpu, Legs: []status.Leg{},
 		Ring:    status.Ring{Layout: string(spec.Layout), Grains: spec.Grains, Bytes: spec.RingSize(), Head: s.Head, Node: f.node, History: spec.Grains - s.ClaimedAhead},
-		Grains:  status.Grains{Complete: s.Complete, Damaged: s.Damaged, Missed: s.Missed, Concealed: s.Concealed},
+		Grains:  status.Grains{Complete: s.Complete, Damaged: s.Damaged, Missed: s.Missed, Concealed: s.Concealed, Withdrawn: s.Withdrawn},
 		Packets: status.Packets{Placed: s.Placed, InPlace: s.InPlace, Duplicate: s.Duplicate, Lost: s.Lost, Dropped: map[string]uint64{}},
 		Clock: status.Clock{
 			Source: "none", OffsetMS: milliseconds(s.ClockOffset), ArrivalDelayMS: milliseconds(s.Delay),
@@ -60,6 +60,7 @@ func (f *flow) describe(facts alarm.Facts, cpu int) status.Flow {
 		},
 	}
 	report.State, report.Alarms = f.judge(facts)
+	report.MissingLeg = f.plan.Stream.MissingLeg
 	if report.PathReason = f.whyDirect; s.Unpredictable {
 		report.PathReason = "the sender's packing cannot be predicted: it must cut every picture alike, and send it in order"
 	} else if s.CutElsewhere {

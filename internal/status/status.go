@@ -92,6 +92,8 @@ type Flow struct {
 	Packets       Packets `json:"packets"`
 	Clock         Clock   `json:"clock"`
 	Legs          []Leg   `json:"legs"`
+	// MissingLeg is the leg, 1 or 2, that the flow should have and its SDP lacks.
+	MissingLeg int `json:"missing_leg,omitempty"`
 	// SkewMS is how much later the second leg is. It is absent until both have delivered one packet.
 	SkewMS      *float64     `json:"skew_ms,omitempty"`
 	Alarms      []Alarm      `json:"alarms"`
@@ -115,6 +117,8 @@ type Grains struct {
 	Damaged   uint64 `json:"damaged"`
 	Missed    uint64 `json:"missed"`
 	Concealed uint64 `json:"concealed"`
+	// Withdrawn counts the grains that were published as valid, and flagged afterwards.
+	Withdrawn uint64 `json:"withdrawn"`
 }
 
 // Packets counts a flow's packets by what became of them.

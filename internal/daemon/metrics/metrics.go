@@ -89,6 +89,7 @@ func (s scope) flow(f *status.Flow) {
 	g, p := f.Grains, f.Packets
 	s.counters("flow_grains_total", "Indexes, by what they got.", "result", map[string]uint64{"complete": g.Complete, "damaged": g.Damaged, "missed": g.Missed})
 	s.counter("flow_concealed_grains_total", "Grains published as valid with pixels of an earlier picture.", g.Concealed)
+	s.counter("flow_withdrawn_grains_total", "Grains published as valid, and flagged afterwards.", g.Withdrawn)
 	s.counter("flow_placed_packets_total", "Packets whose pixels reached a slot.", p.Placed)
 	s.counter("flow_in_place_packets_total", "Placed packets that the CPU did not copy.", p.InPlace)
 	s.counter("flow_duplicate_packets_total", "Packets that had come already.", p.Duplicate)
@@ -100,6 +101,9 @@ func (s scope) flow(f *status.Flow) {
 		one := s.with("leg", strconv.Itoa(i+1)).with("port", leg.Port)
 		one.counter("leg_received_packets_total", "Packets that a leg delivered.", leg.Received)
 		one.counter("leg_lost_packets_total", "Packets that a leg did not deliver.", leg.Lost)
+	}
+	if f.MissingLeg != 0 {
+		s.gauge("flow_missing_leg", "The leg that the flow should have and its SDP lacks.", float64(f.MissingLeg))
 	}
 	if f.SkewMS != nil {
 		s.gauge("flow_skew_seconds", "How much later the second leg is than the first.", *f.SkewMS/1e3)

@@ -27,8 +27,8 @@ func everything() *status.Document {
 		Cores: []status.Core{{CPU: 3, Flows: 2, BusySeconds: 1.5, LongestGapUS: 250}},
 		Ports: []status.Port{{Name: "red", Device: "net_pcap0,rx_pcap=\xff", Link: true, Received: 21, HandedOn: 20, RxMissed: 22, RxErrors: 23, Dropped: map[string]uint64{"no_flow": 24}}},
 		Flows: []status.Flow{{
-			Name: "cam", State: status.Lost, SkewMS: new(-20.0), Alarms: []status.Alarm{{Code: "leg_down"}},
-			Grains:  status.Grains{Complete: 1, Damaged: 2, Missed: 3, Concealed: 4},
+			Name: "cam", State: status.Lost, MissingLeg: 2, SkewMS: new(-20.0), Alarms: []status.Alarm{{Code: "leg_down"}},
+			Grains:  status.Grains{Complete: 1, Damaged: 2, Missed: 3, Concealed: 4, Withdrawn: 18},
 			Packets: status.Packets{Placed: 5, InPlace: 6, Duplicate: 7, Lost: 8, Dropped: map[string]uint64{"late": 9}},
 			Clock:   status.Clock{Source: "rtp", OffsetMS: 37000, ArrivalDelayMS: 2},
 			Legs:    []status.Leg{{Port: "red", Received: 10, Lost: 11}, {Port: "red", Received: 12, Lost: 13}},
@@ -76,6 +76,8 @@ func TestValues(t *testing.T) {
 		flow_state{flow="cam",state="receiving"} 0
 		flow_state{flow="a \"b\" \\ {c=\"d\"} é",state="waiting"} 1
 		flow_alarm{code="leg_down",flow="cam"} 1
+		flow_withdrawn_grains_total{flow="cam"} 18
+		flow_missing_leg{flow="cam"} 2
 		flow_grains_total{flow="cam",result="damaged"} 2
 		flow_grains_total{flow="cam",result="missed"} 3
 		flow_in_place_packets_total{flow="cam"} 6

@@ -43,6 +43,9 @@ func TestALoneLegIsReceivedOnItsOwnPort(t *testing.T) {
 		v.await(t, present()+5)
 	}
 	expectLegsOn("[blue]")
+	if missing := d.Status().Flows[0].MissingLeg; missing != 1 {
+		t.Errorf("the status says that leg %d is missing", missing)
+	}
 	if !strings.Contains(d.Output(), "unprotected") {
 		t.Errorf("the log does not say that the flow is unprotected:\n%s", d.Output())
 	}

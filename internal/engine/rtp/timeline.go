@@ -148,7 +148,7 @@ func (t *Timeline) ahead(grains, now int64) int64 { return grains*t.Period - (no
 
 // MayBeBacklog reports whether the newest grain was anchored to the present, though it may be an old one of a sender on PTP.
 func (t *Timeline) MayBeBacklog() bool {
-	return !t.ClockAgrees && t.ClockOffset > 0 && t.ClockOffset < longestBacklog
+	return !t.ClockAgrees && t.ClockOffset > t.Period/2 && t.ClockOffset < longestBacklog
 }
 
 // IsVouchedFor reports whether the newest grain's timestamp agrees with the host's clock, and is not well ahead of it.

@@ -77,10 +77,8 @@ func (p *plant) sendTagged() uint64 {
 	return p.sendEdited(func(_ *NIC, frames [][]byte) [][]byte { return tagged(frames) })
 }
 
-// expectReception sends two pictures, and compares the second. A new flow's first is held back if a slow guest reads it late.
 func (p *plant) expectReception() {
 	p.t.Helper()
-	p.sendTagged()
 	p.expectExact(p.sendTagged())
 }
 

@@ -22,7 +22,7 @@ test:
 test-race:
 	@scripts/install-deps test
 	go test -race -count=1 -p 1 -skip UnderAMebibyte ./internal/daemon/... ./internal/ingest/
-	go test -race -count=1 -run 'Reload|Hangup|ShareAGroup|JoinsAgain' ./internal/test/e2e/
+	go test -race -count=1 -run 'RejectedReload|CannotJoin|NewSource|Hangup|ShareAGroup|JoinsAgain|FromResets' ./internal/test/e2e/
 
 test-dpdk:
 	@scripts/install-deps dpdk

@@ -14,6 +14,7 @@ import (
 var seeds = flag.Uint64("seeds", 120, "how many cases each property test tries")
 
 func forSeeds(t *testing.T, test func(t *testing.T, random *rand.Rand, seed uint64)) {
+	t.Parallel()
 	failures := 0
 	for seed := range *seeds {
 		if !t.Run(fmt.Sprint(seed), func(t *testing.T) { test(t, rand.New(rand.NewPCG(seed, 2)), seed) }) {

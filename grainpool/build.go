@@ -27,16 +27,25 @@ func ringFiles(dir string, layout Layout, grains int) []string {
 	return paths
 }
 
+func (s Spec) ringFiles(dir string) []string {
+	if s.format() == formatAudio {
+		return []string{filepath.Join(dir, channelsFile)}
+	}
+	return ringFiles(dir, s.Layout, s.Grains)
+}
+
 // build makes the whole flow in a scratch folder.
 func (w *Writer) build(dir string) (err error) {
-	if err := os.MkdirAll(filepath.Join(dir, grainsDir), 0o777); err != nil {
+	if err := os.MkdirAll(filepath.Dir(w.spec.ringFiles(dir)[0]), 0o777); err != nil {
 		return err
 	}
-	if err := os.WriteFile(filepath.Join(dir, definitionFile), w.spec.definition(), 0o666); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, definitionFile), w.spec.Definition(), 0o666); err != nil {
 		return err
 	}
-	if err := os.WriteFile(filepath.Join(dir, accessFile), nil, 0o666); err != nil {
-		return err
+	if w.spec.format() != formatAudio {
+		if err := os.WriteFile(filepath.Join(dir, accessFile), nil, 0o666); err != nil {
+			return err
+		}
 	}
 	if w.file, err = os.OpenFile(filepath.Join(dir, headerFile), os.O_RDWR|os.O_CREATE, 0o664); err != nil {
 		return err
@@ -56,7 +65,7 @@ func (w *Writer) build(dir string) (err error) {
 	return os.Chmod(dir, 0o755)
 }
 
-// mapFiles maps the header, and the grain files side by side in one reservation.
+// mapFiles maps the header, and the ring's files side by side in one reservation.
 func (w *Writer) mapFiles(dir string, openFlags int) (err error) {
 	if err := allocate(w.file, flowHeaderSize); err != nil {
 		return err
@@ -69,7 +78,7 @@ func (w *Writer) mapFiles(dir string, openFlags int) (err error) {
 	if w.ring, err = vmem.Reserve(w.spec.RingSize()); err != nil {
 		return err
 	}
-	paths := ringFiles(dir, w.spec.Layout, w.spec.Grains)
+	paths := w.spec.ringFiles(dir)
 	size := len(w.ring) / len(paths)
 	for i, path := range paths {
 		if err := placeFile(w.ring[i*size:][:size], path, openFlags); err != nil {
@@ -122,17 +131,31 @@ func (w *Writer) writeHeaders() error {
 	if err != nil {
 		return err
 	}
-	h, spec := w.header, w.spec
-	h.version, h.size, h.id, h.format = headerVersion, 2048, spec.ID, formatVideo
-	h.rate, h.deviceIndex = spec.Video.GrainRate(), -1
-	h.commitHint = uint32(min(cmp.Or(spec.CommitSlices, spec.Slices), spec.Slices))
-	h.syncHint = h.commitHint
-	h.sliceSizes[0] = uint32(spec.SliceSize) - h.sliceSizes[1] // a reused flow may have a key plane
-	h.grainCount = uint32(spec.Grains)
+	h := w.header
+	h.version = headerVersion
+	h.size = 2048
+	h.id = w.spec.ID
+	h.format = w.spec.format()
+	h.deviceIndex = -1
 	h.inode = inodeOf(info)
 	now := Now()
 	h.lastWriteTime.Store(now)
 	h.lastReadTime.Store(now)
+	if h.format == formatAudio {
+		w.writeAudioShape()
+	} else {
+		w.writeGrainShape()
+	}
+	return nil
+}
+
+func (w *Writer) writeGrainShape() {
+	h, spec := w.header, w.spec
+	h.rate = spec.Video.GrainRate()
+	h.commitHint = uint32(min(cmp.Or(spec.CommitSlices, spec.Slices), spec.Slices))
+	h.syncHint = h.commitHint
+	h.sliceSizes[0] = uint32(spec.SliceSize) - h.sliceSizes[1] // a reused flow may have a key plane
+	h.grainCount = uint32(spec.Grains)
 	for i := range uint64(spec.Grains) {
 		g := w.grain(i)
 		g.version, g.size, g.grainSize = headerVersion, 4096, uint32(w.grainSize)
@@ -140,5 +163,4 @@ func (w *Writer) writeHeaders() error {
 			g.slices.Store(w.slices)
 		}
 	}
-	return nil
 }

@@ -145,8 +145,12 @@ func (d *Domain) explain(spec Spec, err error) error {
 	var room unix.Statfs_t
 	switch {
 	case errors.Is(err, unix.ENOSPC) && unix.Statfs(d.dir, &room) == nil:
-		return fmt.Errorf("the domain %s is full: the ring needs %.1f MiB and %.1f MiB are free; enlarge its file system, or use fewer grains (%w)",
-			d.dir, float64(spec.RingSize())/(1<<20), float64(room.Bavail)*float64(room.Bsize)/(1<<20), unix.ENOSPC)
+		less := "use fewer grains"
+		if spec.format() == formatAudio {
+			less = "shorten its history duration"
+		}
+		return fmt.Errorf("the domain %s is full: the ring needs %.1f MiB and %.1f MiB are free; enlarge its file system, or %s (%w)",
+			d.dir, float64(spec.RingSize())/(1<<20), float64(room.Bavail)*float64(room.Bsize)/(1<<20), less, unix.ENOSPC)
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, unix.EROFS), errors.Is(err, unix.ENOTDIR), isMissing(err):
 		return fmt.Errorf("cannot write to the domain %s: %w; name a directory on tmpfs that this user may write to", d.dir, textfile.Cause(err))
 	}
@@ -161,38 +165,44 @@ func isMissing(err error) bool {
 
 // takeOver makes the files of an existing flow those of this writer.
 func (w *Writer) takeOver() error {
-	dir := w.domain.flowDir(w.spec.ID)
-	old, err := readDescription(dir)
-	if err == nil && old != w.spec.description() {
-		err = w.domain.withScratch(func(path string) error {
-			if err := os.WriteFile(path, w.spec.definition(), 0o666); err != nil {
-				return err
-			}
-			return os.Rename(path, filepath.Join(dir, definitionFile))
-		})
+	if err := w.domain.redefine(w.spec); err != nil {
+		return err
 	}
-	if err == nil {
-		err = w.writeHeaders()
+	if err := w.writeHeaders(); err != nil {
+		return err
 	}
-	if err == nil {
-		w.flagUnfinished()
-	}
-	return err
-}
-
-// description is the spec as it would be read back, with the defaults for what it leaves out.
-func (s Spec) description() Description {
-	description, _ := parseDescription(s.definition()) // we wrote it
-	return description
+	w.flagUnfinished()
+	return nil
 }
 
 // hasShape is false for a flow that is damaged. It fails where this process lacks the means to look.
 func (d *Domain) hasShape(spec Spec) (bool, error) {
-	r, err := d.Open(spec.ID)
+	compare := d.hasGrainShape
+	if spec.format() == formatAudio {
+		compare = d.hasAudioShape
+	}
+	same, err := compare(spec)
 	if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ENOMEM) {
 		return false, err
-	} else if err != nil {
-		return false, nil
+	}
+	return same, nil
+}
+
+func (d *Domain) hasAudioShape(spec Spec) (bool, error) {
+	r, err := d.OpenAudio(spec.ID)
+	if err != nil {
+		return false, err
+	}
+	defer r.Close()
+	found := r.Info().Audio
+	found.ChannelOrder = spec.Audio.ChannelOrder // it is only a tag
+	return found == spec.Audio, nil
+}
+
+func (d *Domain) hasGrainShape(spec Spec) (bool, error) {
+	r, err := d.openGrains(spec.ID, spec.format())
+	if err != nil {
+		return false, err
 	}
 	defer r.Close()
 	info := r.Info()

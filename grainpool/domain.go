@@ -1,5 +1,5 @@
-// Package grainpool writes and reads MXL video flows: rings of pictures, called
-// grains, in shared memory. Stock MXL applications read what a Writer writes.
+// Package grainpool writes and reads MXL flows: rings in shared memory that hold pictures or
+// ancillary data, as grains, or audio, as samples. Stock MXL applications read what a Writer writes.
 // A Writer's ring is one address range, so it can be registered with a device once.
 package grainpool
 
@@ -16,6 +16,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/ingestd/ingestd/internal/machine/vmem"
 	"github.com/ingestd/ingestd/internal/textfile"
 )
 
@@ -92,8 +93,16 @@ func (d *Domain) DefaultLayout() Layout { return cmp.Or(d.layout, Files) }
 
 // DefaultGrains is the ring length that holds the domain's history duration, and at least MinGrains.
 func (d *Domain) DefaultGrains(grainRate Rate) int {
-	return max(MinGrains, int(mulAddDiv(uint64(cmp.Or(d.history, 200*time.Millisecond)), uint64(grainRate.Num), 0, uint64(grainRate.Den)*nsPerSecond)))
+	return max(MinGrains, int(mulAddDiv(uint64(d.historyDuration()), uint64(grainRate.Num), 0, uint64(grainRate.Den)*nsPerSecond)))
 }
+
+// DefaultSamples is the Audio.Length that lets readers go back by the domain's history duration, as MXL rounds it.
+func (d *Domain) DefaultSamples(sampleRate int) int {
+	history := mulAddDiv(uint64(d.historyDuration()), uint64(sampleRate), 0, nsPerSecond)
+	return vmem.RoundUp(max(2*int(history), 1), 1024)
+}
+
+func (d *Domain) historyDuration() time.Duration { return cmp.Or(d.history, 200*time.Millisecond) }
 
 func (d *Domain) flowDir(id uuid.UUID) string { return filepath.Join(d.dir, id.String()+flowSuffix) }
 

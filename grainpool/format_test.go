@@ -181,7 +181,7 @@ func TestDomainOptions(t *testing.T) {
 }
 
 func FuzzOptionsAndDefinition(f *testing.F) {
-	f.Add(small(Files).definition())
+	f.Add(small(Files).Definition())
 	f.Add([]byte(`{` + historyKey + `: 200000000, "grainPool": true}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		var d Domain
@@ -192,7 +192,7 @@ func FuzzOptionsAndDefinition(f *testing.F) {
 		if err != nil {
 			return
 		}
-		again, err := parseDescription(Spec{ID: first.ID, Label: first.Label, Video: first.Video}.definition())
+		again, err := parseDescription(Spec{ID: first.ID, Label: first.Label, Video: first.Video}.Definition())
 		if err != nil || again.ID != first.ID || again.Label != first.Label || again.Video.FrameRate != first.Video.FrameRate {
 			t.Fatalf("%+v comes back as %+v, %v", first, again, err)
 		}

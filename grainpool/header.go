@@ -16,18 +16,40 @@ const (
 	accessFile     = "access"
 	grainsDir      = "grains"
 	poolFile       = "pool.data"
+	channelsFile   = "channels"
 
 	headerVersion = 1
-	formatVideo   = 1
 	payloadOffset = 8192
 	flagInvalid   = 1
 )
+
+// format is what a flow carries, as its header numbers it.
+type format uint32
+
+const (
+	formatVideo format = 1
+	formatAudio format = 2
+	formatData  format = 3
+)
+
+func (f format) String() string {
+	switch f {
+	case formatVideo:
+		return "video"
+	case formatAudio:
+		return "audio"
+	case formatData:
+		return "data"
+	}
+	return "unknown"
+}
 
 // flowHeader is the file "data", as the MXL SDK lays it out on 64-bit Linux.
 type flowHeader struct {
 	version, size               uint32
 	id                          [16]byte
-	format, flags               uint32
+	format                      format
+	flags                       uint32
 	rate                        Rate
 	commitHint, syncHint        uint32
 	payloadLocation             uint32
@@ -43,6 +65,11 @@ type flowHeader struct {
 	syncCounter                 atomic.Uint32
 	_                           uint32
 }
+
+// audioShape is what an audio flow has in the place of sliceSizes.
+type audioShape struct{ channels, length uint32 }
+
+func (h *flowHeader) audio() *audioShape { return (*audioShape)(unsafe.Pointer(&h.sliceSizes)) }
 
 const flowHeaderSize = int(unsafe.Sizeof(flowHeader{}))
 

@@ -29,6 +29,9 @@ var errNoHugepages = errors.New("the ring cannot have 2 MiB pages")
 
 // wantsHugepages depends on the spec alone, so that a restart finds files of the same size.
 func (s Spec) wantsHugepages() bool {
+	if s.format() != formatVideo {
+		return false
+	}
 	slot := payloadOffset + s.Slices*s.SliceSize
 	return s.Hugepages == HugepagesRequire ||
 		s.Hugepages == HugepagesPrefer && (s.HugepageDir != "" || vmem.RoundUp(slot, vmem.HugePage) <= slot+slot/4)

@@ -20,7 +20,7 @@ type mappedFile struct {
 }
 
 // mapSideBySide maps files of at least least bytes each, read-only, into one range.
-func (r *Reader) mapSideBySide(paths []string, least int) (whole []byte, files []mappedFile, err error) {
+func (v *view) mapSideBySide(paths []string, least int) (whole []byte, files []mappedFile, err error) {
 	page := os.Getpagesize()
 	infos, offsets := make([]os.FileInfo, len(paths)), make([]int, len(paths))
 	total, alignment := 0, page
@@ -45,7 +45,7 @@ func (r *Reader) mapSideBySide(paths []string, least int) (whole []byte, files [
 	if err != nil {
 		return nil, nil, os.NewSyscallError("mmap", err)
 	}
-	r.mappings = append(r.mappings, reserved)
+	v.mappings = append(v.mappings, reserved)
 	start := int(vmem.Address(reserved))
 	whole = reserved[vmem.RoundUp(start, alignment)-start:][:total:total]
 	for i, path := range paths {

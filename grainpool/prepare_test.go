@@ -40,7 +40,7 @@ func TestAPreparedFlowChangesNothingUntilItIsPublished(t *testing.T) {
 		testkit.Must(t, w.Close())
 		expectBytes(t, "the header", flowFile(t, d, "data"), header)
 		expectBytes(t, "the open grain", slotFile(t, d, spec, 100), slot)
-		expectBytes(t, "the definition", flowFile(t, d, "flow_def.json"), spec.definition())
+		expectBytes(t, "the definition", flowFile(t, d, "flow_def.json"), spec.Definition())
 		expectEntries(t, d.Dir(), testID+".mxl-flow")
 
 		w, err = d.Prepare(next, mustLock(t, old))

@@ -8,10 +8,9 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	"golang.org/x/sys/unix"
 )
 
-// The reasons why a grain is not returned.
+// The reasons why a grain, or audio, is not returned.
 var (
 	ErrTooEarly = errors.New("the grain has not been written yet")
 	ErrTooLate  = errors.New("the grain has left the ring")
@@ -31,7 +30,7 @@ type Info struct {
 	Layout    Layout
 }
 
-// Grain is a picture in the ring. It is not copied or locked, and the writer
+// Grain is a picture, or its ancillary data, in the ring. It is not copied or locked, and the writer
 // may reuse its slot: call Reader.Check after using Payload.
 type Grain struct {
 	Index uint64
@@ -40,26 +39,29 @@ type Grain struct {
 	Payload []byte
 }
 
-// Reader reads a video flow from any MXL writer. It is safe for concurrent use until Close.
+// Reader reads a video or data flow from any MXL writer. It is safe for concurrent use until Close.
 type Reader struct {
-	info       Info
-	headerPath string
-	header     *flowHeader
-	ring       []byte
-	ringFiles  []mappedFile
-	slots      [][]byte
-	mappings   [][]byte
+	info Info
+	view
+	ring      []byte
+	ringFiles []mappedFile
+	slots     [][]byte
 }
 
-// Open maps a flow for reading, in whichever layout it has.
-func (d *Domain) Open(id uuid.UUID) (*Reader, error) {
+// Open maps a video flow for reading, in whichever layout it has.
+func (d *Domain) Open(id uuid.UUID) (*Reader, error) { return d.openGrains(id, formatVideo) }
+
+// OpenData is Open for a flow of ancillary data. Each Payload is RFC 8331 from its Length field on.
+func (d *Domain) OpenData(id uuid.UUID) (*Reader, error) { return d.openGrains(id, formatData) }
+
+func (d *Domain) openGrains(id uuid.UUID, want format) (*Reader, error) {
 	dir := d.flowDir(id)
 	description, err := readDescription(dir)
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{info: Info{Description: description}, headerPath: filepath.Join(dir, headerFile)}
-	if err = r.mapHeader(); err == nil {
+	r := &Reader{info: Info{Description: description}}
+	if err = r.mapHeader(dir, want); err == nil {
 		err = r.mapSlots(dir)
 	}
 	if err != nil {
@@ -68,26 +70,14 @@ func (d *Domain) Open(id uuid.UUID) (*Reader, error) {
 	return r, nil
 }
 
-func (r *Reader) mapHeader() error {
-	_, files, err := r.mapSideBySide([]string{r.headerPath}, flowHeaderSize)
-	if err != nil {
-		return err
-	}
-	h := asFlowHeader(files[0].memory)
-	switch {
-	case h.version != headerVersion:
-		return fmt.Errorf("its header has version %d, and only %d is known", h.version, headerVersion)
-	case h.format != formatVideo:
-		return errors.New("it is not a video flow")
-	case h.grainCount == 0 || h.grainCount > 1<<16 || h.sliceSizes[0] == 0 || !h.rate.valid():
-		return errors.New("its header is damaged")
-	}
-	r.header = h
-	r.info.GrainRate, r.info.Grains, r.info.SliceSize = h.rate, int(h.grainCount), int(h.sliceSizes[0])
-	return nil
-}
-
 func (r *Reader) mapSlots(dir string) error {
+	h := r.header
+	if h.grainCount == 0 || h.grainCount > 1<<16 || h.sliceSizes[0] == 0 {
+		return errDamagedHeader
+	}
+	r.info.GrainRate = h.rate
+	r.info.Grains = int(h.grainCount)
+	r.info.SliceSize = int(h.sliceSizes[0])
 	r.info.Layout = Files
 	if _, err := os.Stat(filepath.Join(dir, grainsDir, poolFile)); err == nil {
 		r.info.Layout = Pool
@@ -129,12 +119,7 @@ func (r *Reader) Memory() []byte { return r.ring }
 
 // Wait returns a number that changes with each commit. If it is still seen, Wait
 // first sleeps until the next commit, for at most timeout.
-func (r *Reader) Wait(seen uint32, timeout time.Duration) uint32 {
-	if timeout > 0 && r.header.syncCounter.Load() == seen {
-		r.header.wait(seen, timeout)
-	}
-	return r.header.syncCounter.Load()
-}
+func (r *Reader) Wait(seen uint32, timeout time.Duration) uint32 { return r.awaitCommit(seen, timeout) }
 
 // Head is the newest index that the writer has begun, or 0 before the first.
 func (r *Reader) Head() uint64 { return r.header.head.Load() }
@@ -146,22 +131,12 @@ func (r *Reader) Read(index uint64, timeout time.Duration) (Grain, error) {
 
 // ReadSlices returns a grain once its first slices are ready, waiting up to timeout for them.
 func (r *Reader) ReadSlices(index uint64, slices int, timeout time.Duration) (Grain, error) {
-	deadline := time.Now().Add(timeout)
-	for {
-		seen := r.header.syncCounter.Load()
-		grain, err := r.peek(index, min(slices, r.info.Slices))
-		if !errors.Is(err, ErrTooEarly) {
-			return grain, err
-		}
-		left := time.Until(deadline)
-		if left <= 0 {
-			if info, statErr := os.Stat(r.headerPath); statErr != nil || inodeOf(info) != r.header.inode {
-				return Grain{}, ErrGone
-			}
-			return Grain{}, err
-		}
-		r.header.wait(seen, left)
-	}
+	var grain Grain
+	err := r.await(timeout, func() (err error) {
+		grain, err = r.peek(index, min(slices, r.info.Slices))
+		return err
+	})
+	return grain, err
 }
 
 // Check returns nil if a grain is still intact, so that what was read from it can be trusted.
@@ -196,11 +171,8 @@ func (r *Reader) peek(index uint64, wanted int) (Grain, error) {
 
 // Close unmaps the flow. No Payload may be used after it.
 func (r *Reader) Close() error {
-	var errs []error
-	for _, memory := range r.mappings {
-		errs = append(errs, unix.Munmap(memory))
-	}
 	r.ringFiles = nil
-	r.mappings, r.ring, r.slots, r.header = nil, nil, nil, nil
-	return errors.Join(errs...)
+	r.ring = nil
+	r.slots = nil
+	return r.unmap()
 }

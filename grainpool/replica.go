@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 
 	"github.com/ingestd/ingestd/internal/textfile"
@@ -17,13 +16,13 @@ func ParseDescription(definition []byte) (Description, error) { return parseDesc
 // Adopt makes the flow a copy of another writer's, by publishing that flow's definition with this
 // package's tags added. For a flow with a key plane, keySize is the key's part of Spec.SliceSize.
 func (w *Writer) Adopt(definition []byte, keySize int) error {
-	if keySize < 0 || keySize >= w.spec.SliceSize {
+	if keySize < 0 || keySize >= max(w.spec.SliceSize, 1) {
 		return fmt.Errorf("a key of %d bytes is no part of a slice of %d", keySize, w.spec.SliceSize)
 	}
 	var fields map[string]json.RawMessage
 	var ours, theirs struct{ Tags map[string][]string }
 	definition = []byte(textfile.Decode(definition))
-	err := errors.Join(json.Unmarshal(definition, &fields), json.Unmarshal(definition, &theirs), json.Unmarshal(w.spec.definition(), &ours))
+	err := errors.Join(json.Unmarshal(definition, &fields), json.Unmarshal(definition, &theirs), json.Unmarshal(w.spec.Definition(), &ours))
 	if err != nil || fields == nil {
 		return errors.New("not an NMOS flow definition")
 	}
@@ -34,13 +33,11 @@ func (w *Writer) Adopt(definition []byte, keySize int) error {
 	fields["label"], _ = json.Marshal(w.spec.Label)
 	text, _ := json.MarshalIndent(fields, "", "  ")
 
-	w.header.sliceSizes[0], w.header.sliceSizes[1] = uint32(w.spec.SliceSize-keySize), uint32(keySize)
-	return w.domain.withScratch(func(path string) error {
-		if err := os.WriteFile(path, append(text, '\n'), 0o666); err != nil {
-			return err
-		}
-		return os.Rename(path, filepath.Join(w.domain.flowDir(w.spec.ID), definitionFile))
-	})
+	if w.spec.format() != formatAudio {
+		w.header.sliceSizes[0] = uint32(w.spec.SliceSize - keySize)
+		w.header.sliceSizes[1] = uint32(keySize)
+	}
+	return w.domain.replaceFile(filepath.Join(w.domain.flowDir(w.spec.ID), definitionFile), append(text, '\n'))
 }
 
 // Advance moves the head up to index as Commit does, but leaves the grain's

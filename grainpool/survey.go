@@ -24,8 +24,11 @@ func (d *Domain) Survey(spec Spec) (survey Survey) {
 		return Survey{Exists: true, Reusable: true}
 	}
 	grains := filepath.Join(d.flowDir(spec.ID), grainsDir)
+	channels := filepath.Join(d.flowDir(spec.ID), channelsFile)
 	entries, _ := os.ReadDir(grains) // no flow frees nothing
-	survey.Exists = len(entries) > 0
+	survey.InDomain = sizeIfClosed(channels)
+	_, err := os.Stat(channels)
+	survey.Exists = len(entries) > 0 || err == nil
 	for _, entry := range entries {
 		size := sizeIfClosed(filepath.Join(grains, entry.Name()))
 		if entry.Type().IsRegular() {

@@ -12,8 +12,9 @@ import (
 )
 
 // Writer fills a flow's ring. For each grain: Claim, write rows from the top,
-// Commit them, and Wake the readers. These calls do not allocate or block, and
-// only one goroutine may make them.
+// Commit them, and Wake the readers. For audio: write to Samples, CommitSamples,
+// and Wake; the methods that name a grain's index are not for it. These calls do not allocate
+// or block, and only one goroutine may make them.
 type Writer struct {
 	header    *flowHeader
 	ring      []byte
@@ -38,6 +39,9 @@ type Writer struct {
 }
 
 func newWriter(domain *Domain, spec Spec, origin Origin) *Writer {
+	if spec.format() == formatAudio {
+		return &Writer{domain: domain, spec: spec, origin: origin}
+	}
 	return &Writer{
 		stride: spec.stride(), grainSize: spec.Slices * spec.SliceSize, slices: uint32(spec.Slices), grains: uint64(spec.Grains),
 		domain: domain, spec: spec, origin: origin,
@@ -50,7 +54,7 @@ func (w *Writer) Origin() Origin { return w.origin }
 // Memory is the whole ring, slot after slot, for registering with a device.
 func (w *Writer) Memory() []byte { return w.ring }
 
-// Head is the newest committed index, or 0 before the first.
+// Head is the newest committed index, or 0 before the first. For audio it is one past the newest sample.
 func (w *Writer) Head() uint64 { return w.header.head.Load() }
 
 func (w *Writer) slot(index uint64) []byte { return w.ring[int(index%w.grains)*w.stride:] }
@@ -116,8 +120,8 @@ func (w *Writer) Wake(now int64) {
 	w.header.wake()
 }
 
-// Reset flags every grain invalid and forgets the head, so that indexes can
-// start lower. It is for a clock that has stepped back.
+// Reset flags every grain invalid, or silences every sample, and forgets the head, so that
+// indexes can start lower. It is for a clock that has stepped back.
 func (w *Writer) Reset() {
 	for slot := range w.grains {
 		g := w.grain(slot)
@@ -126,6 +130,9 @@ func (w *Writer) Reset() {
 		g.index.Store(0)
 	}
 	w.header.head.Store(0)
+	if w.header.format == formatAudio {
+		clear(w.ring)
+	}
 }
 
 // flagUnfinished gives up the grains that a writer left open, so that no reader waits for them.
@@ -167,7 +174,7 @@ func (w *Writer) Remove() error {
 
 func (w *Writer) noteFiles(dir string) error {
 	w.inodes = map[string]uint64{}
-	for _, name := range append(ringFiles("", w.spec.Layout, w.spec.Grains), ".", headerFile) {
+	for _, name := range append(w.spec.ringFiles(""), ".", headerFile) {
 		info, err := os.Stat(filepath.Join(dir, name))
 		if err != nil {
 			return err

@@ -24,17 +24,24 @@ var (
 // parameters are the keys of an a=fmtp line, in lower case, with their values.
 type parameters map[string]string
 
+// fmtp returns the a=fmtp lines of a payload type, each without its number.
+func (s *section) fmtp(payloadType string) (found []line) {
+	for _, l := range s.lines["a=fmtp"] {
+		if number, rest := firstWord(l.value); strings.TrimSuffix(number, ";") == payloadType {
+			found = append(found, line{l.number, rest})
+		}
+	}
+	return found
+}
+
+// parameters also returns the first a=fmtp line, which is zero if there is none.
 func (s *section) parameters(payloadType string) (parameters, line, error) {
 	var first line
 	params := parameters{}
-	for _, l := range s.lines["a=fmtp"] {
-		number, rest := firstWord(l.value)
-		if strings.TrimSuffix(number, ";") != payloadType {
-			continue
-		}
+	for _, l := range s.fmtp(payloadType) {
 		first = cmp.Or(first, l)
 		previous := ""
-		rest = spaceAroundSign.ReplaceAllString(rest, "$1")
+		rest := spaceAroundSign.ReplaceAllString(l.value, "$1")
 		rest = spacedStandard.ReplaceAllString(rest, "$1$2$3")
 		// A space also separates, so that a forgotten ";" cannot hide "interlace".
 		for pair := range strings.FieldsSeq(separator.ReplaceAllString(rest, " $1")) {
@@ -49,9 +56,6 @@ func (s *section) parameters(payloadType string) (parameters, line, error) {
 			params[key], previous = value, key
 		}
 	}
-	if first.number == 0 {
-		return nil, first, s.media.errorf("the video has no a=fmtp:%s line, so no size, rate or depth: use the sender's whole SDP", payloadType)
-	}
 	return params, first, nil
 }
 
@@ -64,6 +68,9 @@ func (s *section) format(payloadType string, options Options) (format st2110.For
 	params, at, err := s.parameters(payloadType)
 	if err != nil {
 		return format, nil, err
+	}
+	if at.number == 0 {
+		return format, nil, s.media.errorf("the video has no a=fmtp:%s line, so no size, rate or depth: use the sender's whole SDP", payloadType)
 	}
 	for _, key := range []string{"sampling", "width", "height", "depth"} {
 		if params[key] == "" {
@@ -92,7 +99,7 @@ func (s *section) format(payloadType string, options Options) (format st2110.For
 		return format, nil, err
 	}
 	if options.Rate != (st2110.Rate{}) && options.Rate != format.Rate {
-		warnings = append(warnings, fmt.Sprintf("the rate option (%s) is not used, because the SDP gives %s", options.Rate, format.Rate))
+		warnings = append(warnings, unusedRate(options.Rate, format.Rate))
 	}
 	doubts, err := params.colour(&format)
 	if err != nil {
@@ -103,6 +110,10 @@ func (s *section) format(payloadType string, options Options) (format st2110.For
 		return format, nil, at.errorf("%w", err)
 	}
 	return format, warnings, nil
+}
+
+func unusedRate(option, stated st2110.Rate) string {
+	return fmt.Sprintf("the rate option (%s) is not used, because the SDP gives %s", option, stated)
 }
 
 func (s *section) rate(params parameters, at line, options Options) (st2110.Rate, error) {

@@ -34,7 +34,7 @@ func (r *reading) takeLegs(s *section, payloadType uint8) error {
 	}
 	connections := s.find("c")
 	if len(connections) == 0 {
-		return s.media.errorf("the video has no address: add a line like c=IN IP4 239.1.1.1/64")
+		return s.media.errorf("the %s has no address: add a line like c=IN IP4 239.1.1.1/64", r.Media)
 	}
 	duplicated := slices.ContainsFunc(s.find("a=ssrc-group"), func(l line) bool { return duplicateGroup(l) != nil })
 	if len(connections) > 1 && (!duplicated || len(connections) > maxLegs) {

@@ -54,31 +54,11 @@ func pairs(a, b *section) bool {
 
 func (s *section) isGrouped() bool { return len(s.groupLines()) > 0 }
 
-// chooseVideo returns the first raw video that can be joined, among the other sections of its pair.
-func chooseVideo(media []*section) (members []*section) {
-	at := slices.IndexFunc(media, func(s *section) bool { return s.isRaw() && s.whyZeroed() == "" })
-	if at < 0 {
-		return nil
-	}
-	first := media[at]
-	for _, s := range media {
-		// A leg that is switched off may have lost its a=rtpmap.
-		if s == first || pairs(first, s) && (s.isRaw() || s.whyZeroed() != "" || s.whyInactive() != "") {
-			members = append(members, s)
-		}
-	}
-	// With one leg off, a sender may drop the group line too. The other leg is still the second.
-	if len(members) == 1 && at > 0 && media[at-1].isRaw() && !media[at-1].isGrouped() {
-		return media[at-1 : at+1]
-	}
-	return members
-}
-
-// absentLeg finds which leg of the video's a=group:DUP has no section at all, or returns 0.
-func absentLeg(video *section, media []*section) int {
-	for _, group := range video.session.lines["a=group"] {
+// absentLeg finds which leg of a section's a=group:DUP has no section at all, or returns 0.
+func absentLeg(taken *section, media []*section) int {
+	for _, group := range taken.session.lines["a=group"] {
 		mids := duplicateGroup(group)
-		if len(mids) != maxLegs || !video.isAmong(mids) {
+		if len(mids) != maxLegs || !taken.isAmong(mids) {
 			continue
 		}
 		for i := range mids {
@@ -91,7 +71,7 @@ func absentLeg(video *section, media []*section) int {
 }
 
 func (r *reading) warnOfLegs(media []*section) {
-	video := r.taken[0]
+	taken := r.taken[0]
 	switch {
 	case len(r.Legs) == maxLegs && r.MissingLeg != 0:
 		r.MissingLeg = 0
@@ -101,16 +81,17 @@ func (r *reading) warnOfLegs(media []*section) {
 		r.warn(fmt.Sprintf("the SDP's %s leg is switched off (%s), so the flow has one leg and is unprotected", which, r.whyMissing))
 		return
 	case len(r.Legs) == 1:
-		r.MissingLeg = absentLeg(video, media)
+		r.MissingLeg = absentLeg(taken, media)
 	}
-	if doubt := doubtAboutLegs(r.Legs, video, media); doubt != "" {
+	if doubt := r.doubtAboutLegs(taken, media); doubt != "" {
 		r.warn(doubt + "; " + pairForm)
 	}
 }
 
-// doubtAboutLegs names any sign that the video is less protected than its author meant.
-func doubtAboutLegs(legs []Leg, video *section, media []*section) string {
+// doubtAboutLegs names any sign that the stream is less protected than its author meant.
+func (r *reading) doubtAboutLegs(taken *section, media []*section) string {
 	const oneLeg = ", so the flow has one leg and is unprotected"
+	legs := r.Legs
 	first := legs[0]
 	if len(legs) == 2 {
 		if first.Destination == legs[1].Destination && slices.Equal(first.Sources, legs[1].Sources) {
@@ -124,22 +105,22 @@ func doubtAboutLegs(legs []Leg, video *section, media []*section) string {
 			namesSome[number] = true
 		}
 	}
-	for _, group := range video.session.lines["a=group"] {
-		if video.isAmong(duplicateGroup(group)) || !namesSome[group.number] && strings.Contains(strings.ToLower(group.value), "dup") {
-			return fmt.Sprintf("the a=group at line %d does not lead to a second section of raw video", group.number) + oneLeg
+	for _, group := range taken.session.lines["a=group"] {
+		if taken.isAmong(duplicateGroup(group)) || !namesSome[group.number] && strings.Contains(strings.ToLower(group.value), "dup") {
+			return fmt.Sprintf("the a=group at line %d does not lead to a second section of %s", group.number, mediaWords[r.Media].name) + oneLeg
 		}
 	}
-	for _, filter := range video.lines["a=source-filter"] {
+	for _, filter := range taken.lines["a=source-filter"] {
 		if !concerns(filter, first.Destination.Addr().String()) {
-			return fmt.Sprintf("the a=source-filter at line %d is for an address that the video has no c= line for", filter.number) + oneLeg
+			return fmt.Sprintf("the a=source-filter at line %d is for an address that the %s has no c= line for", filter.number, r.Media) + oneLeg
 		}
 	}
 	switch {
 	case len(first.Sources) > 1:
 		return "several sources with no DUP group count as one stream" + oneLeg
-	case len(video.lines["a=mid"]) > 1:
+	case len(taken.lines["a=mid"]) > 1:
 		return "one m= section has several a=mid lines" + oneLeg
-	case len(video.find("a=duplication-delay")) > 0:
+	case len(taken.find("a=duplication-delay")) > 0:
 		return "a=duplication-delay is no part of ST 2110" + oneLeg
 	}
 	return ""

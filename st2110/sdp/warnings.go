@@ -12,21 +12,22 @@ import (
 // noPrivacy is how IPMX says that a sender which can encrypt does not.
 var noPrivacy = regexp.MustCompile(`(?i)\bprotocol\s*=\s*NULL\b`)
 
-// warnOfContent names what may make the packets differ from the video that was understood.
+// warnOfContent names what may make the packets differ from the stream that was understood.
 func (r *reading) warnOfContent() {
 	if len(r.taken[0].find("a=ts-refclk")) == 0 {
 		r.warn("the clock is not stated (no a=ts-refclk), so the sender may not follow PTP")
 	}
+	content := [...]string{Video: "picture", Audio: "sound", Data: "data"}[r.Media]
 	for _, s := range r.taken {
 		if len(s.find("a=hkep")) > 0 {
-			r.warn("a=hkep says that the picture may be HDCP-encrypted; it is stored as it arrives")
+			r.warn("a=hkep says that the " + content + " may be HDCP-encrypted; it is stored as it arrives")
 		}
 		if sign := s.signOfEncryption(); sign != "" {
-			r.warn(sign + " says that the stream is encrypted; it is stored as it arrives, so the picture will be noise: turn encryption off at the sender")
+			r.warn(sign + " says that the stream is encrypted; it is stored as it arrives, so the " + content + " will be noise: turn encryption off at the sender")
 		}
-		if others := s.otherPayloadTypes(); others != "" {
-			taken, _ := s.encoding()
-			r.warn(fmt.Sprintf("the video also offers payload type %s, and only %s is received: keep the one that the sender uses", others, taken))
+		taken, _ := s.payload(r.Media)
+		if others := s.otherPayloadTypes(taken.number); others != "" {
+			r.warn(fmt.Sprintf("the %s also offers payload type %s, and only %s is received: keep the one that the sender uses", r.Media, others, taken.number))
 		}
 	}
 }
@@ -44,14 +45,13 @@ func (s *section) signOfEncryption() string {
 }
 
 // otherPayloadTypes lists those of the m= line and the a=rtpmap lines that are not received.
-func (s *section) otherPayloadTypes() string {
+func (s *section) otherPayloadTypes(taken string) string {
 	const mostNamed = 8
 	offered := strings.Fields(s.media.value)[3:]
 	for _, l := range s.lines["a=rtpmap"] {
 		number, _ := firstWord(l.value)
 		offered = append(offered, number)
 	}
-	taken, _ := s.encoding()
 	var others []string
 	for _, number := range offered {
 		name := strings.Trim(textfile.Excerpt(number), `"`)

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/ingestd/ingestd/grainpool"
 	"github.com/ingestd/ingestd/internal/network/ipstack"
+	"github.com/ingestd/ingestd/internal/spelling"
 	"github.com/ingestd/ingestd/st2110"
 	"github.com/ingestd/ingestd/st2110/sdp"
 )
@@ -24,44 +24,8 @@ const (
 	ipStart, udpStart, rtpStart = 14, 34, 42
 )
 
-// ParseFormat reads a 4:2:2 10-bit format such as "1080p59.94", "1080i50", "1080psf25" or "640x360p25".
-// As is usual, the number after an "i" counts fields if it is above 30.
-func ParseFormat(text string) (st2110.Format, error) {
-	format := st2110.Format{Sampling: "YCbCr-4:2:2", Depth: 10, Colorimetry: "BT709", Transfer: "SDR", Range: "NARROW"}
-	wrong := fmt.Errorf("%q is not a format like 1080p59.94, 1080i50 or 640x360p25", text)
-	at := strings.IndexAny(text, "pi")
-	if at < 0 {
-		return format, wrong
-	}
-	size, rate := text[:at], text[at+1:]
-	width, height, hasWidth := strings.Cut(size, "x")
-	if !hasWidth {
-		height = size
-	}
-	var err error
-	if format.Height, err = strconv.Atoi(height); err != nil {
-		return format, wrong
-	}
-	if format.Width = format.Height * 8 / 9 * 2; hasWidth {
-		if format.Width, err = strconv.Atoi(width); err != nil {
-			return format, wrong
-		}
-	}
-	rate, segmented := strings.CutPrefix(rate, "sf")
-	if format.Rate, err = st2110.ParseRate(rate); err != nil {
-		return format, wrong
-	}
-	if segmented {
-		format.Scan = st2110.Segmented
-	} else if text[at] == 'i' {
-		format.Scan = st2110.Interlaced
-		if format.Rate.Num > 30*format.Rate.Den {
-			format.Rate, _ = st2110.ParseRate(fmt.Sprintf("%d/%d", format.Rate.Num, 2*format.Rate.Den)) // half of a valid rate above 30
-		}
-	}
-	_, err = format.Raster()
-	return format, err
-}
+// ParseFormat reads a video format such as "1080p59.94".
+func ParseFormat(text string) (st2110.Format, error) { return spelling.Video(text) }
 
 // Describe returns stream number n in a format, with addresses that are set aside for documentation.
 func Describe(format st2110.Format, n, legs int) *sdp.Stream {

@@ -18,6 +18,8 @@ type Document struct {
 	// Alarms are the host's own. Each flow has others.
 	Alarms     []Alarm `json:"alarms"`
 	LastReload *Reload `json:"last_reload,omitempty"`
+	// NMOS is absent unless the config has that section.
+	NMOS *NMOS `json:"nmos,omitempty"`
 	// Warnings concern a replay's capture.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -80,6 +82,8 @@ type Flow struct {
 	Name          string  `json:"name"`
 	ID            string  `json:"id"`
 	State         string  `json:"state"`
+	Media         string  `json:"media"`
+	Group         string  `json:"group"`
 	Format        string  `json:"format"`
 	Payload       string  `json:"payload"`
 	Path          string  `json:"path"`
@@ -92,12 +96,50 @@ type Flow struct {
 	Packets       Packets `json:"packets"`
 	Clock         Clock   `json:"clock"`
 	Legs          []Leg   `json:"legs"`
+	// Samples is for audio, whose Grains are all 0.
+	Samples *Samples `json:"samples,omitempty"`
+	// ANC is for data.
+	ANC *ANC `json:"anc,omitempty"`
+	// Connection is absent while the flow's source is the config's.
+	Connection *Connection `json:"connection,omitempty"`
 	// MissingLeg is the leg, 1 or 2, that the flow should have and its SDP lacks.
 	MissingLeg int `json:"missing_leg,omitempty"`
 	// SkewMS is how much later the second leg is. It is absent until both have delivered one packet.
 	SkewMS      *float64     `json:"skew_ms,omitempty"`
 	Alarms      []Alarm      `json:"alarms"`
 	Replication *Replication `json:"replication,omitempty"`
+}
+
+// Connection says who gave a flow its source, or parked it, and when.
+type Connection struct {
+	By   string    `json:"by"`
+	Time time.Time `json:"time"`
+}
+
+// Samples counts an audio flow's samples, each once for all its channels.
+type Samples struct {
+	Received     uint64 `json:"received"`
+	Silenced     uint64 `json:"silenced"`
+	Slipped      uint64 `json:"slipped"`
+	ChannelOrder string `json:"channel_order,omitempty"`
+	// NotPCM lists the channels, from 1, whose AES3 status says that they carry data.
+	NotPCM []int `json:"not_pcm,omitempty"`
+}
+
+// ANC counts a data flow's ANC packets.
+type ANC struct {
+	Kinds []ANCKind `json:"kinds"`
+	// BadChecksums were passed on. Overflowed did not fit their grain.
+	BadChecksums uint64 `json:"bad_checksums"`
+	Overflowed   uint64 `json:"overflowed"`
+}
+
+// ANCKind counts the ANC packets with one DID and SDID. The common kinds have a name.
+type ANCKind struct {
+	DID     uint8  `json:"did"`
+	SDID    uint8  `json:"sdid"`
+	Name    string `json:"name,omitempty"`
+	Packets uint64 `json:"packets"`
 }
 
 // Ring is a flow's memory.
@@ -109,6 +151,8 @@ type Ring struct {
 	Node   int    `json:"numa_node"`
 	// History is the grains that readers can use: slots that are posted to the NIC hold none.
 	History int `json:"history"`
+	// Samples is the length of each channel, for audio. Readers can use half.
+	Samples int `json:"samples,omitempty"`
 }
 
 // Grains counts a flow's indexes by what they got.

@@ -42,6 +42,9 @@ type Timeline struct {
 	// Period is the time of a grain, and FrameTicks that of a frame on the RTP clock.
 	Period     int64
 	FrameTicks float64
+	// Group, if set, keeps the flow in step with others. shown is the offset that they last saw.
+	Group *Group
+	shown Offset
 
 	clockRate            int64
 	tick                 float64 // in nanoseconds

@@ -34,7 +34,15 @@ func (t *Timeline) Advance(a Arrival) (index uint64, restart bool) {
 	anew := a.NewSender || agrees != t.ClockAgrees
 
 	chosen := consecutive
+	shared, shares := t.followGroup(a, rtpTime, consecutive, agrees)
+	if !shares && anew && !agrees {
+		shared, shares = t.joinGroup(a, rtpTime)
+	}
 	switch {
+	case shares:
+		agrees = false
+		chosen = shared
+		restart = chosen+maxDrift < a.Next && t.HeadIsInTheFuture(a)
 	case !agrees:
 		chosen, restart = t.anchor(a, consecutive, anew)
 	case anew:
@@ -60,6 +68,7 @@ func (t *Timeline) Advance(a Arrival) (index uint64, restart bool) {
 	t.ClockAgrees = agrees
 	t.ClockOffset = a.At - rtpTime
 	t.Delay = a.At - t.grainRate.Time(index)
+	t.showGroup(rtpTime)
 	return index, restart
 }
 

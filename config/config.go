@@ -19,6 +19,9 @@ import (
 // DefaultRuntimeDir is where the daemon publishes its status, unless told otherwise.
 const DefaultRuntimeDir = "/run/ingestd"
 
+// DefaultStateDir is where the daemon stores what must outlive a reboot, unless told otherwise.
+const DefaultStateDir = "/var/lib/ingestd"
+
 // Config is a whole config file. Its paths are absolute.
 type Config struct {
 	Domain     string
@@ -37,6 +40,12 @@ type Config struct {
 	Flows   []Flow
 	// Failed has the flows that LoadPartly left out of Flows.
 	Failed []FailedFlow
+	// Awaiting has the flows with neither sdp nor format, which only a config with NMOS can have.
+	Awaiting []AwaitingFlow
+	// StateDir holds the connections and the NMOS node's id.
+	StateDir string
+	// NMOS is nil unless the config has that section.
+	NMOS *NMOS
 }
 
 // Load reads and checks a config file. Relative paths in it start at its directory.
@@ -64,27 +73,22 @@ func loadWith(path string, parse func(data []byte, dir string) (*Config, error))
 	return config, nil
 }
 
-func parse(data []byte, dir string) (*Config, error) {
-	return parseWith(data, dir, func(_ *Config, failed FailedFlow) error { return failed.Err })
-}
+func parse(data []byte, dir string) (*Config, error) { return parseWith(data, dir, false) }
 
-func parsePartly(data []byte, dir string) (*Config, error) {
-	return parseWith(data, dir, func(c *Config, failed FailedFlow) error {
-		c.Failed = append(c.Failed, failed)
-		return nil
-	})
-}
+func parsePartly(data []byte, dir string) (*Config, error) { return parseWith(data, dir, true) }
 
-func parseWith(data []byte, dir string, onFailure func(*Config, FailedFlow) error) (*Config, error) {
+func parseWith(data []byte, dir string, partly bool) (*Config, error) {
 	root, err := parseDocument(textfile.Decode(data))
 	if err != nil {
 		return nil, err
 	}
-	c := &Config{RuntimeDir: DefaultRuntimeDir}
+	c := &Config{RuntimeDir: DefaultRuntimeDir, StateDir: DefaultStateDir}
 	var flows []*yaml.Node
 	err = mapping(root, "the config", map[string]reader{
 		"domain":       scalar(pathIn(dir, &c.Domain)),
 		"runtime_dir":  scalar(pathIn(dir, &c.RuntimeDir)),
+		"state_dir":    scalar(pathIn(dir, &c.StateDir)),
+		"nmos":         func(node *yaml.Node) error { return c.readNMOS(node, dir) },
 		"hugepage_dir": scalar(pathIn(dir, &c.HugepageDir)),
 		"metrics":      scalar(c.setMetrics),
 		"cores":        list(scalar(c.addCore)),
@@ -101,24 +105,8 @@ func parseWith(data []byte, dir string, onFailure func(*Config, FailedFlow) erro
 	case len(c.Ports) == 0:
 		return nil, errors.New("it has no ports: add at least one, with a name and a device or interface")
 	}
-	var loaded []*yaml.Node
-	for position, node := range flows {
-		failed, err := c.readFlow(node, dir)
-		if failed != nil {
-			failed.Position = position
-			err = onFailure(c, *failed)
-		} else {
-			loaded = append(loaded, node)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	if at, err := firstClash(c.Flows); err != nil {
-		return nil, errorAt(loaded[at], "%w", err)
-	}
-	if at, err := c.firstFailedClash(); err != nil {
-		return nil, errorAt(flows[at], "%w", err)
+	if err := c.readFlows(flows, dir, partly); err != nil {
+		return nil, err
 	}
 	return c, nil
 }
@@ -157,53 +145,5 @@ func (c *Config) addCore(text string) error {
 		return fmt.Errorf("list each core once, and at most %d", maxCores)
 	}
 	c.Cores = append(c.Cores, core)
-	return nil
-}
-
-// readFlow adds a flow. It returns an error for a fault in the config's own text, and otherwise the flow if that failed.
-func (c *Config) readFlow(node *yaml.Node, dir string) (*FailedFlow, error) {
-	var name, sdpPath string
-	var ports []string
-	var replicas []Replica
-	options := DefaultOptions()
-	readers := map[string]reader{
-		"name":  scalar(func(text string) error { name = text; return checkName(text) }),
-		"sdp":   scalar(pathIn(dir, &sdpPath)),
-		"ports": list(scalar(func(text string) error { ports = append(ports, text); return c.checkPortName(text) })),
-		"replicate": list(func(node *yaml.Node) error {
-			replica, err := readReplica(node, dir)
-			replicas = append(replicas, replica)
-			return err
-		}),
-	}
-	for key, set := range options.setters() {
-		readers[key] = scalar(set)
-	}
-	if err := mapping(node, "a flow", readers); err != nil {
-		return nil, err
-	}
-	if name == "" || sdpPath == "" {
-		return nil, errorAt(node, "a flow needs a name and an sdp file")
-	}
-	flow, err := LoadFlow(name, sdpPath, options)
-	if err == nil {
-		err = c.assignPorts(&flow, ports)
-	}
-	if err != nil {
-		return &FailedFlow{Name: name, ID: options.ID, Err: errorAt(node, "flow %q: %w", name, err)}, nil
-	}
-	flow.Replicate = replicas
-	c.Flows = append(c.Flows, flow)
-	return nil, nil
-}
-
-func (c *Config) checkPortName(name string) error {
-	var names []string
-	for _, port := range c.Ports {
-		names = append(names, port.Name)
-	}
-	if !slices.Contains(names, name) {
-		return fmt.Errorf("there is no port %s: the ports are %q", textfile.Excerpt(name), names)
-	}
 	return nil
 }

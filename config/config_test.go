@@ -93,13 +93,15 @@ func TestEveryKey(t *testing.T) {
 	c := load(t, dir, full)
 	same(t, c, &Config{
 		Domain: filepath.Join(dir, "flows"), RuntimeDir: "/run/other", HugepageDir: "/dev/hugepages", Metrics: "127.0.0.1:9464",
-		Cores: []int{2, 3}, Spin: true, EALArgs: []string{"--log-level", "7", "--no-shconf"},
+		StateDir: "/var/lib/ingestd",
+		Cores:    []int{2, 3}, Spin: true, EALArgs: []string{"--log-level", "7", "--no-shconf"},
 		Ports: []Port{
 			{Name: "red", Device: "0000:3b:00.0,rxq_cqe_comp_en=0", Driver: "auto", Address: netip.MustParsePrefix("192.0.2.10/24"), VLAN: 100, MTU: 9000},
 			{Name: "blue", Interface: "eth2", Driver: "af_packet", Address: netip.MustParsePrefix("198.51.100.10/32")},
 		},
 		Flows: []Flow{{
 			Name: "cam1", SDP: filepath.Join(dir, "two.sdp"), Stream: c.Flows[0].Stream, Ports: []string{"red", "blue"},
+			SDPText: c.Flows[0].SDPText, NamedPorts: []string{"red", "blue"}, MaxSkewSet: true,
 			Replicate: []Replica{{TargetInfo: "/b.json", Provider: "tcp"}, {TargetInfo: "/c.json", Provider: "verbs"}},
 			Options: Options{
 				ID: uuid.MustParse(someID), Grains: 12, Layout: grainpool.Pool, Payload: "raw", SliceRows: 16, ZeroCopy: true, OnLoss: "conceal",
@@ -268,7 +270,7 @@ func FuzzParse(f *testing.F) {
 			t.Fatalf("accepted %+v", c)
 		}
 		for _, flow := range c.Flows {
-			if len(flow.Ports) != len(flow.Stream.Legs) || c.checkPortName(flow.Ports[0]) != nil || flow.Grains < 0 || flow.Grains > grainpool.MaxGrains {
+			if len(flow.Ports) != len(flow.Stream.Legs) || c.checkPortName(flow.NamedPorts[0]) != nil || flow.Grains < 0 || flow.Grains > grainpool.MaxGrains {
 				t.Fatalf("accepted %+v", flow)
 			}
 		}

@@ -2,6 +2,8 @@ package config
 
 import (
 	"fmt"
+	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/google/uuid"
@@ -19,17 +21,35 @@ var idNamespace = uuid.MustParse("6f1d3c52-8a47-4b0e-9d21-2110a5e0c7b3")
 // readFile is a variable so that the fuzzer opens only files of its own.
 var readFile = textfile.Read
 
-// Flow is one video stream to receive.
+// Flow is one stream to receive.
 type Flow struct {
 	Name string
-	// SDP is the path of the file that Stream was read from.
-	SDP    string
+	// SDP is the path of the flow's SDP file, or is empty if it has none.
+	SDP string
+	// Stream has no legs if the flow has only a format.
 	Stream *sdp.Stream
 	// Ports names the port of each leg.
 	Ports []string
 	// Replicate lists the hosts that get a copy.
 	Replicate []Replica
 	Options
+
+	// SDPText is what the SDP file held, in UTF-8. WithSDP leaves it alone.
+	SDPText string
+	// NamedPorts are the one or two ports that the config gives the flow, however many legs it has now.
+	NamedPorts []string
+	// MaxSkewSet says that MaxSkew was asked for, and is not just the default, which differs for audio.
+	MaxSkewSet bool
+
+	// groupTiming is the rate and scan of the video in a data flow's group, if there is one.
+	groupTiming st2110.Format
+}
+
+// AwaitingFlow has no Stream, and so no id and no ring, until WithSDP gives it a source.
+type AwaitingFlow struct {
+	Flow
+	// Position is its place among all the config's flows, from 0.
+	Position int
 }
 
 // FailedFlow is a flow of a config that cannot be received as it stands.
@@ -42,20 +62,36 @@ type FailedFlow struct {
 	Err      error
 }
 
-// LoadFlow reads an SDP file and returns its flow, without ports.
+// LoadFlow reads an SDP file and returns its flow, without ports. It ignores options that do not fit the flow's media.
+// A data flow may have no rate until AmongFlows gives it one.
 func LoadFlow(name, sdpPath string, options Options) (Flow, error) {
-	data, err := readFile(sdpPath)
-	if err != nil {
+	flow := Flow{Name: name, SDP: sdpPath, Options: options}
+	if err := flow.loadSDP(); err != nil {
 		return Flow{}, err
-	}
-	stream, err := sdp.Parse(data, sdp.Options{Rate: options.Rate})
-	if err != nil {
-		return Flow{}, fmt.Errorf("%s: %w", sdpPath, err)
 	}
 	if err := checkName(name); err != nil {
 		return Flow{}, err
 	}
-	return Flow{Name: name, SDP: sdpPath, Stream: stream, Options: options}, nil
+	return flow, nil
+}
+
+func (f *Flow) loadSDP() error {
+	data, err := readFile(f.SDP)
+	if err != nil {
+		return err
+	}
+	if err := f.readSDP(data, sdp.Choice{Media: f.Carries(), AnyMedia: f.Media == "", Section: f.Section}); err != nil {
+		return fmt.Errorf("%s: %w", f.SDP, err)
+	}
+	f.SDPText = textfile.Decode(data)
+	return nil
+}
+
+func name(target *string) setter {
+	return func(text string) error {
+		*target = text
+		return checkName(text)
+	}
 }
 
 func checkName(name string) error {
@@ -66,20 +102,22 @@ func checkName(name string) error {
 }
 
 // FlowID is the id option, or else a UUIDv5 of the name and format. Addresses play
-// no part, so a new source of the same format keeps its ring.
+// no part, and nor does audio's encoding, so a new source of the same format keeps its ring.
 func (f Flow) FlowID() uuid.UUID {
-	if f.ID != uuid.Nil {
+	if f.ID != uuid.Nil || f.Stream == nil {
 		return f.ID
 	}
-	format, scan, depth := f.Stream.Format, "progressive", ""
-	if format.Scan == st2110.Interlaced {
-		scan = "interlaced"
+	format := f.stored(f.Stream.Format)
+	var fields []string
+	switch f.Stream.Media {
+	case sdp.Video:
+		fields = []string{f.Name, sizeOf(format), format.Rate.String(), scanOf(format), format.Sampling, depthOf(format), f.Payload}
+	case sdp.Audio:
+		fields = []string{f.Name, "audio", strconv.Itoa(f.Stream.Audio.SampleRate), strconv.Itoa(f.Stream.Audio.Channels)}
+	case sdp.Data:
+		fields = []string{f.Name, "data", format.Rate.String(), scanOf(format)}
 	}
-	if format.Float {
-		depth = "f"
-	}
-	return uuid.NewSHA1(idNamespace, fmt.Appendf(nil, "%s\n%dx%d\n%s\n%s\n%s\n%d%s\n%s",
-		f.Name, format.Width, format.Height, format.Rate, scan, format.Sampling, format.Depth, depth, f.Payload))
+	return uuid.NewSHA1(idNamespace, []byte(strings.Join(fields, "\n")))
 }
 
 // CheckDistinct refuses flows that share a name or an id.
@@ -100,21 +138,6 @@ func firstClash(flows []Flow) (int, error) {
 			return i, fmt.Errorf("the flows %q and %q have the same id, %s: give each its own, or leave the id out", other, flow.Name, id)
 		}
 		names[flow.Name], ids[id] = true, flow.Name
-	}
-	return 0, nil
-}
-
-// firstFailedClash finds the position of the first failed flow that has the name of another flow.
-func (c *Config) firstFailedClash() (int, error) {
-	names := map[string]bool{}
-	for _, flow := range c.Flows {
-		names[flow.Name] = true
-	}
-	for _, failed := range c.Failed {
-		if names[failed.Name] {
-			return failed.Position, errSameName(failed.Name)
-		}
-		names[failed.Name] = true
 	}
 	return 0, nil
 }

@@ -9,7 +9,6 @@ import (
 
 func TestALoneLegKeepsItsOwnPort(t *testing.T) {
 	dir := t.TempDir()
-	c := &Config{Ports: []Port{{Name: "red"}, {Name: "blue"}}}
 	pair := func(first, second string) string {
 		return "a=group:DUP a b\n" + first + "a=mid:a\n" + second + "a=mid:b\n"
 	}
@@ -25,7 +24,8 @@ func TestALoneLegKeepsItsOwnPort(t *testing.T) {
 	} {
 		flow, err := LoadFlow("cam", testkit.Write(t, dir, "cam.sdp", test.sdp), DefaultOptions())
 		testkit.Must(t, err)
-		testkit.Must(t, c.assignPorts(&flow, strings.Fields(test.named)))
+		flow.NamedPorts = strings.Fields(test.named)
+		flow.assignPorts()
 		same(t, flow.Ports, []string{test.want})
 		same(t, strings.Count(strings.Join(flow.Stream.Warnings, "\n"), "unprotected"), 1)
 	}

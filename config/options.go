@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/ingestd/ingestd/grainpool"
+	"github.com/ingestd/ingestd/internal/spelling"
 	"github.com/ingestd/ingestd/internal/textfile"
 	"github.com/ingestd/ingestd/st2110"
 )
@@ -29,6 +30,17 @@ type Options struct {
 	MaxSkew    time.Duration
 	Rate       st2110.Rate
 	Hugepages  string // "prefer", "require" or "off"
+
+	// Media is "video", "audio" or "data". If it is empty, the SDP decides: see Flow.Carries.
+	Media string
+	// Section counts the SDP's streams of that media from 1. 0 is the first that is switched on.
+	Section int
+	// Group is empty for the default: see Flow.GroupName.
+	Group string
+	// Format is like "1080p50" for video and data, and like "48000/8" for audio. It fixes the ring.
+	Format string
+	// Colorimetry, Transfer and Range complete a video's Format. A source must have those that are set.
+	Colorimetry, Transfer, Range string
 }
 
 // DefaultOptions are the settings of a flow that gives none.
@@ -50,12 +62,14 @@ type setter func(text string) error
 
 func (o *Options) setters() map[string]setter {
 	return map[string]setter{
-		"id": func(text string) (err error) {
-			if o.ID, err = uuid.Parse(text); err != nil || o.ID == uuid.Nil {
-				return fmt.Errorf("%s is not a UUID like 0b7e4c1a-52d3-4f68-9a10-3c5d7e9f2b46", textfile.Excerpt(text))
-			}
-			return nil
-		},
+		"id":          identifier(&o.ID),
+		"media":       choice(&o.Media, "video", "audio", "data"),
+		"section":     number(&o.Section, 1, 256),
+		"group":       name(&o.Group),
+		"format":      o.setFormat,
+		"colorimetry": colour(&o.Colorimetry, spelling.Colorimetries),
+		"transfer":    colour(&o.Transfer, spelling.Transfers),
+		"range":       colour(&o.Range, spelling.Ranges),
 		"grains":      number(&o.Grains, grainpool.MinGrains, grainpool.MaxGrains),
 		"layout":      choice(&o.Layout, grainpool.Files, grainpool.Pool),
 		"payload":     choice(&o.Payload, "v210", "raw"),
@@ -69,6 +83,39 @@ func (o *Options) setters() map[string]setter {
 			o.Rate, err = st2110.ParseRate(text)
 			return err
 		},
+	}
+}
+
+func (o *Options) setFormat(text string) (err error) {
+	if spelling.IsAudio(text) {
+		_, err = spelling.Audio(text)
+	} else if _, err = spelling.Video(text); err != nil {
+		err = fmt.Errorf("%w; for audio, write it like 48000/8", err)
+	}
+	if err == nil {
+		o.Format = text
+	}
+	return err
+}
+
+func identifier(target *uuid.UUID) setter {
+	return func(text string) (err error) {
+		if *target, err = uuid.Parse(text); err != nil || *target == uuid.Nil {
+			return fmt.Errorf("%s is not a UUID like 0b7e4c1a-52d3-4f68-9a10-3c5d7e9f2b46", textfile.Excerpt(text))
+		}
+		return nil
+	}
+}
+
+// colour takes only the standard's names: with a mistyped one, every source would be refused.
+func colour(target *string, known spelling.Names) setter {
+	return func(text string) error {
+		name, standard, _ := known.Read(text)
+		if !standard {
+			return fmt.Errorf("%s is not one of %s", textfile.Excerpt(text), strings.Join(known, ", "))
+		}
+		*target = name
+		return nil
 	}
 }
 

@@ -39,7 +39,7 @@ func (p Port) PCIAddress() string {
 func (c *Config) readPort(node *yaml.Node) error {
 	p := Port{Driver: "auto"}
 	err := mapping(node, "a port", map[string]reader{
-		"name":      scalar(func(text string) error { p.Name = text; return checkName(text) }),
+		"name":      scalar(name(&p.Name)),
 		"device":    scalar(plainText(&p.Device)),
 		"interface": scalar(plainText(&p.Interface)),
 		"driver":    scalar(choice(&p.Driver, "auto", "af_xdp", "af_packet")),

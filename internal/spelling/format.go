@@ -66,3 +66,9 @@ func Audio(text string) (st2110.AudioFormat, error) {
 	format := st2110.AudioFormat{Encoding: st2110.L24, SampleRate: sampleRate, Channels: channels}
 	return format, format.Check()
 }
+
+// Timing is the scan and the frame rate, as a format's String has them: "p50", "i29.97".
+func Timing(format st2110.Format) string {
+	text := st2110.Format{Rate: format.Rate, Scan: format.Scan}.String()
+	return strings.TrimPrefix(strings.Fields(text)[0], "0x0")
+}

@@ -2,14 +2,14 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/grainpool"
-	"github.com/ingestd/ingestd/internal/engine/video/pixels"
+	"github.com/ingestd/ingestd/internal/spelling"
 	"github.com/ingestd/ingestd/internal/usage"
 	"github.com/ingestd/ingestd/st2110"
 	"github.com/ingestd/ingestd/st2110/sdp"
@@ -18,18 +18,25 @@ import (
 // Flow is a flow with every default filled in.
 type Flow struct {
 	config.Flow
-	Spec   grainpool.Spec
+	Spec grainpool.Spec
+	// Raster is zero for audio and data.
 	Raster st2110.Raster
+	// MaxSkew is how long a hole waits, with the legs that the flow has now.
+	MaxSkew time.Duration
+	// Group is never empty.
+	Group string
 	// Notes are the SDP's warnings and what was skipped.
 	Notes []string
 }
 
 // Raw reports whether grains keep the wire's pixel groups.
-func (f *Flow) Raw() bool { return f.Payload == "raw" }
+func (f *Flow) Raw() bool { return f.Payload == "raw" && f.Carries() == sdp.Video }
 
 // WhyNoPlacement says what in the flow itself rules out zero_copy, or is empty.
 func (f *Flow) WhyNoPlacement() string {
 	switch {
+	case f.Carries() != sdp.Video:
+		return "only video can be placed by the NIC"
 	case !f.Raw():
 		return "v210 has to be converted by the CPU; zero_copy needs payload raw"
 	case len(f.Stream.Legs) > 1:
@@ -51,64 +58,84 @@ func (f *Flow) Doubts() []string {
 	return doubts
 }
 
-// BitRate is the bits of picture that one leg carries in a second.
+// BitRate is the bits of picture or sound that one leg carries in a second. Ancillary data counts as none.
 func (f *Flow) BitRate() float64 {
-	rate := f.Stream.Format.Rate
-	return 8 * float64(f.Raster.RowBytes()*f.Raster.Rows) * float64(rate.Num) / float64(rate.Den)
+	switch f.Carries() {
+	case sdp.Audio:
+		return 8 * float64(f.Stream.Audio.FrameBytes()*f.Stream.Audio.SampleRate)
+	case sdp.Video:
+		rate := f.Stream.Format.Rate
+		return 8 * float64(f.Raster.RowBytes()*f.Raster.Rows) * float64(rate.Num) / float64(rate.Den)
+	default:
+		return 0
+	}
+}
+
+// Describe gives the format in words: "1920x1080p50 YCbCr-4:2:2 10-bit", "L24/48000/8" or "ancillary data i25".
+func (f *Flow) Describe() string { return describe(f.Stream) }
+
+func describe(stream *sdp.Stream) string {
+	switch {
+	case stream == nil:
+		return ""
+	case stream.Media == sdp.Audio && len(stream.Legs) == 0:
+		return fmt.Sprintf("%d/%d", stream.Audio.SampleRate, stream.Audio.Channels) // only a source has an encoding
+	case stream.Media == sdp.Audio:
+		return stream.Audio.String()
+	case stream.Media == sdp.Data:
+		return "ancillary data " + spelling.Timing(stream.Format)
+	}
+	return stream.Format.String()
 }
 
 // All plans every flow of a config. owner is the tag by which the writer knows its flows later.
 func All(c *config.Config, domain *grainpool.Domain, owner string) ([]Flow, error) {
-	if err := config.CheckDistinct(c.Flows); err != nil {
-		return nil, usage.Wrong(err)
-	}
 	plans := make([]Flow, len(c.Flows))
+	flows := make([]config.Flow, len(c.Flows))
 	for i, flow := range c.Flows {
-		plans[i].Flow = flow
-		if err := plans[i].fill(domain, owner, c.HugepageDir); err != nil {
-			return nil, usage.Wrong(fmt.Errorf("flow %q: %w", flow.Name, err))
+		var err error
+		if plans[i], err = One(flow, c, domain, owner); err != nil {
+			return nil, err
 		}
+		flows[i] = plans[i].Flow
+	}
+	if err := config.CheckDistinct(flows); err != nil {
+		return nil, usage.Wrong(err)
 	}
 	return plans, nil
 }
 
-func (f *Flow) fill(domain *grainpool.Domain, owner, hugepageDir string) (err error) {
-	format := f.Stream.Format
-	if f.Raster, err = format.Raster(); err != nil {
-		return err
+// One plans a flow in a config, which gives it the hugepage directory and the video of its group.
+func One(flow config.Flow, c *config.Config, domain *grainpool.Domain, owner string) (p Flow, err error) {
+	if p.Flow, err = flow.AmongFlows(c.Flows); err == nil {
+		err = p.fill(domain, owner, c.HugepageDir)
 	}
-	if legs := f.Stream.Legs; len(legs) == 2 && f.Ports[0] == f.Ports[1] && overlap(legs[0], legs[1]) {
+	if err != nil {
+		return Flow{}, usage.Wrong(fmt.Errorf("flow %q: %w", flow.Name, err))
+	}
+	return p, nil
+}
+
+func (f *Flow) fill(domain *grainpool.Domain, owner, hugepageDir string) error {
+	legs := f.Stream.Legs
+	if len(legs) == 2 && f.Ports[0] == f.Ports[1] && overlap(legs[0], legs[1]) {
 		return fmt.Errorf("both legs are %s from the same source on one port, so they cannot be told apart: put them on two ports", legs[0].Destination)
 	}
-	video := grainpool.Video{
-		MediaType: grainpool.MediaRaw, Width: format.Width, Height: format.Height, FrameRate: grainpool.Rate(format.Rate),
-		Interlaced: format.Scan == st2110.Interlaced, Sampling: format.Sampling, Depth: format.Depth, Float: format.Float,
-		Colorspace: format.Colorimetry, Transfer: format.Transfer, Range: format.Range,
-	}
-	rows, rowSize := f.Raster.Rows, f.Raster.RowBytes()
-	if !f.Raw() {
-		if err := pixels.CheckV210(format); err != nil {
-			return err
-		}
-		video.MediaType, video.Depth, rowSize = grainpool.MediaV210, 10, pixels.V210Stride(format.Width)
-	}
-	if video.Interlaced {
-		rows /= 2
-	}
-	f.Spec = grainpool.Spec{
-		ID: f.FlowID(), Label: f.Name, Owner: owner, Video: video, Slices: rows, SliceSize: rowSize,
-		CommitSlices: min(cmp.Or(f.SliceRows, (rows+7)/8), rows), Layout: cmp.Or(f.Layout, domain.DefaultLayout()),
-		Hugepages:   map[string]grainpool.Hugepages{"prefer": grainpool.HugepagesPrefer, "require": grainpool.HugepagesRequire}[f.Hugepages],
-		HugepageDir: hugepageDir,
-	}
+	f.Group = f.GroupName()
+	f.MaxSkew = f.skewFor(len(legs))
+	f.Spec = grainpool.Spec{ID: f.FlowID(), Label: f.Name, Owner: owner, GroupHint: f.GroupHint()}
 	f.Notes = slices.Clone(f.Stream.Warnings)
 	for _, skipped := range f.Stream.Skipped {
 		f.Notes = append(f.Notes, "skipped "+skipped)
 	}
-	if doubt := doubtAboutInterlace(format); doubt != "" {
-		f.Notes = append(f.Notes, doubt)
+	if f.Carries() == sdp.Video {
+		return f.planVideo(domain, hugepageDir)
 	}
-	return f.chooseGrains(domain)
+	f.ZeroCopy = false // a flag gives it to every flow
+	if f.Carries() == sdp.Audio {
+		return f.planAudio(domain)
+	}
+	return f.planData(domain)
 }
 
 // sdkInterlace has the frame rates at which the MXL SDK's parser of flow_def.json takes interlace.
@@ -138,26 +165,4 @@ func overlap(a, b sdp.Leg) bool {
 		}
 	}
 	return len(a.Sources) == 0 || len(b.Sources) == 0
-}
-
-func (f *Flow) chooseGrains(domain *grainpool.Domain) error {
-	rate := f.Spec.Video.GrainRate()
-	perGrain := rate.Den * 1e9
-	forTwoLegs := int((int64(f.MaxSkew)*rate.Num+perGrain-1)/perGrain) + 3
-	least := grainpool.MinGrains
-	usual := domain.DefaultGrains(rate)
-	switch {
-	case len(f.Stream.Legs) == 2:
-		least = forTwoLegs
-	case f.Stream.MissingLeg != 0:
-		usual = max(usual, forTwoLegs) // so that readers keep the ring when a leg goes or comes back
-	}
-	f.Spec.Grains = cmp.Or(f.Grains, max(usual, least))
-	switch {
-	case f.Spec.Grains < least:
-		return fmt.Errorf("grains is %d, but two legs with max_skew %s need at least %d: raise grains, or lower max_skew", f.Grains, f.MaxSkew, least)
-	case f.Spec.Grains > grainpool.MaxGrains:
-		return fmt.Errorf("the domain's history duration makes %d grains, and the limit is %d: set grains, or shorten it", f.Spec.Grains, grainpool.MaxGrains)
-	}
-	return nil
 }

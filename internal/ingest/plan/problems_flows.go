@@ -101,7 +101,7 @@ func (r reception) clashes(earlier []reception) []Problem {
 		if other.flow == r.flow || other.port.Name != r.port.Name || !overlap(other.Leg, r.Leg) {
 			continue
 		}
-		if other.flow.Stream.Format.String() != r.flow.Stream.Format.String() && other.PayloadType == r.PayloadType {
+		if describe(other.flow.Stream) != describe(r.flow.Stream) && other.PayloadType == r.PayloadType {
 			return problem("use each sender's current SDP",
 				"the flows %q and %q both take %s on port %q, but their SDPs give different formats", other.flow.Name, r.flow.Name, r.Destination, r.port.Name)
 		}

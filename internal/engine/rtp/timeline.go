@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// maxClockOffset is how near RTP time must be to the host's for it to give the index.
-	maxClockOffset = int64(500 * time.Millisecond)
+	// MaxClockOffset is how near RTP time must be to the host's for it to give the index.
+	MaxClockOffset = int64(500 * time.Millisecond)
 	// longestBacklog is how long a grain may have waited in a queue. It is less than the 37 s by which UTC trails TAI.
 	longestBacklog = int64(30 * time.Second)
 	// gridTolerance is the ticks by which senders round their timestamps differently.
@@ -128,7 +128,7 @@ func (t *Timeline) StepTo(key Key, now int64) Step {
 	s := Step{
 		Grains:    int64(frames)*t.fields + fields,
 		Ticks:     ticks,
-		Continues: late < maxClockOffset+t.framePeriod(),
+		Continues: late < MaxClockOffset+t.framePeriod(),
 		Exact:     math.Abs(math.Remainder(float64(ticks), t.FrameTicks/float64(t.fields))) <= gridTolerance,
 		Timely:    late < t.Period*3/2,
 	}
@@ -141,7 +141,7 @@ func (t *Timeline) StepTo(key Key, now int64) Step {
 		if t.ClockAgrees {
 			fromPresent = now - t.timeOf(key.Stamp, now)
 		}
-		s.Continues = waited || Abs(fromPresent) < maxClockOffset
+		s.Continues = waited || Abs(fromPresent) < MaxClockOffset
 	}
 	return s
 }
@@ -160,7 +160,7 @@ func (t *Timeline) IsVouchedFor() bool { return t.ClockAgrees && t.ClockOffset >
 // soonAfter reports whether next may be a later grain of the sender of last.
 func (t *Timeline) soonAfter(last, next Key) bool {
 	ahead := int64(float64(int32(next.Stamp-last.Stamp)) * t.tick)
-	return (ahead > 0 || ahead == 0 && next.Field > last.Field) && ahead < maxClockOffset+t.framePeriod()
+	return (ahead > 0 || ahead == 0 && next.Field > last.Field) && ahead < MaxClockOffset+t.framePeriod()
 }
 
 // Due is when the first packet of an index is expected.
@@ -173,5 +173,5 @@ func (t *Timeline) Present(now int64) uint64 { return t.grainRate.Index(now) }
 
 // HostSteppedBack reports whether the host's clock is now well before the newest grain's arrival.
 func (t *Timeline) HostSteppedBack(now int64) bool {
-	return t.Locked && now < t.Newest.Arrival-maxClockOffset
+	return t.Locked && now < t.Newest.Arrival-MaxClockOffset
 }

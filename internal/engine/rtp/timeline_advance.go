@@ -92,9 +92,9 @@ func (t *Timeline) trackLateness(a Arrival, agrees bool, rtpTime int64) {
 // decideAgreement says whether RTP time gives a grain's index.
 func (t *Timeline) decideAgreement(a Arrival, rtpTime, consecutive int64) bool {
 	agreed := t.ClockAgrees && !a.NewSender
-	limit := maxClockOffset
+	limit := MaxClockOffset
 	if !a.NewSender && !t.ClockAgrees {
-		limit -= maxClockOffset / 10 // so that an offset at the limit does not switch to and fro
+		limit -= MaxClockOffset / 10 // so that an offset at the limit does not switch to and fro
 	}
 	agrees := Abs(a.At-rtpTime) < limit
 	if agreed && !agrees && a.At >= rtpTime {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/internal/tools/check"
 	"github.com/ingestd/ingestd/internal/usage"
 )
@@ -23,7 +22,7 @@ func newCheckCommand() *cobra.Command {
 No device is opened. The flow options apply to an SDP; a config has its own.`,
 		Args: needsOne("one config or SDP file"),
 	}
-	options, asJSON := addFlowOptions(command), addJSON(command)
+	loadFlow, asJSON := addFlowOptions(command), addJSON(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if !check.IsSDP(args[0]) {
 			if flags := command.Flags(); flags.NFlag() > 1 || flags.NFlag() == 1 && !flags.Changed("json") {
@@ -35,9 +34,9 @@ No device is opened. The flow options apply to an SDP; a config has its own.`,
 			}
 			return report(*asJSON, result, func(out io.Writer) { printCheckedConfig(out, result) })
 		}
-		flow, err := config.LoadFlow(stem(args[0]), args[0], *options)
+		flow, err := loadFlow(args[0])
 		if err != nil {
-			return usage.Wrong(err)
+			return err
 		}
 		result, err := check.SDP(flow)
 		if err != nil {

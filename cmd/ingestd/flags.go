@@ -13,7 +13,9 @@ import (
 
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/internal/engine/video/pixels"
+	"github.com/ingestd/ingestd/internal/spelling"
 	"github.com/ingestd/ingestd/internal/tools/sender"
+	"github.com/ingestd/ingestd/internal/usage"
 	"github.com/ingestd/ingestd/st2110"
 )
 
@@ -55,6 +57,19 @@ func addNumber(command *cobra.Command, target *int, name string, byDefault, leas
 	})
 }
 
+func addChance(command *cobra.Command, target *float64, name, usage string) {
+	addChecked(command, name, "SHARE", "", usage, func(text string) (err error) {
+		number, percent := strings.CutSuffix(text, "%")
+		if *target, err = strconv.ParseFloat(number, 64); percent {
+			*target /= 100
+		}
+		if valid := err == nil && *target >= 0 && *target <= 1; !valid {
+			return errors.New("give a share from 0 to 1, or from 0% to 100%")
+		}
+		return nil
+	})
+}
+
 func addJSON(command *cobra.Command) *bool {
 	return command.Flags().Bool("json", false, "print JSON, for scripts")
 }
@@ -86,21 +101,30 @@ func addKernel(command *cobra.Command, target **pixels.Kernel) {
 	}, "auto", "avx512", "avx2", "go")
 }
 
+var usualFormats = []string{"720p50", "720p59.94", "1080i50", "1080i59.94", "1080p50", "1080p59.94", "2160p50", "2160p59.94"}
+
 func addFormat(command *cobra.Command, target *st2110.Format) {
 	addChecked(command, "format", "FORMAT", "1080p59.94", "the video, like 720p50, 1080i59.94 or 640x360p25", func(text string) (err error) {
 		*target, err = sender.ParseFormat(text)
 		return err
-	}, "720p50", "720p59.94", "1080i50", "1080i59.94", "1080p50", "1080p59.94", "2160p50", "2160p59.94")
+	}, usualFormats...)
 }
 
-// addFlowOptions offers each option of a flow as a flag.
-func addFlowOptions(command *cobra.Command) *config.Options {
+// addFlowOptions offers each option of a flow as a flag. It returns what loads an SDP file with those that fit its media.
+func addFlowOptions(command *cobra.Command) (load func(path string) (config.Flow, error)) {
 	options := new(config.DefaultOptions())
 	for _, o := range []struct {
 		key, kind, byDefault, usage string
 		choices                     []string
 	}{
 		{"id", "UUID", "", "the MXL flow id (default: from the name and format)", nil},
+		{"media", "NAME", "", "video, audio or data (default: video if the SDP has it, else its first stream)", []string{"video", "audio", "data"}},
+		{"section", "N", "", "which of the SDP's streams of that media, from 1", nil},
+		{"group", "NAME", "", "the group of the flows, whose data then takes its video's rate (default: each flow's name)", nil},
+		{"format", "FORMAT", "", "the ring: like 1080p50 for video and data, or 48000/8 for audio", usualFormats},
+		{"colorimetry", "NAME", "", "refuse video with another colorimetry", spelling.Colorimetries},
+		{"transfer", "NAME", "", "refuse video with another transfer characteristic", spelling.Transfers},
+		{"range", "NAME", "", "refuse video with another range", spelling.Ranges},
 		{"grains", "N", "", "slots in the ring (default: from the domain's history duration)", nil},
 		{"layout", "NAME", "", "files or pool (default: files, unless the domain's options say pool)", []string{"files", "pool"}},
 		{"payload", "NAME", options.Payload, "v210, or raw for the wire's pixel groups", []string{"v210", "raw"}},
@@ -108,14 +132,21 @@ func addFlowOptions(command *cobra.Command) *config.Options {
 		{"zero_copy", "bool", "false", "have the device write payloads into the slots; needs --payload raw", nil},
 		{"on_loss", "NAME", options.OnLoss, "flag a picture with a hole as invalid, or conceal the hole", []string{"flag", "conceal"}},
 		{"max_conceal", "TIME", options.MaxConceal.String(), "how long conceal repeats the last picture", nil},
-		{"max_skew", "TIME", options.MaxSkew.String(), "how long a hole waits for the other leg", nil},
+		{"max_skew", "TIME", options.MaxSkew.String(), "how long a hole waits for the other leg; for audio on one leg, 20ms unless given", nil},
 		{"rate", "RATE", "", "frames a second, for an SDP that gives none", nil},
 		{"hugepages", "NAME", options.Hugepages, "2 MiB pages for the ring: prefer, require or off", []string{"prefer", "require", "off"}},
 	} {
 		addChecked(command, strings.ReplaceAll(o.key, "_", "-"), o.kind, o.byDefault, o.usage, func(text string) error { return options.Set(o.key, text) }, o.choices...)
 	}
 	command.Flags().Lookup("zero-copy").NoOptDefVal = "true"
-	return options
+	return func(path string) (config.Flow, error) {
+		flow, err := config.LoadFlow(stem(path), path, *options)
+		if err != nil {
+			return flow, usage.Wrong(err)
+		}
+		flow.MaxSkewSet = command.Flags().Changed("max-skew")
+		return flow, nil
+	}
 }
 
 // newLogger logs to standard error, as lines for people or as JSON.

@@ -12,9 +12,7 @@ import (
 	"go.uber.org/zap/zapcore"
 	"golang.org/x/term"
 
-	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/internal/tools/replay"
-	"github.com/ingestd/ingestd/internal/usage"
 )
 
 func init() { register(newReplayCommand) }
@@ -24,7 +22,8 @@ func newReplayCommand() *cobra.Command {
 		Use:   "replay CAPTURE --sdp FILE... --domain DIR",
 		Short: "Run the engine over a pcap or pcapng, and leave its flows in a domain",
 		Long: `Run the daemon's engine over a capture, through DPDK's net_pcap. Each SDP file is a
-flow, named after the file. The clock is the capture's own, so a replay is repeatable.`,
+flow, named after the file. Each option applies to the flows whose media it fits.
+The clock is the capture's own, so a replay is repeatable.`,
 		Example: "  ingestd replay cam1.pcap --sdp cam1.sdp --domain /dev/shm/mxl",
 		Args: func(command *cobra.Command, args []string) error {
 			captures, _ := splitSDPs(args)
@@ -37,13 +36,13 @@ flow, named after the file. The clock is the capture's own, so a replay is repea
 	must(command.MarkFlagFilename("sdp", "sdp"))
 	addDomain(command, &options.Domain, true, "the MXL domain that gets the flows")
 	addKernel(command, &options.Kernel)
-	flowOptions, asJSON := addFlowOptions(command), addJSON(command)
+	loadFlow, asJSON := addFlowOptions(command), addJSON(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		captures, moreSDPs := splitSDPs(args)
 		for _, path := range append(*sdpPaths, moreSDPs...) {
-			flow, err := config.LoadFlow(stem(path), path, *flowOptions)
+			flow, err := loadFlow(path)
 			if err != nil {
-				return usage.Wrong(err)
+				return err
 			}
 			options.Flows = append(options.Flows, flow)
 		}

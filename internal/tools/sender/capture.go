@@ -1,22 +1,31 @@
 package sender
 
 import (
-	"container/heap"
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"math"
 	"math/rand/v2"
 	"time"
 
 	"github.com/ingestd/ingestd/internal/network/capture"
+	"github.com/ingestd/ingestd/st2110"
 	"github.com/ingestd/ingestd/st2110/sdp"
 )
 
 // Recipe describes a test capture.
 type Recipe struct {
-	Stream     *sdp.Stream
+	Stream *sdp.Stream
+	// More are further streams of the same camera. All video and data must have one rate and scan.
+	More   []*sdp.Stream
+	Camera Camera
+	// Pictures gives the length. For audio alone, they are those of Timing, or else 50 a second.
 	Pictures   int
+	Timing     st2110.Format
 	PacketSize int
+	// PacketTime is audio's: see PacketSamples.
+	PacketTime time.Duration
 	// Start is the TAI time near which the first frame begins.
 	Start time.Time
 	// Loss, Duplicate and Reorder are each packet's chances, from 0 to 1, on each leg by itself.
@@ -34,91 +43,93 @@ type Tally struct {
 	// Dropped counts each leg's losses, and Lost the packets that are on no leg.
 	Dropped int `json:"dropped"`
 	Lost    int `json:"lost"`
+	// FirstSample and Samples are those of the first audio stream.
+	FirstSample uint64 `json:"first_sample,omitempty"`
+	Samples     uint64 `json:"samples,omitempty"`
 }
 
-type timedFrame struct {
-	at    int64
-	order int
-	data  []byte
+// Streams lists Stream and More.
+func (r Recipe) Streams() []*sdp.Stream { return append([]*sdp.Stream{r.Stream}, r.More...) }
+
+// SDP describes one of the recipe's streams.
+func (r Recipe) SDP(stream *sdp.Stream) []byte {
+	return describeAll([]*sdp.Stream{stream}, r.PacketTime)
 }
 
-// schedule is a heap of the frames that delay has held back.
-type schedule []timedFrame
-
-func (s schedule) Len() int { return len(s) }
-func (s schedule) Less(i, j int) bool {
-	return s[i].at < s[j].at || s[i].at == s[j].at && s[i].order < s[j].order
-}
-func (s schedule) Swap(i, j int) { s[i], s[j] = s[j], s[i] }
-func (s *schedule) Push(x any)   { *s = append(*s, x.(timedFrame)) }
-func (s *schedule) Pop() any {
-	last := (*s)[len(*s)-1]
-	*s = (*s)[:len(*s)-1]
-	return last
+// Check says why a capture cannot be made.
+func (r Recipe) Check() error {
+	_, err := r.tracks(r.span())
+	return err
 }
 
-func (s *schedule) writeUntil(w *capture.Writer, limit int64) error {
-	for len(*s) > 0 && (*s)[0].at <= limit {
-		frame := heap.Pop(s).(timedFrame)
-		if err := w.Write(frame.data, time.Unix(0, frame.at)); err != nil {
-			return err
+func (r Recipe) span() span {
+	timing := cmp.Or(r.Timing, st2110.Format{Rate: st2110.Rate{Num: 50, Den: 1}})
+	for _, stream := range r.Streams() {
+		if stream.Media != sdp.Audio {
+			timing = stream.Format
 		}
 	}
-	return nil
+	rate := grainRate(timing)
+	first := rate.Index(r.Start.UnixNano()) &^ 1
+	return span{rate, first, first + uint64(r.Pictures)}
 }
 
-// Generate writes a capture of the test pattern, paced as a narrow sender's.
+// tracks has the legs of each stream.
+func (r Recipe) tracks(s span) (streams [][]track, err error) {
+	for _, stream := range r.Streams() {
+		legs := make([]track, len(stream.Legs))
+		for i := range legs {
+			if legs[i], err = r.newTrack(stream, i, s); err != nil {
+				return nil, err
+			}
+		}
+		streams = append(streams, legs)
+	}
+	return streams, nil
+}
+
+// earliest returns the legs of the stream whose packet is next, or none at the end.
+func earliest(streams [][]track) (legs []track, at int64) {
+	at = math.MaxInt64
+	for _, stream := range streams {
+		for _, leg := range stream {
+			if due, more := leg.due(); more && due < at {
+				legs = stream
+				at = due
+			}
+		}
+	}
+	return legs, at
+}
+
+// Generate writes a capture of a camera's streams, paced as a narrow sender's.
 func Generate(ctx context.Context, out io.Writer, recipe Recipe) (Tally, error) {
-	pattern := NewPattern(recipe.Stream.Format.Width)
-	var legs []*Sender
-	for i := range recipe.Stream.Legs {
-		leg, err := New(recipe.Stream, i, pattern, recipe.PacketSize)
-		if err != nil {
-			return Tally{}, err
-		}
-		legs = append(legs, leg)
+	s := recipe.span()
+	streams, err := recipe.tracks(s)
+	if err != nil {
+		return Tally{}, err
 	}
-	rate, random := legs[0].Rate, rand.New(rand.NewPCG(recipe.Seed, 2110))
-	period := rate.Time(1)
-	spacing := float64(period) * 0.96 / float64(legs[0].Packets())
-	delays := [2]int64{max(0, -int64(recipe.Skew)), max(0, int64(recipe.Skew))}
-	tally := Tally{FirstIndex: rate.Index(recipe.Start.UnixNano()) &^ 1, Pictures: recipe.Pictures}
-	w, pending := capture.NewWriter(out), &schedule{}
-	for index := tally.FirstIndex; index < tally.FirstIndex+uint64(recipe.Pictures); index++ {
+	n := &network{Recipe: recipe, random: rand.New(rand.NewPCG(recipe.Seed, 2110))}
+	n.tally = Tally{FirstIndex: s.first, Pictures: recipe.Pictures}
+	for _, legs := range streams {
+		if sound, isAudio := legs[0].(*soundTrack); isAudio && n.tally.Samples == 0 {
+			perPacket := uint64(sound.Samples)
+			n.tally.FirstSample = sound.Index()
+			n.tally.Samples = (sound.end - sound.Index() + perPacket - 1) / perPacket * perPacket
+		}
+	}
+	w := capture.NewWriter(out)
+	for legs, due := earliest(streams); legs != nil; legs, due = earliest(streams) {
 		if ctx.Err() != nil {
-			return tally, errors.New("interrupted; the capture is incomplete")
+			return n.tally, errors.New("interrupted; the capture is incomplete")
 		}
-		for _, leg := range legs {
-			leg.Begin(index)
-		}
-		for n := 0.0; !legs[0].Done(); n++ {
-			due, before := rate.Time(index)+period*43/1125+int64(n*spacing), tally.Packets
-			for i, leg := range legs {
-				frame := make([]byte, Overhead+recipe.PacketSize)
-				frame = frame[:leg.Next(frame)]
-				if random.Float64() < recipe.Loss {
-					tally.Dropped++
-					continue
-				}
-				for again := true; again; again = random.Float64() < recipe.Duplicate/(1+recipe.Duplicate) {
-					at := due + delays[i]
-					if random.Float64() < recipe.Reorder {
-						at += int64(min(spacing*(1.5+8*random.Float64()), 1e6))
-					}
-					heap.Push(pending, timedFrame{at, tally.Packets, frame})
-					tally.Packets++
-				}
-			}
-			if tally.Packets == before {
-				tally.Lost++
-			}
-			if err := pending.writeUntil(w, due); err != nil {
-				return tally, err
-			}
+		n.carry(legs, due)
+		if err := n.pending.writeUntil(w, due); err != nil {
+			return n.tally, err
 		}
 	}
-	if err := pending.writeUntil(w, 1<<63-1); err != nil {
-		return tally, err
+	if err := n.pending.writeUntil(w, math.MaxInt64); err != nil {
+		return n.tally, err
 	}
-	return tally, w.Flush()
+	return n.tally, w.Flush()
 }

@@ -24,13 +24,17 @@ type Pattern struct {
 }
 
 // NewPattern returns the pattern for an even width.
-func NewPattern(width int) *Pattern {
+func NewPattern(width int) *Pattern { return Camera(0).Pattern(width) }
+
+// Pattern returns the camera's pictures, for an even width.
+func (c Camera) Pattern(width int) *Pattern {
 	p := &Pattern{groups: width / 2}
 	noise := rand.New(rand.NewPCG(21, 10))
 	for i := range p.rows {
 		for group := range 2 * p.groups {
 			bar := bars[group%p.groups*len(bars)/p.groups]
 			bits := (bar[1]<<30 | bar[0]<<20 | bar[2]<<10 | bar[0]) ^ noise.Uint64()&(3<<30|3<<20|3<<10|3)
+			bits ^= uint64(c & 3)
 			p.rows[i] = append(p.rows[i], byte(bits>>32), byte(bits>>24), byte(bits>>16), byte(bits>>8), byte(bits))
 		}
 	}

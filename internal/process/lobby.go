@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"net"
 	"slices"
 	"sync"
@@ -12,6 +13,9 @@ const lobbySize = 64
 // Lobby bounds a server's connections. When it is full, the one that has waited longest is closed.
 // To refuse the newest would let idle clients keep out a health probe or a reload.
 type Lobby struct {
+	// Size replaces lobbySize, if it is set.
+	Size int
+
 	lock    sync.Mutex
 	waiting []net.Conn
 }
@@ -22,7 +26,7 @@ func (l *Lobby) Enter(connection net.Conn) {
 	defer l.lock.Unlock()
 	l.remove(connection)
 	l.waiting = append(l.waiting, connection)
-	if len(l.waiting) > lobbySize {
+	if len(l.waiting) > cmp.Or(l.Size, lobbySize) {
 		oldest := l.waiting[0]
 		l.remove(oldest)
 		oldest.Close()

@@ -33,7 +33,7 @@ type NMOS struct {
 	// Activations counts the IS-05 activations that were carried out, and FailedActivations those that could not be.
 	Activations       uint64 `json:"activations"`
 	FailedActivations uint64 `json:"failed_activations"`
-	// Forbidden counts the requests that got 403, and Limited those that got 413 or 429.
+	// Forbidden counts the requests that got 403, and Limited those that got 429.
 	Forbidden uint64 `json:"forbidden"`
 	Limited   uint64 `json:"limited"`
 }

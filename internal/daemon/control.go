@@ -1,13 +1,10 @@
 package daemon
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net"
 	"os"
@@ -15,32 +12,23 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ingestd/ingestd/internal/ingest"
+	"github.com/ingestd/ingestd/internal/daemon/switchboard"
 	"github.com/ingestd/ingestd/internal/process"
 	"github.com/ingestd/ingestd/internal/status"
 	"github.com/ingestd/ingestd/internal/textfile"
-	"github.com/ingestd/ingestd/internal/usage"
 )
 
-const (
-	socketFile    = "control.sock"
-	reloadRequest = "reload\n"
-	// clientPatience is how long a client has to make its request, and to take the answer.
-	clientPatience = 5 * time.Second
-)
-
-type reloadReply struct {
-	Changes     ingest.Changes `json:"changes"`
-	Error       string         `json:"error,omitempty"`
-	WrongConfig bool           `json:"wrong_config,omitempty"`
-}
+const socketFile = "control.sock"
 
 // controlSocket takes requests from the daemon's owner and group.
 type controlSocket struct {
 	runtimeDir string
 	reloads    chan chan reloadReply
-	closed     chan struct{}
-	listener   net.Listener
+	// board and switched are set before ready is closed.
+	board         *switchboard.Board
+	switched      func()
+	ready, closed chan struct{}
+	listener      net.Listener
 	// file is the listener's entry in the runtime directory.
 	file fs.FileInfo
 	// silent holds the clients that have not made their request yet.
@@ -52,11 +40,19 @@ func socketPath(dir *os.File) string { return fmt.Sprintf("/proc/self/fd/%d/%s",
 
 // listen replaces any socket that a killed daemon left. The caller holds the runtime directory.
 func listen(runtimeDir string) (*controlSocket, error) {
-	s := &controlSocket{runtimeDir: runtimeDir, reloads: make(chan chan reloadReply), closed: make(chan struct{})}
+	s := &controlSocket{runtimeDir: runtimeDir, reloads: make(chan chan reloadReply), ready: make(chan struct{}), closed: make(chan struct{})}
 	if err := s.bind(); err != nil {
 		return nil, err
 	}
 	return s, nil
+}
+
+// switchWith lets the requests to connect and disconnect through, which have waited until now.
+// switched is called after each, before its answer.
+func (s *controlSocket) switchWith(board *switchboard.Board, switched func()) {
+	s.board = board
+	s.switched = switched
+	close(s.ready)
 }
 
 // restore makes the runtime directory, its lock and the socket again if any has been removed, and reports whether it did.
@@ -130,28 +126,8 @@ func (s *controlSocket) accept(listener net.Listener) {
 			continue
 		}
 		s.silent.Enter(connection)
-		go s.answer(connection)
+		go s.answer(connection.(*net.UnixConn))
 	}
-}
-
-func (s *controlSocket) answer(connection net.Conn) {
-	defer connection.Close()
-	_ = connection.SetReadDeadline(time.Now().Add(clientPatience))
-	request, _ := bufio.NewReader(io.LimitReader(connection, 64)).ReadString('\n')
-	s.silent.Leave(connection)
-	reply := make(chan reloadReply, 1)
-	if request != reloadRequest {
-		reply <- reloadReply{Error: "the daemon does not know that request"}
-	} else {
-		select {
-		case s.reloads <- reply:
-		case <-s.closed:
-			reply <- reloadReply{Error: "the daemon is stopping"}
-		}
-	}
-	answer := <-reply
-	_ = connection.SetWriteDeadline(time.Now().Add(clientPatience))
-	_ = json.NewEncoder(connection).Encode(answer) // the client may have gone
 }
 
 func (s *controlSocket) Close() {
@@ -160,38 +136,4 @@ func (s *controlSocket) Close() {
 		_ = os.Remove(filepath.Join(s.runtimeDir, socketFile)) // the next daemon replaces one that stays
 	}
 	s.listener.Close()
-}
-
-// Reload has the daemon of a runtime directory apply its config file again, and waits for the outcome.
-func Reload(runtimeDir string) (ingest.Changes, error) {
-	var reply reloadReply
-	if err := status.Running(runtimeDir); err != nil {
-		return reply.Changes, err
-	}
-	dir, err := os.Open(runtimeDir)
-	if err != nil {
-		return reply.Changes, err
-	}
-	defer dir.Close()
-	connection, err := net.Dial("unix", socketPath(dir))
-	if errors.Is(err, fs.ErrPermission) {
-		return reply.Changes, fmt.Errorf("only the daemon's user and group may use the control socket in %s: permission denied", runtimeDir)
-	} else if err != nil {
-		return reply.Changes, fmt.Errorf("the daemon in %s is starting or stopping: try again in a moment", runtimeDir)
-	}
-	defer connection.Close()
-	_ = connection.SetDeadline(time.Now().Add(2 * time.Minute))
-	if _, err = io.WriteString(connection, reloadRequest); err == nil {
-		err = json.NewDecoder(connection).Decode(&reply)
-	}
-	switch {
-	case err != nil:
-		return reply.Changes, fmt.Errorf("the daemon in %s did not answer; see its log", runtimeDir)
-	case reply.Error == "":
-		return reply.Changes, nil
-	}
-	if err = fmt.Errorf("reload rejected, and the old config stays: %s", reply.Error); reply.WrongConfig {
-		err = usage.Wrong(err)
-	}
-	return reply.Changes, err
 }

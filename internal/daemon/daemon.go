@@ -17,6 +17,7 @@ import (
 
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/internal/daemon/metrics"
+	"github.com/ingestd/ingestd/internal/daemon/switchboard"
 	"github.com/ingestd/ingestd/internal/dpdk"
 	"github.com/ingestd/ingestd/internal/engine/video/pixels"
 	"github.com/ingestd/ingestd/internal/ingest"
@@ -41,8 +42,11 @@ type Options struct {
 
 type daemon struct {
 	configPath string
+	// started is the config of the start.
+	started    *config.Config
 	log        *zap.Logger
 	host       *ingest.Host
+	board      *switchboard.Board
 	publisher  *status.Publisher
 	journal    *journal
 	metrics    *metrics.Server
@@ -55,6 +59,8 @@ type daemon struct {
 	lastReload *status.Reload
 	// runtimeDirLost is why the runtime directory could not be made again.
 	runtimeDirLost error
+	// stopped is true once the last status is out.
+	stopped bool
 }
 
 // Run receives the flows of a config file until ctx ends. They then stay in the domain.
@@ -75,8 +81,11 @@ func Run(ctx context.Context, options Options, log *zap.Logger) (err error) {
 	if err := status.CheckVacant(c.RuntimeDir); err != nil {
 		return err
 	}
-	d := &daemon{configPath: options.ConfigPath, log: log, journal: newJournal(log), supervisor: newSupervisor(), replicator: newReplicator(log)}
-	if err := d.checkReplication(c, func(string) bool { return options.KeepGoing }); err != nil {
+	d := &daemon{
+		configPath: options.ConfigPath, started: c, log: log,
+		journal: newJournal(log), supervisor: newSupervisor(), replicator: newReplicator(log),
+	}
+	if err := checkReplication(c, func(string) bool { return options.KeepGoing }); err != nil {
 		return err
 	}
 	d.warn(c)
@@ -90,21 +99,27 @@ func Run(ctx context.Context, options Options, log *zap.Logger) (err error) {
 	if d.publisher, err = status.Claim(c.RuntimeDir); err != nil {
 		return errors.Join(err, d.host.Close(), d.metrics.Close())
 	}
-	// The runtime directory is given up last, so that a successor finds the flows, devices and metrics address free.
+	d.board, err = switchboard.Open(c, replicatingHost{d.host, d.replicator}, log)
+	// The runtime directory is given up last, so that a successor finds the flows, devices, addresses and state free.
 	defer func() {
-		err = errors.Join(err, d.replicator.close(), d.host.Close(), d.metrics.Close(), d.publisher.Close())
+		err = errors.Join(err, d.board.Close(), d.replicator.close(), d.host.Close(), d.metrics.Close(), d.publisher.Close())
 	}()
+	if err != nil && !options.KeepGoing {
+		return err
+	} else if err != nil {
+		log.Error("the flows start with the config's sources, and cannot be switched", zap.Error(err))
+	}
 
 	if d.control, err = listen(c.RuntimeDir); err != nil {
 		return err
 	}
 	defer d.control.Close()
-	if err := d.host.Start(c); err != nil {
+	if err := d.board.Start(c); err != nil {
 		return err
 	}
-	d.replicator.apply(c)
 	d.publish()
-	log.Info("ready", zap.String("version", version.String()), zap.String("dpdk", dpdk.Version()), zap.String("kernel", options.Kernel.Name), zap.Int("flows", len(c.Flows)))
+	d.control.switchWith(d.board, d.publish)
+	log.Info("ready", zap.String("version", version.String()), zap.String("dpdk", dpdk.Version()), zap.String("kernel", options.Kernel.Name), zap.Int("flows", len(c.Flows)+len(c.Awaiting)))
 	notify(sd.SdNotifyReady)
 	return d.serve(ctx, hangups)
 }
@@ -125,6 +140,7 @@ func (d *daemon) serve(ctx context.Context, hangups <-chan os.Signal) error {
 		select {
 		case <-upkeep.C:
 			d.host.Maintain()
+			d.board.Maintain()
 		case <-hangups:
 			d.reload()
 		case reply := <-d.control.reloads:
@@ -136,16 +152,23 @@ func (d *daemon) serve(ctx context.Context, hangups <-chan os.Signal) error {
 	d.metrics.Stopping()
 	d.log.Info("stopping; the flows stay in the domain")
 	reporting.Wait()
-	err := d.host.Stop()
+	err := errors.Join(d.board.Close(), d.host.Stop())
 	d.publish()
+	d.publishing.Lock()
+	defer d.publishing.Unlock()
+	d.stopped = true
 	return err
 }
 
 func (d *daemon) publish() {
 	d.publishing.Lock()
 	defer d.publishing.Unlock()
+	if d.stopped {
+		return
+	}
 	document := d.host.Status()
 	document.PID = os.Getpid()
+	d.board.Annotate(document)
 	d.replicator.annotate(document)
 	d.keepRuntimeDir()
 	d.annotate(document)

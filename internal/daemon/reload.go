@@ -1,7 +1,8 @@
 package daemon
 
 import (
-	"errors"
+	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -30,7 +31,7 @@ func (d *daemon) reload() reloadReply {
 	d.publish()
 	if err != nil {
 		d.log.Error("reload rejected; the old config stays", zap.Error(err))
-		return reloadReply{Error: err.Error(), WrongConfig: errors.As(err, new(*usage.Error))}
+		return reloadReply{refusal: refuse(err)}
 	}
 	d.log.Info("reloaded", zap.Strings("added", changes.Added), zap.Strings("removed", changes.Removed),
 		zap.Strings("changed", changes.Changed), zap.Strings("failed", changes.Failed))
@@ -43,30 +44,47 @@ func (d *daemon) applyConfig() (ingest.Changes, error) {
 	if err != nil {
 		return ingest.Changes{}, usage.Wrong(err)
 	}
-	if err := d.checkReplication(c, d.host.HasFailed); err != nil {
+	if err := d.checkNeedsNoRestart(c); err != nil {
 		return ingest.Changes{}, err
 	}
-	changes, err := d.host.Apply(c)
+	if err := checkReplication(c, d.host.HasFailed); err != nil {
+		return ingest.Changes{}, err
+	}
+	changes, err := d.board.Reload(c)
 	if err != nil {
 		return changes, err
 	}
-	changes.AlsoChanged(d.replicator.apply(c))
 	changes.Warnings = append(changes.Warnings, d.warn(c)...)
 	return changes, nil
 }
 
+// checkNeedsNoRestart covers the keys that the host knows nothing of.
+func (d *daemon) checkNeedsNoRestart(c *config.Config) error {
+	var key string
+	switch {
+	case c.StateDir != d.started.StateDir:
+		key = "state_dir"
+	case !reflect.DeepEqual(c.NMOS, d.started.NMOS):
+		key = "nmos"
+	default:
+		return nil
+	}
+	return usage.Wrong(fmt.Errorf("a change of %s needs a restart: restart ingestd, or undo that change", key))
+}
+
 // checkReplication refuses a config with a flow that cannot be replicated. If that flow may fail, it is moved to c.Failed.
-func (d *daemon) checkReplication(c *config.Config, mayFail func(name string) bool) error {
+func checkReplication(c *config.Config, mayFail func(name string) bool) error {
 	var sound []config.Flow
 	failed := slices.Clone(c.Failed)
 	position := 0
 	for _, flow := range c.Flows {
-		for slices.ContainsFunc(c.Failed, func(f config.FailedFlow) bool { return f.Position == position }) {
+		for slices.ContainsFunc(c.Failed, func(f config.FailedFlow) bool { return f.Position == position }) ||
+			slices.ContainsFunc(c.Awaiting, func(f config.AwaitingFlow) bool { return f.Position == position }) {
 			position++
 		}
 		var err error
 		if mayFail(flow.Name) {
-			err = d.replicator.check(&config.Config{Domain: c.Domain, Flows: []config.Flow{flow}})
+			err = checkTargets(&config.Config{Domain: c.Domain, Flows: []config.Flow{flow}})
 		}
 		if err == nil {
 			sound = append(sound, flow)
@@ -78,8 +96,14 @@ func (d *daemon) checkReplication(c *config.Config, mayFail func(name string) bo
 	slices.SortFunc(failed, func(a, b config.FailedFlow) int { return a.Position - b.Position })
 	c.Flows = sound
 	c.Failed = failed
-	return d.replicator.check(c)
+	for _, awaiting := range c.Awaiting {
+		sound = append(slices.Clip(sound), awaiting.Flow)
+	}
+	return checkTargets(&config.Config{Domain: c.Domain, Flows: sound})
 }
+
+// checkTargets leaves the daemon's replicator alone, which a take may be using.
+func checkTargets(c *config.Config) error { return newReplicator(zap.NewNop()).check(c) }
 
 // warn logs and returns what cannot work in a config that is well formed.
 func (d *daemon) warn(c *config.Config) []string {

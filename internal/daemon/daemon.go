@@ -48,6 +48,7 @@ type daemon struct {
 	host       *ingest.Host
 	board      *switchboard.Board
 	publisher  *status.Publisher
+	node       *node
 	journal    *journal
 	metrics    *metrics.Server
 	supervisor *supervisor
@@ -89,6 +90,10 @@ func Run(ctx context.Context, options Options, log *zap.Logger) (err error) {
 		return err
 	}
 	d.warn(c)
+	if d.node, err = listenForNMOS(c, log); err != nil {
+		return err
+	}
+	defer d.node.close()
 	if d.metrics, err = metrics.Listen(c.Metrics); err != nil {
 		return err
 	}
@@ -109,6 +114,9 @@ func Run(ctx context.Context, options Options, log *zap.Logger) (err error) {
 	} else if err != nil {
 		log.Error("the flows start with the config's sources, and cannot be switched", zap.Error(err))
 	}
+	if _, err := d.node.identify(d.board); err != nil && !options.KeepGoing {
+		return err
+	}
 
 	if d.control, err = listen(c.RuntimeDir); err != nil {
 		return err
@@ -117,6 +125,7 @@ func Run(ctx context.Context, options Options, log *zap.Logger) (err error) {
 	if err := d.board.Start(c); err != nil {
 		return err
 	}
+	d.node.start(d.board)
 	d.publish()
 	d.control.switchWith(d.board, d.publish)
 	log.Info("ready", zap.String("version", version.String()), zap.String("dpdk", dpdk.Version()), zap.String("kernel", options.Kernel.Name), zap.Int("flows", len(c.Flows)+len(c.Awaiting)))
@@ -141,6 +150,7 @@ func (d *daemon) serve(ctx context.Context, hangups <-chan os.Signal) error {
 		case <-upkeep.C:
 			d.host.Maintain()
 			d.board.Maintain()
+			d.node.start(d.board)
 		case <-hangups:
 			d.reload()
 		case reply := <-d.control.reloads:
@@ -151,6 +161,7 @@ func (d *daemon) serve(ctx context.Context, hangups <-chan os.Signal) error {
 	notify(sd.SdNotifyStopping)
 	d.metrics.Stopping()
 	d.log.Info("stopping; the flows stay in the domain")
+	d.node.close() // first, so that no controller is told of flows that have stopped
 	reporting.Wait()
 	err := errors.Join(d.board.Close(), d.host.Stop())
 	d.publish()
@@ -172,6 +183,7 @@ func (d *daemon) publish() {
 	d.replicator.annotate(document)
 	d.keepRuntimeDir()
 	d.annotate(document)
+	d.node.annotate(document)
 	d.metrics.Publish(document)
 	d.supervisor.report(document)
 	var err error

@@ -48,7 +48,30 @@ No device is opened. The flow options apply to an SDP; a config has its own.`,
 }
 
 func printCheckedFlow(out io.Writer, f check.Flow) {
-	rows := [][]any{{"flow", f.Name}, {"id", f.ID}, {"format", fmt.Sprintf("%s, %s %s %s", f.Format, f.Colorimetry, f.Transfer, f.Range)}}
+	format := f.Format
+	var ring string
+	var traffic []any
+	switch {
+	case f.Picture != nil:
+		format += fmt.Sprintf(", %s %s %s", f.Colorimetry, f.Transfer, f.Range)
+		ring = fmt.Sprintf("%d grains of %s (%s), %s, 1 memseg list", f.Grains, f.Payload, f.Layout, mebibytes(f.RingBytes))
+		traffic = []any{"video", fmt.Sprintf("%.2f Gb/s a leg", f.Gbps)}
+	case f.Sound != nil:
+		if f.ChannelOrder != "" {
+			format += ", " + f.ChannelOrder
+		}
+		ring = fmt.Sprintf("%d samples of float32 for each channel, %s, no memseg list", f.RingSamples, mebibytes(f.RingBytes))
+		traffic = []any{"audio", fmt.Sprintf("%.1f Mb/s a leg", 1000*f.Gbps)}
+	default:
+		ring = fmt.Sprintf("%d grains of data (%s), %s, no memseg list", f.Grains, f.Layout, mebibytes(f.RingBytes))
+	}
+	rows := [][]any{{"flow", f.Name}, {"id", f.ID}, {"format", format}}
+	if f.Group != f.Name {
+		rows = append(rows, []any{"group", f.Group})
+	}
+	if len(f.Legs) == 0 {
+		rows = append(rows, []any{"source", "none until it is connected"})
+	}
 	for i, l := range f.Legs {
 		text := fmt.Sprintf("%s:%d from %s, payload type %d", l.Group, l.Port, cmp.Or(l.Source, "any source"), l.PayloadType)
 		if l.ClockOffset != 0 {
@@ -59,9 +82,10 @@ func printCheckedFlow(out io.Writer, f check.Flow) {
 		}
 		rows = append(rows, []any{fmt.Sprint("leg ", i+1), text})
 	}
-	rows = append(rows,
-		[]any{"ring", fmt.Sprintf("%d grains of %s (%s), %s, 1 memseg list", f.Grains, f.Payload, f.Layout, mebibytes(f.RingBytes))},
-		[]any{"video", fmt.Sprintf("%.2f Gb/s a leg", f.Gbps)})
+	rows = append(rows, []any{"ring", ring})
+	if traffic != nil {
+		rows = append(rows, traffic)
+	}
 	for _, warning := range f.Warnings {
 		rows = append(rows, []any{"warning", warning})
 	}
@@ -73,7 +97,11 @@ func printCheckedConfig(out io.Writer, c check.Config) {
 		printCheckedFlow(out, flow)
 		fmt.Fprintln(out)
 	}
-	rows := [][]any{{"PORT", "DEVICE", "VIDEO"}}
+	for _, flow := range c.Awaiting {
+		printTable(out, [][]any{{"flow", flow.Name}, {"ring", fmt.Sprintf("none until a source of %s is connected", flow.Media)}})
+		fmt.Fprintln(out)
+	}
+	rows := [][]any{{"PORT", "DEVICE", "MEDIA"}}
 	for _, port := range c.Ports {
 		rows = append(rows, []any{port.Name, port.Device, fmt.Sprintf("%.2f Gb/s", port.Gbps)})
 	}

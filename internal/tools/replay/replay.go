@@ -67,7 +67,7 @@ func play(ctx context.Context, host *ingest.Host, c *config.Config, feed *feed, 
 			continue
 		}
 		if ctx.Err() != nil {
-			return nil, errors.New("interrupted; the flows hold the pictures so far")
+			return nil, errors.New("interrupted; the flows hold what came so far")
 		}
 		if options.Progress != nil {
 			options.Progress(feed.reader.Progress())

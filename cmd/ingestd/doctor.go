@@ -15,7 +15,8 @@ func newDoctorCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the host, and give the fix for each finding",
-		Long: `Check the IOMMU, drivers, memory, the domain, the clock, the cores and the budget.
+		Long: `Check the IOMMU, drivers, memory, the domain, the stored state, the NMOS node's
+address, the clock, the cores and the budget.
 It only reads. Run it as the daemon's user. It exits with 1 if it finds
 something that would keep the daemon from starting, and with 0 for warnings.`,
 		Args: cobra.NoArgs,

@@ -1,4 +1,4 @@
-// Command ingestd receives ST 2110-20 video from DPDK queues into MXL grain rings.
+// Command ingestd receives ST 2110 video, audio and ancillary data from DPDK queues into MXL grain rings.
 package main
 
 import (
@@ -63,9 +63,9 @@ func markRuns(command *cobra.Command, ran *bool) {
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "ingestd",
-		Short: "Receive ST 2110-20 video from DPDK queues into MXL grain rings",
-		Long: `ingestd receives ST 2110-20 video from DPDK queues, and writes each payload
-straight into a shared-memory ring that MXL applications read.
+		Short: "Receive ST 2110 video, audio and data from DPDK queues into MXL rings",
+		Long: `ingestd receives ST 2110 video, audio and ancillary data from DPDK queues, and writes
+each payload straight into a shared-memory ring that MXL applications read.
 
 Start with "ingestd demo", which needs no NIC, hugepages or root.`,
 		Version:       version.String(),

@@ -2,6 +2,11 @@
 domain: /dev/shm/mxl
 metrics: 127.0.0.1:9464
 #cores: [2, 3]                 # polling cores; without this, one is chosen near the first port
+#state_dir: /var/lib/ingestd   # holds the connections; a second daemon needs its own
+
+#nmos:                         # lets controllers find and switch the flows: see nmos.md
+#  listen: 203.0.113.10:3212   # an address that Linux has, such as that of the management port
+#  allow: [203.0.113.0/24]     # who may switch
 
 ports:
   - name: red
@@ -15,3 +20,13 @@ flows:
   - name: cam1
     sdp: cam1.sdp              # the sender's own SDP, relative to this file
     ports: [red, blue]         # one for each leg
+#  - name: cam1-audio
+#    media: audio
+#    format: 48000/8           # with no sdp, it waits for "ingestd connect" or a controller
+#    group: cam1               # keeps it in step with the picture
+#    ports: [red, blue]
+#  - name: cam1-anc
+#    media: data
+#    format: 1080p59.94
+#    group: cam1
+#    ports: [red, blue]

@@ -90,7 +90,7 @@ func Run(ctx context.Context, options Options, log *zap.Logger) (err error) {
 		return err
 	}
 	d.warn(c)
-	if d.node, err = listenForNMOS(c, log); err != nil {
+	if d.node, err = listenForNMOS(c, options.KeepGoing, log); err != nil {
 		return err
 	}
 	defer d.node.close()

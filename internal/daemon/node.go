@@ -1,11 +1,13 @@
 package daemon
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 
 	"github.com/google/uuid"
 	"go.uber.org/zap"
+	"golang.org/x/sys/unix"
 
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/internal/daemon/nmos"
@@ -17,9 +19,9 @@ import (
 type node struct {
 	config *config.Config
 	log    *zap.Logger
-	// server is nil without nmos.
+	// server is nil without nmos, and until the host has its address.
 	server *nmos.Node
-	close  func()
+	closed bool
 
 	// mutex guards what follows against annotate.
 	mutex   sync.Mutex
@@ -29,21 +31,26 @@ type node struct {
 }
 
 // listenForNMOS takes the address, and changes nothing else.
-func listenForNMOS(c *config.Config, log *zap.Logger) (n *node, err error) {
-	n = &node{config: c, log: log, close: func() {}}
-	if c.NMOS == nil {
+// With keepGoing, the flows do not wait for an address that the host lacks, as it may while it boots.
+func listenForNMOS(c *config.Config, keepGoing bool, log *zap.Logger) (*node, error) {
+	n := &node{config: c, log: log}
+	err := n.listen()
+	if keepGoing && errors.Is(err, unix.EADDRNOTAVAIL) {
 		return n, nil
 	}
-	if n.server, err = nmos.Listen(c.NMOS); err != nil {
-		return nil, err
+	return n, err
+}
+
+func (n *node) listen() (err error) {
+	if n.config.NMOS != nil && n.server == nil {
+		n.server, err = nmos.Listen(n.config.NMOS)
 	}
-	n.close = sync.OnceFunc(n.server.Close)
-	return n, nil
+	return err
 }
 
 // identify returns the config's id for the node, or else the stored one.
 func (n *node) identify(board *switchboard.Board) (uuid.UUID, error) {
-	if n.server == nil {
+	if n.config.NMOS == nil {
 		return uuid.Nil, nil
 	}
 	if id := n.config.NMOS.ID; id != uuid.Nil {
@@ -58,10 +65,13 @@ func (n *node) identify(board *switchboard.Board) (uuid.UUID, error) {
 
 // start has the node serve, unless it does already. The flows are on air by then, so a failure is only an alarm.
 func (n *node) start(board *switchboard.Board) {
-	if n.server == nil || n.serving {
+	if n.config.NMOS == nil || n.serving {
 		return
 	}
 	id, err := n.identify(board)
+	if err == nil {
+		err = n.listen()
+	}
 	if err == nil {
 		err = n.server.Start(board, id, n.config.Domain, n.log)
 	}
@@ -72,6 +82,14 @@ func (n *node) start(board *switchboard.Board) {
 	defer n.mutex.Unlock()
 	n.serving = err == nil
 	n.trouble = err
+}
+
+// close leaves the registry. It may be called again.
+func (n *node) close() {
+	if n.server != nil && !n.closed {
+		n.server.Close()
+	}
+	n.closed = true
 }
 
 func (n *node) annotate(document *status.Document) {

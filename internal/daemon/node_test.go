@@ -73,3 +73,15 @@ func TestTheFlowsDoNotWaitForANodeThatCannotStoreItsID(t *testing.T) {
 	testkit.Must(t, os.Remove(obstacle))
 	testkit.Eventually(t, "the node", func() bool { return d.Status().NMOS != nil && len(d.Status().Alarms) == 0 })
 }
+
+func TestTheFlowsDoNotWaitForTheNodesAddress(t *testing.T) {
+	space := testkit.NewNamespace(t)
+	s := newRouter(t, "[{name: cam, sdp: a.sdp}]"+nmosSection("192.0.2.100:3212"))
+	d := s.start(space.Command("sh", "-c", `exec "$@" --keep-going`, "-")...)
+	expectGroups(t, d, 1)
+	if !hasAlarm(d.Status().Alarms, "nmos_not_started") {
+		t.Errorf("%+v", d.Status())
+	}
+	space.IP(t, "address", "add", "192.0.2.100/32", "dev", "lo")
+	testkit.Eventually(t, "the node", func() bool { return d.Status().NMOS != nil && len(d.Status().Alarms) == 0 })
+}

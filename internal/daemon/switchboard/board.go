@@ -66,7 +66,7 @@ func Open(c *config.Config, host Host, log *zap.Logger) (*Board, error) {
 	b.life, b.end = context.WithCancel(context.Background())
 	var err error
 	b.state, err = b.store.load()
-	if errors.Is(err, errForeign) {
+	if errors.Is(err, ErrForeign) {
 		log.Warn("no flow can be switched, because " + err.Error())
 		return b, nil
 	}

@@ -19,8 +19,8 @@ const (
 	scratchFile = ".state.json.new"
 )
 
-// errForeign marks a state directory that another daemon has.
-var errForeign = errors.New("belongs to another ingestd")
+// ErrForeign marks a state directory that another daemon has.
+var ErrForeign = errors.New("belongs to another ingestd")
 
 // store is a state directory. It is neither made nor locked until it has a state, or must take one.
 type store struct {
@@ -41,13 +41,18 @@ func newStore(c *config.Config) *store {
 
 func (s *store) path() string { return filepath.Join(s.dir, stateFile) }
 
+func (s *store) isEmpty() bool {
+	_, err := os.Lstat(s.path())
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR)
+}
+
 // load takes over the stored state, if there is one.
 func (s *store) load() (state, error) {
-	if _, err := os.Lstat(s.path()); errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) {
+	if s.isEmpty() {
 		return state{}, nil
 	}
 	// A look comes before the lock, which would keep out the state's owner as it starts.
-	if _, _, err := s.read(); errors.Is(err, errForeign) {
+	if _, _, err := s.read(); errors.Is(err, ErrForeign) {
 		return state{}, err
 	}
 	if err := s.lock(); err != nil {
@@ -99,7 +104,7 @@ func readStateFile(path string) ([]byte, fs.FileInfo, error) {
 }
 
 func (s *store) foreign(which string) error {
-	return fmt.Errorf("the state directory %s %w, %s: set state_dir to one of this daemon's own, and restart", s.dir, errForeign, which)
+	return fmt.Errorf("the state directory %s %w, %s: set state_dir to one of this daemon's own, and restart", s.dir, ErrForeign, which)
 }
 
 func (s *store) unwritable(cause error) error {
@@ -243,10 +248,4 @@ func (s *store) close() error {
 }
 
 // lostItsFile reports whether someone has removed the state that this daemon had stored.
-func (s *store) lostItsFile() bool {
-	if s.known == nil {
-		return false
-	}
-	_, err := os.Lstat(s.path())
-	return errors.Is(err, fs.ErrNotExist)
-}
+func (s *store) lostItsFile() bool { return s.known != nil && s.isEmpty() }

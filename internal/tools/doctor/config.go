@@ -19,12 +19,19 @@ func (f *facts) configProblems() (findings []Finding) {
 		findings = append(findings, f.unicastToKernel(flow)...)
 	}
 	for _, note := range f.notes {
-		findings = append(findings, warn("if that is not meant, correct "+note.sdp+" or the flow's settings", "flow %q: %s", note.flow, note.text)...)
+		findings = append(findings, warn(note.fix(), "flow %q: %s", note.flow, note.text)...)
 	}
 	if findings == nil {
 		return ok("nothing in the config or its SDP files is known not to work")
 	}
 	return findings
+}
+
+func (n note) fix() string {
+	if n.sdp == "" {
+		return "if that is not meant, correct the flow's settings"
+	}
+	return "if that is not meant, correct " + n.sdp + " or the flow's settings"
 }
 
 // unicastToKernel checks what the config alone cannot show: the addresses of an interface.

@@ -38,6 +38,7 @@ func (f *facts) judge() (findings []Finding) {
 		{"config", f.configProblems},
 		{"iommu", f.iommu}, {"iommu_group", f.iommuGroups}, {"driver", f.drivers},
 		{"locked_memory", f.lockedMemory}, {"hugepages", f.hugepages}, {"domain", f.domain}, {"runtime_dir", f.runtimeDirectory},
+		{"state_dir", f.stateDirectory}, {"nmos", f.nmos},
 		{"tai_offset", f.taiOffset}, {"clock_sync", f.clockSync},
 		{"numa", f.numa}, {"cores", f.pollingCores}, {"kernel", f.pixelKernel}, {"budget", f.budget},
 	} {

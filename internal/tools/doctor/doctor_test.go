@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/ingestd/ingestd/config"
+	"github.com/ingestd/ingestd/internal/daemon/switchboard"
 	"github.com/ingestd/ingestd/internal/machine"
 	"github.com/ingestd/ingestd/internal/test/testkit"
 	"github.com/ingestd/ingestd/st2110/sdp"
@@ -41,6 +42,7 @@ func sound() *facts {
 		locked: machine.Locked{Limit: 2 * gib}, memory: 8 * gib, reservedHuge: gib, hugetlbFree: gib, blockFree: 2 * gib, tmpfsHuge: true,
 		domainDir:  machine.Directory{Path: "/dev/shm", IsDir: true, Writable: true, Tmpfs: true, Free: 4 * gib, Limited: true},
 		runtimeDir: machine.Directory{Path: "/run", IsDir: true, Writable: true},
+		routing:    routing{stateDir: machine.Directory{Path: "/var/lib", IsDir: true, Writable: true}, addresses: []netip.Addr{netip.MustParseAddr("192.0.2.100")}},
 		hugeDir:    machine.Directory{Path: "/huge", IsDir: true, Writable: true, Hugetlbfs: true, BlockSize: hugePage},
 		clock:      machine.Clock{TAIOffset: 37 * time.Second, Synchronised: true}, kernel: "avx2",
 	}
@@ -54,6 +56,10 @@ func TestEachFaultGivesOneFindingWithItsFix(t *testing.T) {
 		f.ports[1].nic.Addresses = []netip.Addr{netip.MustParseAddr("192.0.2.10")}
 		stream := &sdp.Stream{Legs: []sdp.Leg{{Destination: netip.MustParseAddrPort(to + ":5004")}}}
 		f.config.Flows = []config.Flow{{Stream: stream, Ports: []string{"blue"}}}
+	}
+	node := func(f *facts) *facts {
+		f.config.NMOS = &config.NMOS{Listen: "192.0.2.100:3212", Allow: []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}}
+		return f
 	}
 	for name, c := range map[string]struct {
 		spoil func(*facts)
@@ -84,6 +90,16 @@ func TestEachFaultGivesOneFindingWithItsFix(t *testing.T) {
 		"unicast elsewhere":      {func(f *facts) { unicast(f, "192.0.2.11") }, "config warn no address of eth2"},
 		"closed runtime_dir":     {func(f *facts) { f.config.RuntimeDir, f.runtimeDir.Writable = "/run", false }, "runtime_dir fail cannot write"},
 		"the unit's runtime_dir": {func(f *facts) { f.runtimeDir.Writable = false }, "runtime_dir warn unit"},
+		"a node":                 {func(f *facts) { node(f) }, ""},
+		"a node elsewhere":       {func(f *facts) { node(f).addresses = nil }, "nmos fail no such address"},
+		"a node for all":         {func(f *facts) { node(f).config.NMOS.Allow[0] = netip.MustParsePrefix("0.0.0.0/0") }, "nmos warn every host"},
+		"no key":                 {func(f *facts) { node(f).tlsErr = fs.ErrPermission }, "nmos fail PEM"},
+		"closed state_dir":       {func(f *facts) { f.stateDir.Writable = false }, "state_dir warn cannot write"},
+		"no room for the id":     {func(f *facts) { node(f).stateDir.Writable = false }, "state_dir fail cannot write"},
+		"the unit's state_dir":   {func(f *facts) { node(f).stateDir.Writable, f.config.StateDir = false, config.DefaultStateDir }, "state_dir warn unit"},
+		"another's state":        {func(f *facts) { f.storedErr = switchboard.ErrForeign }, "state_dir warn another ingestd"},
+		"state on tmpfs":         {func(f *facts) { f.stateDir.Tmpfs = true }, "state_dir warn reboot"},
+		"no room for audio":      {func(f *facts) { f.config.HugepageDir, f.newOthers = "/huge", 5*gib }, "domain fail 5120.0 MiB"},
 		"closed group":           {func(f *facts) { f.ports[0].groupErr = fs.ErrPermission }, "iommu_group fail /dev/vfio/7"},
 		"kernel driver":          {func(f *facts) { f.ports[0].pci.Driver = "ice" }, "driver fail ingestd-bind vfio " + address},
 		"uio":                    {func(f *facts) { f.ports[0].pci.Driver = "igb_uio" }, "driver fail physical addresses"},
@@ -184,5 +200,24 @@ func TestTheCommandOnThisHost(t *testing.T) {
 	}
 	if out := testkit.Run(t, ingestd, "doctor"); !strings.Contains(out, "tai_offset") {
 		t.Errorf("without a config: %s", out)
+	}
+}
+
+func TestThirtySevenCamerasFitAndADamagedStateFails(t *testing.T) {
+	dir := t.TempDir()
+	text := "domain: " + testkit.Domain(t) + "\nstate_dir: .\nports: [{name: red, device: net_null0}]\nflows:\n"
+	for camera := range 37 {
+		text += fmt.Sprintf("- {name: cam%d, format: 96x8p25}\n- {name: anc%[1]d, media: data, format: 96x8p25}\n", camera)
+		for pair := range 4 {
+			text += fmt.Sprintf("- {name: sound%d-%d, media: audio, format: 48000/2}\n", camera, pair)
+		}
+	}
+	testkit.Write(t, dir, "state.json", `{"version": 2}`)
+	findings, err := Examine(testkit.Write(t, dir, "c.yaml", text))
+	testkit.Must(t, err)
+	for _, want := range []string{"budget ok the video flows take 37 of 128", "the 185 of audio and data take none", "state_dir fail", "format version 2"} {
+		if !strings.Contains(fmt.Sprint(findings), want) {
+			t.Errorf("no %q in %v", want, findings)
+		}
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/ingestd/ingestd/internal/network/kernelnic"
 	"github.com/ingestd/ingestd/internal/status"
 	"github.com/ingestd/ingestd/internal/usage"
+	"github.com/ingestd/ingestd/st2110/sdp"
 )
 
 const usualDomain = "/dev/shm/mxl"
@@ -33,11 +34,18 @@ type facts struct {
 	// running is true if a daemon holds the config's runtime directory.
 	running bool
 
+	routing
+
+	// flows and grains count video alone: no other ring is registered with DPDK, or mapped for a NIC.
+	// A flow that awaits its first source counts among the flows.
 	flows, grains int
-	// rings is the size of all rings, newRings of those that the domain does not hold yet,
+	// rings is the size of the video's rings, newRings of those that the domain does not hold yet,
 	// and mustBeHuge of the new ones with "hugepages: require".
 	rings, newRings, mustBeHuge uint64
-	mbufs                       uint64
+	// otherFlows counts audio and data. newOthers is the size of their new rings, and sentOthers of those that RDMA pins.
+	otherFlows            int
+	newOthers, sentOthers uint64
+	mbufs                 uint64
 
 	groups, nodes          int
 	mayReadInterfaces      bool
@@ -100,6 +108,7 @@ func gather(configPath string) (*facts, error) {
 			return nil, usage.Wrong(err)
 		}
 		f.runtimeDir = machine.ReadDirectory(f.config.RuntimeDir)
+		f.routing = gatherRouting(f.config)
 		f.running = status.Running(f.config.RuntimeDir) == nil
 	} else {
 		for _, address := range machine.VFIONICs() {
@@ -193,13 +202,8 @@ func (f *facts) gatherFlows() error {
 	plans, err := plan.All(f.config, domain, "")
 	existing, _ := domain.Flows() // a domain that does not exist has none
 	for _, p := range plans {
-		size := uint64(p.Spec.RingSize())
-		f.flows, f.grains, f.rings = f.flows+1, f.grains+p.Spec.Grains, f.rings+size
-		if !slices.ContainsFunc(existing, func(d grainpool.Description) bool { return d.ID == p.Spec.ID }) {
-			if f.newRings += size; p.Spec.Hugepages == grainpool.HugepagesRequire {
-				f.mustBeHuge += size
-			}
-		}
+		isNew := !slices.ContainsFunc(existing, func(d grainpool.Description) bool { return d.ID == p.Spec.ID })
+		f.count(p, isNew)
 		for _, name := range p.Ports {
 			f.port(name).bitRate += p.BitRate()
 		}
@@ -207,5 +211,34 @@ func (f *facts) gatherFlows() error {
 			f.notes = append(f.notes, note{p.Name, p.SDP, text})
 		}
 	}
+	for _, awaiting := range f.config.Awaiting {
+		f.count(plan.Flow{Flow: awaiting.Flow}, false)
+	}
 	return err
+}
+
+// count adds a flow to the budgets. One that awaits its first source has no size yet.
+func (f *facts) count(p plan.Flow, isNew bool) {
+	var size, newSize uint64
+	if p.Stream != nil {
+		size = uint64(p.Spec.RingSize())
+	}
+	if isNew {
+		newSize = size
+	}
+	if p.Carries() != sdp.Video {
+		f.otherFlows++
+		f.newOthers += newSize
+		if usesRDMA(p.Flow) {
+			f.sentOthers += size
+		}
+		return
+	}
+	f.flows++
+	f.grains += p.Spec.Grains
+	f.rings += size
+	f.newRings += newSize
+	if p.Spec.Hugepages == grainpool.HugepagesRequire {
+		f.mustBeHuge += newSize
+	}
 }

@@ -27,7 +27,7 @@ func (f *facts) locking() (what []string, need uint64) {
 	pinsRings := f.hasPCI() || slices.ContainsFunc(f.config.Flows, usesRDMA)
 	if pinsRings {
 		what = append(what, "the rings and mbufs")
-		need = f.rings + f.mbufs
+		need = f.rings + f.sentOthers + f.mbufs
 	}
 	var sockets uint64
 	for _, p := range f.ports {
@@ -136,6 +136,7 @@ func (f *facts) domain() []Finding {
 	if f.config.HugepageDir != "" && f.hugetlbFree >= need {
 		need = 0
 	}
+	need += f.newOthers // these are never in hugepage_dir
 	switch {
 	case !dir.IsDir:
 		return failIf(f.configured, "name a directory on tmpfs, such as "+usualDomain, "the domain %s cannot be made: %s is not a directory", name, dir.Path)
@@ -163,11 +164,14 @@ func (f *facts) budget() []Finding {
 	}
 	switch {
 	case !f.configured:
-		return ok("DPDK's %d memseg lists leave room for about %d flows; --config checks yours", limit, limit-own)
+		return ok("DPDK's %d memseg lists leave room for about %d flows of video; --config checks yours", limit, limit-own)
 	case f.flows > limit-1:
-		return fail(fmt.Sprintf(fix, f.flows-limit+own), "%d flows need a memseg list each, and at most %d of DPDK's %d are free", f.flows, limit-1, limit)
+		return fail(fmt.Sprintf(fix, f.flows-limit+own), "%d flows of video need a memseg list each, and at most %d of DPDK's %d are free", f.flows, limit-1, limit)
 	case f.flows > limit-own:
-		return warn(fmt.Sprintf(fix, f.flows-limit+own), "%d flows need a memseg list each, and with hugepages DPDK may take %d of its %d", f.flows, own, limit)
+		return warn(fmt.Sprintf(fix, f.flows-limit+own), "%d flows of video need a memseg list each, and with hugepages DPDK may take %d of its %d", f.flows, own, limit)
+	}
+	if f.otherFlows > 0 {
+		return ok("the video flows take %d of %d memseg lists and %s; the %d of audio and data take none", f.flows, limit, size(f.rings), f.otherFlows)
 	}
 	return ok("the flows take %d of %d memseg lists and %s; one list for each grain would need %d", f.flows, limit, size(f.rings), f.grains)
 }

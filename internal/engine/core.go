@@ -29,18 +29,19 @@ const (
 type Core struct {
 	inputs []*Input
 	video  video.Assembler
+	light  lightFlows
 	// assigned keeps alive what the last Assign handed to the polling thread.
 	assigned func()
 	// captureTime takes the clock from the frames, so that a replay is repeatable.
 	captureTime bool
 
-	tickedAt   int64
-	drainedAt  int64 // when every queue last had nothing more waiting
-	caughtUpTo int64 // every frame that came before this has been taken
-	busyAt     int64
-	wasBusy    bool
-	napped     bool
-	stats      CoreStats
+	tickedAt, lightTickedAt int64
+	drainedAt               int64 // when every queue last had nothing more waiting
+	caughtUpTo              int64 // every frame that came before this has been taken
+	busyAt                  int64
+	wasBusy                 bool
+	napped                  bool
+	stats                   CoreStats
 
 	control
 	_ cpu.CacheLinePad // another core may own what follows in memory
@@ -154,6 +155,10 @@ func (c *Core) endBurst(in *Input, frames []rx.Frame, now int64) {
 func (c *Core) tick(caughtUpTo, now int64) {
 	c.tickedAt = caughtUpTo
 	c.video.Tick(caughtUpTo, now)
+	if !c.HasWork() || rtp.Abs(caughtUpTo-c.lightTickedAt) >= tickInterval {
+		c.lightTickedAt = caughtUpTo // concealing ticks at every poll
+		c.light.tick(caughtUpTo, now)
+	}
 }
 
 // account charges the time since the last poll.

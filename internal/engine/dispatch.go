@@ -25,15 +25,21 @@ func (c *Core) dispatch(in *Input, frame *rx.Frame, now int64) {
 	}
 	taken := false
 	for r := first; r != nil; r = r.next {
-		if r.kind == toVideo && r.video.AcceptsSource(d.Source) {
-			taken = true
+		if !r.leg.AcceptsSource(d.Source) {
+			continue
+		}
+		taken = true
+		switch r.kind {
+		case toVideo:
 			c.video.Take(r.video, &d, now)
+		case toAudio:
+			r.audio.Take(&d, now)
+		default:
+			r.ancillary.Take(&d, now)
 		}
 	}
 	for r := first; r != nil && !taken; r = r.next {
-		if r.kind == toVideo {
-			r.video.RefuseSource(d.Source, now)
-		}
+		r.refuseSource(d.Source, now)
 	}
 }
 
@@ -73,9 +79,9 @@ func (in *Input) discardDamaged(frame *rx.Frame, d *st2110.Datagram, reason rtp.
 	seen := rtp.Seen{Length: frame.Length, StatedLength: frame.Length + uint32(d.Missing)}
 	counted := false
 	for r := first; r != nil; r = r.next {
-		if r.kind == toVideo && r.video.AcceptsSource(d.Source) {
+		if r.leg.AcceptsSource(d.Source) {
 			counted = true
-			r.video.DropDamaged(reason, now, seen)
+			r.dropDamaged(reason, now, seen)
 		}
 	}
 	if !counted {

@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"github.com/ingestd/ingestd/internal/engine/ancillary"
+	"github.com/ingestd/ingestd/internal/engine/audio"
+	"github.com/ingestd/ingestd/internal/engine/rtp"
 	"github.com/ingestd/ingestd/internal/engine/rx"
 	"github.com/ingestd/ingestd/internal/engine/unmanaged"
 	"github.com/ingestd/ingestd/internal/engine/video"
@@ -12,14 +15,21 @@ type routeKind uint8
 const (
 	toOtherCore routeKind = iota
 	toVideo
+	toAudio
+	toAncillary
 )
 
 // route leads from a destination to one leg. Legs that share a destination are chained.
 type route struct {
-	kind  routeKind
-	core  uint16
-	video *video.Leg
-	next  *route
+	kind routeKind
+	core uint16
+	leg  *rtp.Leg
+	// stats is the counters of a flow of audio or data.
+	stats     *rtp.Stats
+	video     *video.Leg
+	audio     *audio.Leg
+	ancillary *ancillary.Leg
+	next      *route
 }
 
 // routes is what an input knows of the flows. It is never changed once a core has it.
@@ -33,9 +43,9 @@ type routes struct {
 
 // Assignment says where a flow is received.
 type Assignment struct {
-	// Video is the flow with its connection. A flow that had another forgets its sender.
+	// A flow that had another connection forgets its sender.
 	// The caller keeps that other alive until Assign has returned on the flow's core.
-	Video *video.Connection
+	Connection
 	// Inputs gives each leg's input, by its position in a core's list.
 	Inputs []int
 	Core   int
@@ -49,14 +59,16 @@ func newRoutes(self, input int, assignments []Assignment) (r routes) {
 			if legInput != input {
 				continue
 			}
-			leg := a.Video.Leg(id)
+			own := a.routeTo(id)
+			destination := own.leg.Destination
 			if a.Core != self {
-				all[leg.Destination] = &route{kind: toOtherCore, core: uint16(a.Core)}
+				all[destination] = &route{kind: toOtherCore, core: uint16(a.Core)}
 				continue
 			}
-			all[leg.Destination] = &route{kind: toVideo, video: leg, next: all[leg.Destination]}
-			if a.Video.Places() {
-				r.placing = leg
+			own.next = all[destination]
+			all[destination] = own
+			if own.kind == toVideo && a.Video.Places() {
+				r.placing = own.video
 			}
 		}
 	}
@@ -78,8 +90,13 @@ func newRoutes(self, input int, assignments []Assignment) (r routes) {
 func (c *Core) Assign(self int, all []Assignment) error {
 	// The tables are built here, and the polling thread only swaps them in.
 	var own []*video.Connection
+	var light lightFlows
 	for _, a := range all {
-		if a.Core == self {
+		if a.Core != self {
+			continue
+		}
+		light.add(a.Connection)
+		if a.Video != nil {
 			own = append(own, a.Video)
 		}
 	}
@@ -90,6 +107,8 @@ func (c *Core) Assign(self int, all []Assignment) error {
 	}
 	swap := func() {
 		c.video.SetRoster(roster, c.stats.Now)
+		unmanaged.Store(&c.light, light)
+		c.light.attach(c.stats.Now)
 		for i, in := range c.inputs {
 			unmanaged.Store(&in.routes, tables[i])
 		}

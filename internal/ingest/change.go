@@ -133,14 +133,14 @@ func (h *Host) build(c *change) error {
 	optional := flowsWhere(c.coming, func(f *flow) bool { return c.optional[f] && f.failure == nil })
 	leaving := onAir(c.leaving)
 	budget := memseg.Count()
-	budget.Flows -= len(leaving)
-	budget.Free += len(leaving)
+	budget.Flows -= lists(leaving...)
+	budget.Free += lists(leaving...)
 	h.sweep(c.domain)
 	free := measureRoom(c.domain, c.config.HugepageDir, c.first)
 
 	// check says why there is no room for some flows. The room is theirs once they are built.
 	check := func(flows ...*flow) (room, error) {
-		if err := budget.Fits(len(flows)); err != nil {
+		if err := budget.Fits(lists(flows...)); err != nil {
 			return free, usage.Wrong(err)
 		}
 		return free.take(flows)
@@ -159,7 +159,7 @@ func (h *Host) build(c *change) error {
 			return err
 		}
 	}
-	taken(left, len(required))
+	taken(left, lists(required...))
 	for _, f := range optional {
 		left, err := check(f)
 		if err = f.explain(err); err == nil {
@@ -169,7 +169,7 @@ func (h *Host) build(c *change) error {
 			f.failure = errors.Join(err, f.release(false))
 			continue
 		}
-		taken(left, 1)
+		taken(left, lists(f))
 	}
 	return nil
 }
@@ -185,7 +185,7 @@ func (h *Host) buildRing(c *change, f *flow, leaving []*flow) error {
 	h.routing.Lock()
 	waits := slices.ContainsFunc(leaving, f.mustWaitFor)
 	h.routing.Unlock()
-	if waits || f.splits() || h.resets(f) || memseg.Count().Free == 0 {
+	if waits || f.splits() || h.resets(f) || f.takesList() && memseg.Count().Free == 0 {
 		return nil
 	}
 	return h.attach(f)

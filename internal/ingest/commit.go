@@ -192,6 +192,7 @@ func (h *Host) assign() error {
 		return err
 	}
 	flows := onAir(h.flows)
+	tieGroups(flows)
 	if staying := flowsWhere(flows, func(f *flow) bool { return !f.moving }); len(staying) < len(flows) {
 		if err := h.deal(staying); err != nil {
 			return err
@@ -212,7 +213,7 @@ func (h *Host) assign() error {
 func (h *Host) deal(flows []*flow) error {
 	assignments := make([]engine.Assignment, len(flows))
 	for i, f := range flows {
-		assignments[i] = engine.Assignment{Video: f.connection, Core: f.core}
+		assignments[i] = engine.Assignment{Connection: f.connection, Core: f.core}
 		for _, p := range f.ports {
 			assignments[i].Inputs = append(assignments[i].Inputs, p.number)
 		}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/grainpool"
-	"github.com/ingestd/ingestd/internal/engine/video"
+	"github.com/ingestd/ingestd/internal/engine"
 	"github.com/ingestd/ingestd/internal/ingest/plan"
 	"github.com/ingestd/ingestd/internal/usage"
 	"github.com/ingestd/ingestd/st2110/sdp"
@@ -162,14 +162,14 @@ func (f *flow) whyNoSwitch(p plan.Flow) string {
 type switchover struct {
 	flow       *flow
 	route      route
-	connection *video.Connection
+	connection engine.Connection
 }
 
 // prepareSwitch disturbs nothing. If the switch is not committed, unmapUnused undoes it.
 func (h *Host) prepareSwitch(f *flow, next route) (switchover, error) {
 	s := switchover{flow: f, route: next}
 	err := f.onNode(func() (err error) {
-		if s.connection, err = f.engine.NewConnection(next.plan.Stream.Legs); err != nil {
+		if s.connection, err = f.newConnection(&next.plan); err != nil {
 			return err
 		}
 		h.mutex.Lock()

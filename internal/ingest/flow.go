@@ -9,9 +9,8 @@ import (
 
 	"github.com/ingestd/ingestd/dma"
 	"github.com/ingestd/ingestd/grainpool"
-	"github.com/ingestd/ingestd/internal/engine/rx"
-	"github.com/ingestd/ingestd/internal/engine/video"
-	"github.com/ingestd/ingestd/internal/engine/video/pixels"
+	"github.com/ingestd/ingestd/internal/engine"
+	"github.com/ingestd/ingestd/internal/engine/rtp"
 	"github.com/ingestd/ingestd/internal/ingest/plan"
 	"github.com/ingestd/ingestd/internal/machine/cpus"
 	"github.com/ingestd/ingestd/memseg"
@@ -29,10 +28,11 @@ type flow struct {
 	registration   *memseg.Registration
 	mapping        *dma.Mapping
 	mapped         []*port
-	engine         *video.Flow
+	engine         *engine.Flow
+	group          *rtp.Group
 
 	// previous is kept alive for the core, which reads it as it swaps.
-	connection, previous *video.Connection
+	connection, previous engine.Connection
 	connected            time.Time
 
 	onAir bool
@@ -53,7 +53,7 @@ type flow struct {
 	// hadRing is true once the domain has had a ring for the flow, which readers may have open.
 	hadRing bool
 
-	stats video.Stats // what Status last saw
+	stats engine.FlowStats // what Status last saw
 }
 
 func flowsWhere(flows []*flow, wanted func(*flow) bool) []*flow {
@@ -114,9 +114,12 @@ func (h *Host) claimFiles(f *flow, domain *grainpool.Domain) error {
 // splits reports whether the flow's port must be opened anew for its ring.
 func (r route) splits() bool { return r.places() && r.ports[0].NeedsSplit() }
 
-// attach gives the ring to DPDK, to the flow's ports and to an engine.
+// attach gives the ring to an engine and, if it is video, to DPDK and the flow's ports.
 func (h *Host) attach(f *flow) error {
 	return f.onNode(func() (err error) {
+		if !f.takesList() {
+			return h.assemble(f)
+		}
 		if f.registration, err = memseg.Register(f.writer.Memory(), f.plan.Spec.Grains); err != nil {
 			return err
 		}
@@ -138,7 +141,7 @@ func (h *Host) attach(f *flow) error {
 // mapFor makes the ring reachable from some ports too.
 func (f *flow) mapFor(ports []*port) error {
 	for _, p := range ports {
-		if slices.Contains(f.mapped, p) {
+		if f.mapping == nil || slices.Contains(f.mapped, p) {
 			continue
 		}
 		if err := f.mapping.Add(p); err != nil {
@@ -154,33 +157,6 @@ func (f *flow) unmapUnused() {
 	f.mapped = slices.DeleteFunc(f.mapped, func(p *port) bool {
 		return !slices.Contains(f.ports, p) && f.mapping.Release(p) == nil
 	})
-}
-
-// assemble makes the engine, for frames from any port, since the flow may be connected to any.
-func (h *Host) assemble(f *flow) error {
-	p := &f.plan
-	layout, err := pixels.NewLayout(h.options.Kernel, p.Stream.Format, p.Raw())
-	if err != nil {
-		return err
-	}
-	maxFrame := 0
-	for _, port := range h.ports {
-		maxFrame = max(maxFrame, port.MaxFrame())
-	}
-	var placement *rx.BufferPlan
-	if f.places() {
-		placement = f.ports[0].Plan()
-	}
-	f.engine, err = video.NewFlow(video.FlowConfig{
-		Plan: placement, Permit: h.permit,
-		Format: p.Stream.Format, Layout: layout, Writer: f.writer, Grains: p.Spec.Grains,
-		SliceRows: p.Spec.CommitSlices, Conceal: p.OnLoss == "conceal", MaxConceal: p.MaxConceal, MaxSkew: p.MaxSkew, MaxFrame: maxFrame,
-	})
-	if err != nil {
-		return err
-	}
-	f.connection, err = f.engine.NewConnection(p.Stream.Legs)
-	return err
 }
 
 // release gives back the ring's parts, and deletes its files if asked. No core may have the flow.
@@ -209,7 +185,7 @@ func (f *flow) release(deleteFiles bool) error {
 
 func (f *flow) announce(log *zap.Logger) {
 	log = log.With(zap.String("flow", f.plan.Name))
-	log.Info("flow admitted", zap.Stringer("id", f.plan.Spec.ID), zap.Stringer("format", f.plan.Stream.Format),
+	log.Info("flow admitted", zap.Stringer("id", f.plan.Spec.ID), zap.String("format", f.plan.Describe()),
 		zap.Int("grains", f.plan.Spec.Grains), zap.Bool("reused", f.writer.Origin() == grainpool.Reused))
 	if f.remade {
 		log.Warn("the ring was removed, and has been made again: its readers must reopen it")

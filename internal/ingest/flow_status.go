@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/google/uuid"
@@ -22,7 +23,7 @@ func (f *flow) judge(facts alarm.Facts) (state string, alarms []status.Alarm) {
 // describeOffAir describes a flow that failed, or whose ring is still being made.
 func (f *flow) describeOffAir() status.Flow {
 	report := status.Flow{
-		Name: f.plan.Name, State: status.Waiting, Payload: f.plan.Payload, Core: noCore,
+		Name: f.plan.Name, Media: f.plan.Carries().String(), Group: cmp.Or(f.plan.Group, f.plan.Name), State: status.Waiting, Payload: f.plan.Payload, Core: noCore,
 		Ring:    status.Ring{Node: -1},
 		Packets: status.Packets{Dropped: map[string]uint64{}},
 		Clock:   status.Clock{Source: "none"},
@@ -32,9 +33,7 @@ func (f *flow) describeOffAir() status.Flow {
 	if id := f.plan.Spec.ID; id != uuid.Nil {
 		report.ID = id.String()
 	}
-	if f.plan.Stream != nil {
-		report.Format = f.plan.Stream.Format.String()
-	}
+	report.Format = f.plan.Describe()
 	if f.failure != nil {
 		next := "Correct that, then reload."
 		if !f.retryAt.IsZero() {
@@ -47,26 +46,26 @@ func (f *flow) describeOffAir() status.Flow {
 }
 
 func (f *flow) describe(facts alarm.Facts, cpu int) status.Flow {
-	s, spec := &f.stats, f.plan.Spec
+	s, spec := facts.Stats, f.plan.Spec
 	report := status.Flow{
-		Name: f.plan.Name, ID: spec.ID.String(), Format: f.plan.Stream.Format.String(), Payload: f.plan.Payload,
-		Path: "direct", Registrations: 1, PageSize: f.pageSize, Core: cpu, Legs: []status.Leg{},
-		Ring:    status.Ring{Layout: string(spec.Layout), Grains: spec.Grains, Bytes: spec.RingSize(), Head: s.Head, Node: f.node, History: spec.Grains - s.ClaimedAhead},
-		Grains:  status.Grains{Complete: s.Complete, Damaged: s.Damaged, Missed: s.Missed, Concealed: s.Concealed, Withdrawn: s.Withdrawn},
-		Packets: status.Packets{Placed: s.Placed, InPlace: s.InPlace, Duplicate: s.Duplicate, Lost: s.Lost, Dropped: map[string]uint64{}},
+		Name: f.plan.Name, ID: spec.ID.String(), Media: f.plan.Carries().String(), Group: f.plan.Group, Format: f.plan.Describe(),
+		Path: "direct", Registrations: lists(f), PageSize: f.pageSize, Core: cpu, Legs: []status.Leg{},
+		Ring:    status.Ring{Layout: string(spec.Layout), Grains: spec.Grains, Bytes: spec.RingSize(), Head: s.Head, Node: f.node, History: spec.Grains},
+		Packets: status.Packets{Placed: s.Placed, Duplicate: s.Duplicate, Lost: s.Lost, Dropped: map[string]uint64{}},
 		Clock: status.Clock{
 			Source: "none", OffsetMS: milliseconds(s.ClockOffset), ArrivalDelayMS: milliseconds(s.Delay),
-			SkippedIndexes: s.Skipped, DroppedPictures: s.Surplus, Steps: s.ClockSteps.Count, SenderRestarts: max(s.Locks, 1) - 1,
+			SkippedIndexes: s.Skipped, Steps: s.ClockSteps.Count, SenderRestarts: max(s.Locks, 1) - 1,
 		},
 	}
 	report.State, report.Alarms = f.judge(facts)
 	report.MissingLeg = f.plan.Stream.MissingLeg
-	if report.PathReason = f.whyDirect; s.Unpredictable {
-		report.PathReason = "the sender's packing cannot be predicted: it must cut every picture alike, and send it in order"
-	} else if s.CutElsewhere {
-		report.PathReason = fmt.Sprintf("the NIC splits off payloads of %d bytes behind one row header, and the sender packs otherwise; turn zero_copy off", splitPayload)
-	} else if f.places() {
-		report.Path = "dma"
+	switch {
+	case s.Video != nil:
+		f.describeVideo(&report, s.Video)
+	case s.Audio != nil:
+		f.describeAudio(&report, s.Audio)
+	default:
+		describeData(&report, s.Data)
 	}
 	addDrops(report.Packets.Dropped, &s.Dropped)
 	if s.ClockAgrees {

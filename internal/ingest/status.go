@@ -52,7 +52,7 @@ func (h *Host) Status() *status.Document {
 			continue
 		}
 		known := alarm.Facts{
-			Flow: &f.plan, Stats: &f.stats, Now: now, Stalled: document.Cores[f.core].Stalled,
+			Flow: &f.plan, Stats: alarm.NewCounters(f.plan.Carries(), &f.stats), Now: now, Stalled: document.Cores[f.core].Stalled,
 			Settling: !h.options.Replay && time.Since(f.connected) < settling,
 		}
 		for _, p := range f.ports {
@@ -111,7 +111,7 @@ func (h *Host) sampleCore(number int) status.Core {
 			c.inputs[i] = inputSample{p.inputs[number].Stats(), p.receivers[number].Overflow()}
 		}
 		for _, f := range sampled {
-			f.stats = f.engine.Stats()
+			f.engine.Sample(&f.stats)
 		}
 	})
 	return status.Core{

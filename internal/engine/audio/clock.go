@@ -57,7 +57,7 @@ type extremes struct{ since, least, most int64 }
 
 func newClock(sampleRate int, group *rtp.Group) clock {
 	c := clock{rate: grainpool.Rate{Num: int64(sampleRate), Den: 1}, group: group, delay: firstDelay}
-	c.blockSamples = c.samplesIn(int64(block))
+	c.blockSamples = c.samplesIn(int64(Block))
 	c.batchSamples = c.samplesIn(int64(time.Millisecond))
 	return c
 }

@@ -105,7 +105,7 @@ func (c *Connection) Attach(now int64) {
 	f.forgetSender()
 	f.stats.Connect()
 	if len(c.legs) == 2 {
-		f.stats.LegPatience = c.wait + int64(block)
+		f.stats.LegPatience = c.wait + int64(Block)
 	}
 	unmanaged.Store(&f.connection, c)
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/ingestd/ingestd/internal/engine/rtp"
 )
 
-// block is the time that stands for a grain where one is needed: in alarms, and in comparing legs.
-const block = 20 * time.Millisecond
+// Block is the time that stands for a grain where one is needed: in alarms, and in comparing legs.
+const Block = 20 * time.Millisecond
 
 // FlowConfig is what the engine needs to know about a flow.
 type FlowConfig struct {

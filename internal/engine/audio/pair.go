@@ -34,7 +34,7 @@ type digest struct {
 }
 
 func newPair() *pair {
-	return &pair{Trust: rtp.NewTrust(int64(block)), digests: vmem.Touched[digest](remembered)}
+	return &pair{Trust: rtp.NewTrust(int64(Block)), digests: vmem.Touched[digest](remembered)}
 }
 
 func (p *pair) forget() { clear(p.digests) }
@@ -75,7 +75,7 @@ func (f *Flow) compare(l *Leg, p *placed, samples []byte) {
 			f.stats.Skew = -f.stats.Skew
 		}
 	}
-	if rtp.Abs(p.at-pair.blockAt) >= int64(block) {
+	if rtp.Abs(p.at-pair.blockAt) >= int64(Block) {
 		pair.nextBlock(p.at)
 	}
 }

@@ -31,3 +31,13 @@ func (f *Flow) Stats() Stats {
 	}
 	return stats
 }
+
+// ChannelsNotPCM lists the channels of NotPCM, from 1, of a flow that has so many.
+func (s *Stats) ChannelsNotPCM(channels int) (list []int) {
+	for channel := range channels {
+		if s.NotPCM>>(channel/2)&1 != 0 {
+			list = append(list, channel+1)
+		}
+	}
+	return list
+}

@@ -31,6 +31,8 @@ type FlowConfig struct {
 	// Plan, if set, has the device write payloads into the slots. The flow must be
 	// raw, progressive or interlaced, not concealed, and alone on its one queue.
 	Plan *rx.BufferPlan
+	// Group, if set, keeps the flow in step with others.
+	Group *rtp.Group
 }
 
 // Flow assembles the packets of one stream into grains. All its memory is
@@ -72,6 +74,7 @@ func NewFlow(config FlowConfig) (*Flow, error) {
 	if config.SliceRows < 1 || !fitsRing {
 		return nil, errors.New("the flow's slices or ring do not fit its format")
 	}
+	f.timeline.Group = config.Group
 	f.rows.geometry = &f.geometry
 	f.painter = newPainter(&f.geometry, config)
 	f.window = newWindow(f, config)

@@ -125,7 +125,7 @@ func (r *rig) connect(legs int) {
 	}
 	connection, err := r.flow.NewConnection(described)
 	testkit.Must(r.t, err)
-	testkit.Must(r.t, r.core.Assign(0, []engine.Assignment{{Video: connection, Inputs: make([]int, legs)}}))
+	testkit.Must(r.t, r.core.Assign(0, []engine.Assignment{{Connection: engine.Connection{Video: connection}, Inputs: make([]int, legs)}}))
 }
 
 func (r *rig) close() { testkit.Must(r.t, errors.Join(r.reader.Close(), r.writer.Close())) }

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ingestd/ingestd/internal/engine/audio"
 	"github.com/ingestd/ingestd/internal/engine/rtp"
-	"github.com/ingestd/ingestd/internal/engine/video"
 	"github.com/ingestd/ingestd/internal/ingest/plan"
 	"github.com/ingestd/ingestd/internal/status"
 )
@@ -46,7 +46,7 @@ type Port struct {
 // Facts is a flow at one moment.
 type Facts struct {
 	Flow  *plan.Flow
-	Stats *video.Stats
+	Stats *Counters
 	Ports []Port // one for each leg
 	Now   int64
 	// Settling is true just after admission, when silence means nothing yet.
@@ -54,7 +54,12 @@ type Facts struct {
 	Stalled  bool
 }
 
-func (f Facts) period() int64 { return f.Flow.Spec.Video.GrainRate().Time(1) }
+func (f Facts) period() int64 {
+	if f.Stats.Audio != nil {
+		return int64(audio.Block)
+	}
+	return f.Flow.Spec.Video.GrainRate().Time(1)
+}
 
 func (f Facts) within(at, span int64) bool { return at != 0 && f.Now-at < span && at-f.Now < span }
 
@@ -90,6 +95,8 @@ func (f Facts) Alarms() []status.Alarm {
 		{"truncated_packets", f.truncated},
 		{"bad_packets", f.badPackets},
 		{"format_mismatch", f.formatMismatch},
+		{"not_pcm", f.notPCM},
+		{"data_overflow", f.dataOverflow},
 		{"second_sender", f.secondSender},
 		{"leg_down", f.legDown},
 		{"packet_loss", f.packetLoss},
@@ -140,6 +147,10 @@ func (f Facts) picturesDropped(explained bool) string {
 	if !f.within(s.At, hold+f.period()) || explained && s.Reason == rtp.Late {
 		return ""
 	}
+	if f.Stats.Audio != nil {
+		return fmt.Sprintf("%d packets came after their samples had been replaced by silence. Look for a stall in the sender or the network, or raise max_skew from %s.",
+			s.Count, f.Flow.MaxSkew)
+	}
 	cause := "They come after their grains were given up. Look for a stall in the network or on this host."
 	switch s.Reason {
 	case rtp.Surplus:
@@ -158,7 +169,7 @@ func (f Facts) noPictures(explained bool) string {
 	if explained || !f.arriving() || f.Settling || f.within(lastGood, hold+2*f.period()) {
 		return ""
 	}
-	return fmt.Sprintf("Packets arrive but make no whole picture: %s. Check the sender against the SDP.", f.whyDropped())
+	return fmt.Sprintf("Packets arrive but make no %s: %s. Check the sender against the SDP.", f.words().result, f.whyDropped())
 }
 
 // whyDropped names the reason for which a packet was last dropped.

@@ -20,7 +20,7 @@ func (f Facts) clockOffset() string {
 	case (ahead + leap).Abs() < time.Second:
 		cause = "That is the 37 s between UTC and TAI, so the sender probably stamps UTC."
 	}
-	return fmt.Sprintf("%s, so pictures are timed by their arrival. %s", describeOffset(ahead), cause)
+	return fmt.Sprintf("%s, so %s are timed by their arrival. %s", describeOffset(ahead), f.words().units, cause)
 }
 
 // presentOutsideRing is for a sender whose timestamps give the indexes, though they are too far from the present for a reader.
@@ -28,12 +28,17 @@ func (f Facts) presentOutsideRing(ahead time.Duration) string {
 	const longestLateness = 200 * time.Millisecond
 	period := time.Duration(f.period())
 	ring := time.Duration(f.Flow.Spec.Grains) * period
-	switch {
+	enlarge := "raise grains"
+	if sound := f.Flow.Spec.Audio; f.Stats.Audio != nil {
+		ring = time.Duration(sound.Length/2) * time.Second / time.Duration(sound.SampleRate)
+		enlarge = "lengthen the domain's history"
+	}
+	switch unit := f.words().unit; {
 	case ahead >= ring-period:
-		return fmt.Sprintf("%s, and the ring holds only %s, so the present picture has already left it. Lock both to PTP, or raise grains.",
-			describeOffset(ahead), ring.Round(time.Millisecond))
+		return fmt.Sprintf("%s, and the ring holds only %s, so the present %s has already left it. Lock both to PTP, or %s.",
+			describeOffset(ahead), ring.Round(time.Millisecond), unit, enlarge)
 	case -ahead >= max(min(ring, longestLateness), 3*period):
-		return describeOffset(ahead) + ", so a reader of the present picture waits that long. Lock both to PTP, and check the sender's delay."
+		return fmt.Sprintf("%s, so a reader of the present %s waits that long. Lock both to PTP, and check the sender's delay.", describeOffset(ahead), unit)
 	}
 	return ""
 }
@@ -50,5 +55,5 @@ func (f Facts) clockStep() string {
 	if !f.within(f.Stats.ClockSteps.At, stepHold) {
 		return ""
 	}
-	return "A clock stepped back, so the ring's pictures lay in the future and were discarded. Have the time daemon slew the clock, and not step it."
+	return fmt.Sprintf("A clock stepped back, so the ring's %s lay in the future and were discarded. Have the time daemon slew the clock, and not step it.", f.words().units)
 }

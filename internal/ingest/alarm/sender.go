@@ -44,12 +44,22 @@ func (f Facts) badPackets() string {
 	case f.stands(dropped[rtp.BadChecksum]):
 		return "The NIC finds bad IP or UDP checksums. Check the cable and the sender."
 	case f.stands(dropped[rtp.Malformed]):
-		return "Packets cannot be read as RTP with RFC 4175 video. Check that this address carries ST 2110-20."
+		return fmt.Sprintf("Packets cannot be read as RTP with %s. Check that this address carries %s.", f.words().payload, f.words().standard)
 	}
 	return ""
 }
 
 func (f Facts) formatMismatch() string {
+	switch {
+	case f.Stats.Audio != nil:
+		return f.audioMismatch()
+	case f.Stats.Data != nil:
+		return f.dataMismatch()
+	}
+	return f.videoMismatch()
+}
+
+func (f Facts) videoMismatch() string {
 	format := f.Flow.Stream.Format
 	if rows := f.firstRows(); rows != "" {
 		return fmt.Sprintf("The sender numbers its rows from %s, as SDI numbers its lines, but ST 2110-20 numbers them from 0. Set the sender to ST 2110 or zero-based numbering.", rows)
@@ -60,20 +70,25 @@ func (f Facts) formatMismatch() string {
 		}
 		return fmt.Sprintf("A packet has %d bytes at row %d, pixel %d, which does not fit the SDP's %s. %s", s.Length, s.Row, s.Pixel, format, useCurrentSDP)
 	}
-	if s := f.Stats.ShortPicture; f.stands(s) {
+	if s := f.Stats.Video.ShortPicture; f.stands(s) {
 		return fmt.Sprintf("Pictures end after %d rows, at pixel %d, but the SDP says %s. %s", s.Row, s.Pixel, format, useCurrentSDP)
 	}
-	if ticks := f.Stats.FrameTicks; ticks != 0 && f.arriving() {
-		stated := float64(format.Rate.Num) / float64(format.Rate.Den)
-		return fmt.Sprintf("The timestamps give %.4g frames a second, but the SDP says %.4g. %s", 90000/ticks, stated, useCurrentSDP)
+	if given, stated, differ := f.frameRates(f.Stats.Video.FrameTicks); differ {
+		return fmt.Sprintf("The timestamps give %.4g frames a second, but the SDP says %.4g. %s", given, stated, useCurrentSDP)
 	}
 	return ""
+}
+
+// frameRates is the rate that a step between frames gives, and the flow's. A step of 0 is the flow's own.
+func (f Facts) frameRates(ticks float64) (given, stated float64, differ bool) {
+	rate := f.Flow.Stream.Format.Rate
+	return 90000 / ticks, float64(rate.Num) / float64(rate.Den), ticks != 0 && f.arriving()
 }
 
 // firstRows lists the rows at which the sender's fields begin, unless that is 0.
 func (f Facts) firstRows() string {
 	var rows []string
-	for _, s := range f.Stats.RowsFrom {
+	for _, s := range f.Stats.Video.RowsFrom {
 		if f.stands(s) {
 			rows = append(rows, fmt.Sprint(s.Row))
 		}
@@ -82,25 +97,30 @@ func (f Facts) firstRows() string {
 }
 
 func (f Facts) streamRepeats() string {
-	if !f.within(f.Stats.Loops.At, loopHold) {
+	if f.Stats.Video == nil || !f.within(f.Stats.Video.Loops.At, loopHold) {
 		return ""
 	}
 	return "The stream repeats its timestamps, as a capture that is played in a loop does. Its pictures are not live. Check the sender."
 }
 
-var differences = map[rtp.Difference]string{
-	rtp.OtherPayloads:   "their pixels differ",
-	rtp.OtherTimestamps: "their timestamps differ",
-	rtp.OtherStreams:    "they carry unrelated streams",
+func (f Facts) describeDifference(difference rtp.Difference) string {
+	switch difference {
+	case rtp.OtherPayloads:
+		return "their " + f.words().content + " differ"
+	case rtp.OtherTimestamps:
+		return "their timestamps differ"
+	default:
+		return "they carry unrelated streams"
+	}
 }
 
 // legsDiffer stands even if the leg that is followed has stopped, since it is then why the flow has.
 func (f Facts) legsDiffer(split rtp.Split) string {
 	followed, other := split.Followed, 1-split.Followed
 	text := fmt.Sprintf("The legs are not copies of one sender: %s. Only leg %d is used, so the flow is unprotected. Check the patching of leg %d, %s.",
-		differences[split.Difference], followed+1, other+1, f.describeLeg(other))
+		f.describeDifference(split.Difference), followed+1, other+1, f.describeLeg(other))
 	if f.Stats.LegDown(followed) {
-		text += fmt.Sprintf(" Leg %d has stopped. If leg %d is the right camera, reload with an SDP that has only that leg.", followed+1, other+1)
+		text += fmt.Sprintf(" Leg %d has stopped. If leg %d is the right source, reload with an SDP that has only that leg.", followed+1, other+1)
 	}
 	return text
 }
@@ -110,7 +130,7 @@ func (f Facts) secondSender() string {
 		return f.legsDiffer(split)
 	}
 	if f.stands(f.Stats.Dropped[rtp.Conflict]) {
-		return "Different pixels arrive for the same part of a picture. Check that the legs are copies of one sender, and that its timestamps advance."
+		return fmt.Sprintf("Different %s arrive for the same part of a picture. Check that the legs are copies of one sender, and that its timestamps advance.", f.words().content)
 	}
 	// A sender that restarted was the other sender until it was followed.
 	if s := f.Stats.Dropped[rtp.OtherSender]; f.stands(s) && s.At > f.Stats.LockedAt+int64(f.Flow.MaxSkew) {

@@ -42,6 +42,9 @@ var plain = &Kernel{Name: "go", from10: plainFrom10, from8: plainFrom8, copy: pl
 // Kernels lists what this CPU can run, fastest first. The last is the plain Go twin.
 func Kernels() []*Kernel { return append(vectorKernels(), plain) }
 
+// IsVector is false for the plain twin.
+func (k *Kernel) IsVector() bool { return k != plain }
+
 // Select returns the kernel with a name, or the fastest for "" and "auto".
 func Select(name string) (*Kernel, error) {
 	var names []string

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ingestd/ingestd/config"
+	"github.com/ingestd/ingestd/internal/engine"
 	"github.com/ingestd/ingestd/internal/engine/rtp"
 	"github.com/ingestd/ingestd/internal/engine/video"
 	"github.com/ingestd/ingestd/internal/ingest/alarm"
@@ -173,11 +174,12 @@ func TestCausesOnALiveHost(t *testing.T) {
 		"no_pictures: Packets arrive but make no whole picture: they are dropped as late": func(f *alarm.Facts) {
 			f.Stats.LastCompleteAt, f.Stats.Dropped[rtp.Late] = now-2e9, rtp.Sighting{Count: 1, At: now}
 		},
-		"clock_step":    func(f *alarm.Facts) { f.Stats.ClockSteps = rtp.Sighting{Count: 1, At: now - 1e9} },
+		"clock_step":    func(f *alarm.Facts) { *f.Stats.ClockSteps = rtp.Sighting{Count: 1, At: now - 1e9} },
 		"core_stalled":  func(f *alarm.Facts) { f.Stalled = true },
 		"second_sender": func(f *alarm.Facts) { f.Stats.Dropped[rtp.OtherSender] = rtp.Sighting{Count: 1, At: now} },
 	} {
-		facts := alarm.Facts{Flow: flow, Now: now, Ports: []alarm.Port{{Link: true}}, Stats: &video.Stats{Stats: rtp.Stats{Placed: 1, LastPlacedAt: now, LastCompleteAt: now}}}
+		healthy := engine.FlowStats{Video: video.Stats{Stats: rtp.Stats{Placed: 1, LastPlacedAt: now, LastCompleteAt: now}}}
+		facts := alarm.Facts{Flow: flow, Now: now, Ports: []alarm.Port{{Link: true}}, Stats: alarm.NewCounters(sdp.Video, &healthy)}
 		facts.Stats.Legs[0].LastAt = now
 		if len(facts.Alarms()) > 0 || facts.State() != status.Receiving {
 			t.Fatalf("a healthy flow is %s, with %v", facts.State(), facts.Alarms())

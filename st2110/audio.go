@@ -69,15 +69,16 @@ type AudioPacket struct {
 }
 
 // Parse reads a UDP payload. The fault NotVideo means RTCP, as it does for video.
-func (p *AudioPacket) Parse(udp []byte) Fault {
-	header, body, fault := parseRTP(udp)
-	p.Timestamp = header.timestamp
-	p.SSRC = header.ssrc
-	p.Sequence = header.sequence
-	p.PayloadType = header.payloadType
-	p.Samples = body
-	if fault == OK && body == nil {
-		return Malformed
-	}
+func (p *AudioPacket) Parse(udp []byte) (fault Fault) {
+	*p, fault = parseAudio(udp)
 	return fault
+}
+
+// parseAudio returns a value, for the same reason as parsePacket.
+func parseAudio(udp []byte) (AudioPacket, Fault) {
+	header, body, fault := parseRTP(udp)
+	if fault == OK && body == nil {
+		fault = Malformed
+	}
+	return AudioPacket{Timestamp: header.timestamp, SSRC: header.ssrc, Sequence: header.sequence, PayloadType: header.payloadType, Samples: body}, fault
 }

@@ -24,8 +24,6 @@ type Connection struct {
 	status   channelStatus
 	// wait is how long a hole waits.
 	wait int64
-	// heard is true once a packet has come, from when on silence is counted.
-	heard bool
 }
 
 // Leg is one network's copy of an audio flow.
@@ -102,6 +100,9 @@ func (c *Connection) Attach(now int64) {
 	}
 	f.vouched = f.ring.reach
 	f.endAt = math.MaxInt64
+	if len(c.legs) == 0 {
+		f.countFrom = math.MaxInt64
+	}
 	f.forgetSender()
 	f.stats.Connect()
 	if len(c.legs) == 2 {

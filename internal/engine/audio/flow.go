@@ -42,12 +42,16 @@ type Flow struct {
 	// following is true while the flow has a sender. newest is that sender's furthest packet.
 	following bool
 	newest    placed
+	// former is the last packet of the sender that this one took over from.
+	former packet
 	// vouched is the index below which a later packet has shown that the samples have the SDP's format.
 	vouched int64
 	// The connection writes only the indexes [startAt, endAt).
 	startAt, endAt int64
-	wokeAt         int64
-	mustWake       bool
+	// countFrom is the index from which silence is counted: that of the first packet since the flow was made or parked.
+	countFrom int64
+	wokeAt    int64
+	mustWake  bool
 
 	stats Stats
 }
@@ -67,10 +71,11 @@ func NewFlow(config FlowConfig) (*Flow, error) {
 		return nil, errors.New("the flow's ring is not one for its audio")
 	}
 	return &Flow{
-		config: config,
-		ring:   newRing(config.Writer, config.Channels),
-		clock:  newClock(config.SampleRate, config.Group),
-		endAt:  math.MaxInt64,
+		config:    config,
+		ring:      newRing(config.Writer, config.Channels),
+		clock:     newClock(config.SampleRate, config.Group),
+		endAt:     math.MaxInt64,
+		countFrom: math.MaxInt64,
 	}, nil
 }
 

@@ -95,7 +95,7 @@ func (f *Flow) noteDifference(how rtp.Difference, now int64) {
 	// What the other leg has brought beyond the one that is followed is not to be heard.
 	if followed := &c.legs[c.pair.Followed]; followed.Synced {
 		f.newest = followed.last
-		f.retract(f.clock.indexOf(followed.last.position))
+		f.retract(f.clock.indexOf(followed.last.position) + int64(followed.last.count))
 	}
 }
 

@@ -72,7 +72,10 @@ func TestEverySampleIsTheOneSentOrSilence(t *testing.T) {
 				start = sent[m][len(sent[m])-1].at + random.Int64N(2)*random.Int64N(400*ms)
 			}
 			r.play(all)
-			r.drain()
+			stats := r.drain()
+			for _, m := range mics {
+				t.Logf("%d legs, %d µs apart: %+v", legs, skew/1000, *m)
+			}
 
 			offsets := map[int32]int64{}
 			for _, s := range r.stretches(mics...) {
@@ -84,7 +87,7 @@ func TestEverySampleIsTheOneSentOrSilence(t *testing.T) {
 					offsets[s.id] = s.index - s.position
 				}
 				if s.index-s.position != offsets[s.id] {
-					t.Fatalf("%+v is not at its sender's offset, %d", s, offsets[s.id])
+					t.Fatalf("%+v is not at its sender's offset, %d, after %d senders and %d slipped samples", s, offsets[s.id], stats.Locks, stats.Slipped)
 				}
 			}
 			for _, m := range mics {

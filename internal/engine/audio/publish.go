@@ -57,10 +57,8 @@ func (f *Flow) publishUpTo(index, now int64) {
 	if index <= f.ring.head {
 		return
 	}
-	silenced := f.ring.advance(index)
-	if f.connection.heard || f.stats.Locks > 0 && len(f.connection.legs) > 0 {
-		f.stats.Silenced += uint64(silenced)
-	}
+	f.ring.advance(min(index, f.countFrom))
+	f.stats.Silenced += uint64(f.ring.advance(index))
 	f.mustWake = true
 	if rtp.Abs(now-f.wokeAt) >= wakeInterval {
 		f.wake(now)
@@ -84,6 +82,7 @@ func (f *Flow) restartRing(now int64) {
 	f.ring.restart()
 	f.vouched = 0
 	f.startAt = 0
+	f.countFrom = min(f.countFrom, f.clock.samplesAt(now))
 	f.mustWake = true
 	f.stats.Note(&f.stats.ClockSteps, now, rtp.Seen{})
 }

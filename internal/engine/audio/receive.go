@@ -1,6 +1,8 @@
 package audio
 
 import (
+	"math"
+
 	"github.com/ingestd/ingestd/internal/engine/rtp"
 	"github.com/ingestd/ingestd/st2110"
 )
@@ -10,7 +12,9 @@ func (l *Leg) Take(d *st2110.Datagram, now int64) {
 	c := l.connection
 	f := c.flow
 	f.stats.Arrived(&l.Leg, now)
-	c.heard = true
+	if f.countFrom == math.MaxInt64 {
+		f.countFrom = f.clock.samplesAt(now)
+	}
 	var parsed st2110.AudioPacket
 	fault := parsed.Parse(d.Payload)
 	p := packet{

@@ -127,7 +127,7 @@ type rig struct {
 }
 
 func newRig(t testing.TB, format st2110.AudioFormat, legs int, edit func(*FlowConfig)) *rig {
-	domain, err := grainpool.OpenDomain(t.TempDir())
+	domain, err := grainpool.OpenDomain(testkit.Domain(t))
 	testkit.Must(t, err)
 	spec := grainpool.Spec{ID: uuid.New(), Label: "mic", Audio: grainpool.Audio{
 		SampleRate: format.SampleRate, Channels: format.Channels, Length: domain.DefaultSamples(format.SampleRate),

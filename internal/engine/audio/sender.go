@@ -71,10 +71,12 @@ func (l *Leg) decide(now int64) {
 		// Its own sender has not stopped.
 	case twin != nil && (twin.delivers(now) && !twin.isDistrusted() || !l.Synced && !f.isSilent(now)):
 		l.joinTwin(position, lateBy, now)
-	case same && timely && l.resumes(position):
+	case same && timely:
+		l.resume(position, now)
 	case l.isDistrusted():
 		// If the leg that is followed dies, the flow does not change to another source.
-	case same && timely, f.isSilent(now):
+	case f.isSilent(now) && !f.isStraggler(l.hold.last()):
+		f.former = f.newest.packet
 		l.takeOver(now)
 	}
 }
@@ -105,24 +107,38 @@ func (l *Leg) joinTwin(position, lateBy, now int64) {
 // numberAt estimates a packet's number from its position, and corrects that by its sequence number if that is near.
 func (f *Flow) numberAt(position int64, p *packet) int64 {
 	packets := (position - f.newest.position) / int64(f.newest.count)
-	if correction := int64(int16(f.newest.packetsTo(p) - packets)); rtp.Abs(correction) <= rtp.Abs(packets)+1 && p.sender.ssrc == f.newest.ssrc {
+	if correction := int64(int16(f.newest.packetsTo(p) - packets)); rtp.Abs(correction) <= rtp.Abs(packets)+1 && p.ssrc == f.newest.ssrc {
 		packets += correction
 	}
 	return f.newest.number + packets
 }
 
-// resumes goes on with the leg's sender after a pause, or after more loss than sequence numbers can count.
-func (l *Leg) resumes(position int64) bool {
-	first := l.hold.earliest()
+// resume goes on with the leg's sender, whose timestamps are on time. It has paused, or
+// numbers its packets anew, or more were lost than their sizes and sequence numbers can account for.
+func (l *Leg) resume(position, now int64) {
+	const leeway = 4 // in packets, for those that vary in size
+	bySequence := l.last.packetsTo(l.hold.earliest())
 	packets := (position - l.last.position) / int64(l.last.count)
-	if l.last.packetsTo(first) == 1 {
+	switch {
+	case int16(packets) == int16(bySequence):
+	case bySequence == 1, rtp.Abs(bySequence-packets) <= rtp.Abs(packets)+leeway:
+		packets = bySequence
+	default:
 		packets = 1
+		l.connection.flow.noteNewSender(now)
 	}
-	if position < l.last.end() || int16(packets) != int16(l.last.packetsTo(first)) {
-		return false
-	}
-	l.sync(position, l.last.number+packets, l.hold.last().at)
-	return true
+	l.sync(position, l.last.number+packets, now)
+}
+
+// isStraggler reports whether a packet is a late one of the sender before the present one.
+func (f *Flow) isStraggler(p *packet) bool {
+	isOld := rtp.Abs(f.former.samplesTo(p)) < f.clock.samplesIn(rtp.MaxClockOffset) && f.former.samplesTo(p) < f.clock.blockSamples
+	return p.sender == f.former.sender && isOld && rtp.Abs(p.at-f.former.at) < rtp.MaxClockOffset
+}
+
+func (f *Flow) noteNewSender(now int64) {
+	f.stats.Locks++
+	f.stats.LockedAt = now
 }
 
 // takeOver makes the sender of the held stream the flow's.
@@ -133,13 +149,15 @@ func (l *Leg) takeOver(now int64) {
 	f.forgetSender()
 	f.following = true
 	f.vouched = f.ring.reach
-	f.stats.Locks++
-	f.stats.LockedAt = now
+	f.noteNewSender(now)
 	position := f.clock.unwrap(first.stamp, first.at)
 	number := max(c.arrivals.AnyLeg.High(), 1<<16) // the later leg may still bring earlier packets
 	f.newest = placed{packet: *first, position: position, number: number}
 	f.clock.start(&f.newest, max(f.ring.reach, f.startAt), c.wait)
 	f.checkHead(position, now)
+	if f.countFrom >= f.ring.head {
+		f.countFrom = f.clock.indexOf(position)
+	}
 	f.showClock(now)
 	if c.pair != nil {
 		c.pair.forget()

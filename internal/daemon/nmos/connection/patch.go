@@ -194,12 +194,13 @@ func (f form) readLegs(value any) ([]parameters, error) {
 	names := slices.Sorted(maps.Keys(f.parameters))
 	for i, item := range list {
 		what := fmt.Sprintf("leg %d of transport_params", i+1)
-		leg, err := fields(item, what, names...)
+		given, err := fields(item, what, names...)
 		if err != nil {
 			return nil, err
 		}
-		for _, name := range slices.Sorted(maps.Keys(leg)) {
-			if leg[name], err = f.parameters[name](leg[name]); err != nil {
+		leg := parameters{}
+		for _, name := range slices.Sorted(maps.Keys(given)) {
+			if leg[name], err = f.parameters[name](given[name]); err != nil {
 				return nil, fmt.Errorf("%s: %s %w", what, name, err)
 			}
 		}

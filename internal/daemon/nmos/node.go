@@ -84,7 +84,8 @@ func (n *Node) Start(board Board, id uuid.UUID, domainDir string, log *zap.Logge
 	routes.List("/x-nmos", "connection/", "node/")
 	catalog.Serve(routes)
 	n.connections.Serve(routes)
-	n.server = web.Serve(n.listener, n.security.server, web.Access{Allow: n.config.Allow, Origins: n.config.Origins}, routes, log)
+	access := web.Access{Allow: n.config.Allow, Origins: n.config.Origins, Name: identity.Host}
+	n.server = web.Serve(n.listener, n.security.server, access, routes, log)
 	log.Info("the NMOS node is serving", zap.Stringer("address", n.listener.Addr()), zap.Stringer("id", id))
 
 	ctx, stop := context.WithCancel(context.Background())

@@ -114,7 +114,7 @@ func describeTake(switches []ingest.Switch) string {
 		text := s.Flow
 		for i, port := range s.To.Ports {
 			leg := s.To.Stream.Legs[i]
-			text += fmt.Sprint(" ", port, " ", leg.Destination, leg.Sources)
+			text += fmt.Sprintf(" %s %s%s", port, leg.Destination, leg.Sources)
 		}
 		flows = append(flows, text)
 	}

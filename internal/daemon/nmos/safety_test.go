@@ -46,11 +46,17 @@ func TestOnlyAllowedHostsAndPagesWrite(t *testing.T) {
 	staged := receiver("cam") + "staged"
 	before := r.everything()
 	r.send(http.MethodPatch, staged, take, "Origin", "http://panel.example.net").refuses(http.StatusForbidden, "nmos.origins")
-	r.send(http.MethodPost, connectionAPI+"bulk/receivers", "[]", "Origin", "null", "Content-Type", "text/plain").is(http.StatusForbidden)
+	r.send(http.MethodPost, connectionAPI+"bulk/receivers", "[]", "Origin", "null", "User-Agent", "Mozilla/5.0").is(http.StatusForbidden)
+	for host, want := range map[string]int{"127.0.0.1:3212": http.StatusOK, "rebound.example.org": http.StatusForbidden} {
+		request := "POST " + connectionAPI + "bulk/receivers HTTP/1.1\r\nHost: " + host + "\r\nOrigin: null\r\nContent-Length: 2\r\n\r\n[]"
+		if code := r.codeFor(r.dialFrom("127.0.0.1"), request); code != want {
+			t.Errorf("a program that asks %s with no real origin gets %d", host, code)
+		}
+	}
 	r.client = clientFrom(t, "127.0.0.2")
 	r.send(http.MethodPatch, staged, take, "X-Forwarded-For", "127.0.0.1").refuses(http.StatusForbidden, "127.0.0.2 may not")
 	r.send(http.MethodPost, connectionAPI+"bulk/senders", "[]").is(http.StatusForbidden)
-	if r.everything() != before || r.node.Status().Forbidden != 4 {
+	if r.everything() != before || r.node.Status().Forbidden != 5 {
 		t.Errorf("something changed, or the status is wrong: %+v", r.node.Status())
 	}
 
@@ -75,7 +81,9 @@ func TestLargeRequestsAreRefusedUnread(t *testing.T) {
 		patch + "Cookie: " + strings.Repeat("a", 24<<10) + "\r\n\r\n":                                     http.StatusRequestHeaderFieldsTooLarge,
 		"POST " + connectionAPI + "bulk/receivers HTTP/1.1\r\nHost: x\r\nContent-Length: 2097153\r\n\r\n": http.StatusRequestEntityTooLarge,
 	} {
-		if code := r.codeFor(r.dialFrom("127.0.0.1"), request); code != want {
+		connection := r.dialFrom("127.0.0.1")
+		testkit.Must(t, connection.SetDeadline(time.Now().Add(9*time.Second))) // the server gives up on a body after 10 s
+		if code := r.codeFor(connection, request); code != want {
 			t.Errorf("%.120q got %d, not %d", request, code, want)
 		}
 	}

@@ -3,6 +3,7 @@ package web
 import (
 	"net/http"
 	"net/netip"
+	"net/url"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -24,6 +25,8 @@ type Access struct {
 	Allow []netip.Prefix
 	// Origins has the web pages that may write, or "*". Once there is one, no other page may read.
 	Origins []string
+	// Name is the host name by which the node is advertised.
+	Name string
 }
 
 func (a Access) allows(peer netip.Addr) bool {
@@ -32,8 +35,23 @@ func (a Access) allows(peer netip.Addr) bool {
 
 func (a Access) trusts(origin string) bool {
 	return slices.ContainsFunc(a.Origins, func(listed string) bool {
-		return listed == "*" || strings.EqualFold(strings.TrimSuffix(listed, "/"), origin)
+		return listed == "*" || strings.EqualFold(listed, origin)
 	})
+}
+
+// page returns the origin of the web page that sent a request, or "" if no page did.
+// AMWA's test tool sends the origin "null", but so can any page. A page cannot hide its browser's
+// User-Agent, unless it has pointed a DNS name of its own at this host.
+func (a Access) page(request *http.Request) string {
+	origin := request.Header.Get("Origin")
+	if origin != "null" || strings.HasPrefix(request.UserAgent(), "Mozilla/") {
+		return origin
+	}
+	host := (&url.URL{Host: request.Host}).Hostname()
+	if _, err := netip.ParseAddr(host); err == nil || strings.EqualFold(host, a.Name) {
+		return ""
+	}
+	return origin
 }
 
 // guard refuses a request before any handler sees it, and before its body is read.
@@ -49,30 +67,22 @@ type guard struct {
 }
 
 func (g *guard) ServeHTTP(out http.ResponseWriter, request *http.Request) {
-	g.shareWithPage(out.Header(), request.Header.Get("Origin"))
+	g.shareWithPage(out.Header(), g.page(request))
 	peer := peerOf(request.RemoteAddr)
 	if !g.rates.admit(peer, g.allows(peer), writes(request)) {
 		g.limited.Add(1)
 		time.Sleep(limitedDelay)
 		out.Header().Set("Retry-After", "1")
-		refuse(out, request, http.StatusTooManyRequests, "too many requests: wait a second, or switch several receivers in one bulk request")
+		send(out, Errorf(http.StatusTooManyRequests, "too many requests: wait a second, or switch several receivers in one bulk request"))
 		return
 	}
 	if reason := g.whyForbidden(peer, request); reason != "" {
 		g.forbidden.Add(1)
 		g.logging.Do(func() { g.log.Warn("an NMOS request was refused: "+reason, zap.Stringer("peer", peer)) })
-		refuse(out, request, http.StatusForbidden, reason)
+		send(out, Errorf(http.StatusForbidden, "%s", reason))
 		return
 	}
 	g.next.ServeHTTP(out, request)
-}
-
-// refuse ends the connection if a body is on its way, since the server would else wait for it before it replies.
-func refuse(out http.ResponseWriter, request *http.Request, code int, reason string) {
-	if request.ContentLength != 0 {
-		out.Header().Set("Connection", "close")
-	}
-	send(out, &Error{Code: code, Message: reason})
 }
 
 func (g *guard) shareWithPage(header http.Header, origin string) {
@@ -87,7 +97,7 @@ func (g *guard) shareWithPage(header http.Header, origin string) {
 
 // whyForbidden does not leave origins to the browser, which sends some POSTs without asking first.
 func (g *guard) whyForbidden(peer netip.Addr, request *http.Request) string {
-	origin := request.Header.Get("Origin")
+	origin := g.page(request)
 	switch {
 	case !writes(request):
 		return ""

@@ -67,6 +67,9 @@ func send(out http.ResponseWriter, body any) {
 	case *Error:
 		code = reply.Code
 	}
+	if code == http.StatusForbidden || code == http.StatusRequestEntityTooLarge {
+		out.Header().Set("Connection", "close") // or else the server would wait for the body before it replies
+	}
 	out.Header().Set("Content-Type", "application/json")
 	out.Header().Set("X-Content-Type-Options", "nosniff")
 	out.Header().Set("Cache-Control", "no-cache")

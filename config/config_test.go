@@ -66,10 +66,12 @@ flows:
 `
 )
 
-// folder returns a directory with an SDP of one leg, and one of two.
+// folder returns a directory with SDP files of each media, and one of two legs.
 func folder(t testing.TB) string {
 	dir := t.TempDir()
-	testkit.Write(t, dir, "one.sdp", video)
+	for name, text := range map[string]string{"one": video, "fields": interlaced, "audio": audio, "data": data, "all": audio + data + video} {
+		testkit.Write(t, dir, name+".sdp", text)
+	}
 	testkit.Write(t, dir, "two.sdp", "a=group:DUP a b\n"+video+"a=mid:a\n"+strings.Replace(video, "0.1/", "0.2/", 1)+"a=mid:b\n")
 	return dir
 }
@@ -234,7 +236,7 @@ func TestFlowIDIsPinned(t *testing.T) {
 func TestTheManualNamesEveryKey(t *testing.T) {
 	manual, err := os.ReadFile("../docs/config.md")
 	testkit.Must(t, err)
-	for _, text := range []string{"unheard_of: 1", onePort + "    unheard_of: 1", minimal + "    unheard_of: 1"} {
+	for _, text := range []string{"unheard_of: 1", onePort + "    unheard_of: 1", minimal + "    unheard_of: 1", withNMOS + "  unheard_of: 1"} {
 		_, err := parse([]byte(text), "/")
 		_, keys, found := strings.Cut(fmt.Sprint(err), "its keys are ")
 		for key := range strings.SplitSeq(keys, ", ") {
@@ -251,6 +253,9 @@ func FuzzParse(f *testing.F) {
 		f.Add([]byte(text))
 	}
 	for text := range mistakes {
+		f.Add([]byte(text))
+	}
+	for text := range mediaMistakes {
 		f.Add([]byte(text))
 	}
 	read := readFile
@@ -271,6 +276,9 @@ func FuzzParse(f *testing.F) {
 		}
 		for _, flow := range c.Flows {
 			if len(flow.Ports) != len(flow.Stream.Legs) || c.checkPortName(flow.NamedPorts[0]) != nil || flow.Grains < 0 || flow.Grains > grainpool.MaxGrains {
+				t.Fatalf("accepted %+v", flow)
+			}
+			if flow.checkTimed() != nil || strings.Count(flow.GroupHint(), ":") != 1 {
 				t.Fatalf("accepted %+v", flow)
 			}
 		}

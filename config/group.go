@@ -91,7 +91,7 @@ func (f *Flow) retime(format st2110.Format) {
 func (f Flow) checkTimed() error {
 	if f.Carries() == sdp.Data && f.Stream.Format.Rate == (st2110.Rate{}) {
 		return errors.New("nothing gives the data's frame rate: put the flow in the group of its video, " +
-			"or give it a format (format: 1080i50 in a config, --format 1080i50 on the command line)")
+			"or give it a format or a rate (format: 1080i50 in a config, --format 1080i50 on the command line)")
 	}
 	return nil
 }

@@ -33,7 +33,7 @@ type Options struct {
 
 	// Media is "video", "audio" or "data". If it is empty, the SDP decides: see Flow.Carries.
 	Media string
-	// Section counts the SDP's streams of that media from 1. 0 is the first that is switched on.
+	// Section counts the SDP's streams of that media from 1. 0 is the first that can be received.
 	Section int
 	// Group is empty for the default: see Flow.GroupName.
 	Group string

@@ -11,7 +11,7 @@ type Choice struct {
 	// AnyMedia replaces Media: with video if the SDP has raw video, and else with that of its first section that can be received.
 	AnyMedia bool
 	// Section counts the streams of that media from 1, and an ST 2022-7 pair is one stream.
-	// With 0, it is the first that is not switched off.
+	// With 0, it is the first that can be received. Only video passes over one that is switched off.
 	Section int
 	// OrOnly takes the stream whatever Section says, if it is the only one of its media.
 	OrOnly bool
@@ -79,13 +79,14 @@ func streams(sections []*section, media Media) (all [][]*section) {
 
 // members returns the sections of the chosen stream, or none if the SDP has nothing of the media to join.
 func (c Choice) members(sections []*section) ([]*section, error) {
-	if c.Section == 0 {
-		return firstStream(sections, c.Media), nil
-	}
 	all := streams(sections, c.Media)
+	// A sender's next audio is other sound. Only in an SDP of two sections may it be a leg that has lost its group line.
+	if c.Section == 0 && c.Media != Video && len(sections) > maxLegs && len(all) > 0 && all[0][0].whyZeroed() != "" {
+		c.Section = 1
+	}
 	name := mediaWords[c.Media].name
 	switch {
-	case len(all) == 0 || len(all) == 1 && c.OrOnly:
+	case c.Section == 0 || len(all) == 0 || len(all) == 1 && c.OrOnly:
 		return firstStream(sections, c.Media), nil
 	case c.Section < 0 || c.Section > len(all):
 		return nil, fmt.Errorf("there is no section %d of %s: it has %d, counting an ST 2022-7 pair as one", c.Section, name, len(all))
@@ -97,7 +98,7 @@ func (c Choice) members(sections []*section) ([]*section, error) {
 		}
 	}
 	if why := stream[0].whyZeroed(); why != "" {
-		return nil, fmt.Errorf("section %d of %s is switched off (%s): enable the sender, and use its new SDP", c.Section, name, why)
+		return nil, fmt.Errorf("section %d of %s is switched off (%s): enable the sender and use its new SDP, or choose another section", c.Section, name, why)
 	}
 	_, other := stream[0].payload(c.Media)
 	return nil, fmt.Errorf("section %d is %s, and only %s can be received", c.Section, other, mediaWords[c.Media].form)

@@ -47,7 +47,11 @@ func edit(text string, pairs ...string) string {
 }
 
 func summary(s *Stream) string {
-	text := s.Format.String()
+	text := [...]string{
+		Video: s.Format.String(),
+		Audio: strings.TrimSpace(fmt.Sprint("audio ", s.Audio, " ", s.ChannelOrder)),
+		Data:  fmt.Sprint("data ", s.Format.Rate, " ", s.Format.Scan),
+	}[s.Media]
 	for _, leg := range s.Legs {
 		if text += fmt.Sprintf(" | %s %s %d", leg.Destination, leg.Sources, leg.PayloadType); leg.ClockOffset != 0 {
 			text += fmt.Sprint(" +", leg.ClockOffset)
@@ -78,6 +82,11 @@ func refused(says ...string) outcome              { return outcome{"", says} }
 func (want outcome) check(t *testing.T, text string, options Options) {
 	t.Helper()
 	stream, err := Parse([]byte(text), options)
+	want.compare(t, stream, err)
+}
+
+func (want outcome) compare(t *testing.T, stream *Stream, err error) {
+	t.Helper()
 	got, said := "", fmt.Sprint(err)
 	if err == nil {
 		got, said = summary(stream), notes(stream)
@@ -312,24 +321,28 @@ func FuzzParse(f *testing.F) {
 			}
 			return
 		}
-		if _, err := stream.Format.Raster(); err != nil || len(stream.Legs) < 1 || len(stream.Legs) > 2 {
-			t.Fatalf("accepted %s: %v", summary(stream), err)
-		}
-		if stream.MissingLeg > 2 || stream.MissingLeg != 0 && len(stream.Legs) != 1 {
-			t.Fatalf("accepted %s with leg %d missing", summary(stream), stream.MissingLeg)
-		}
-		for _, warning := range stream.Warnings {
-			if textfile.Printable(warning) != warning {
-				t.Fatalf("the warning %q would act on a terminal", warning)
-			}
-		}
-		for _, leg := range stream.Legs {
-			if leg.Destination.Addr().IsUnspecified() || slices.ContainsFunc(leg.Sources, netip.Addr.IsUnspecified) {
-				t.Fatalf("accepted %s", summary(stream))
-			}
-			if !leg.Destination.Addr().Is4() || leg.Destination.Port() == 0 || leg.PayloadType > 127 || len(leg.Sources) > maxSources {
-				t.Fatalf("accepted %s", summary(stream))
-			}
-		}
+		checkAccepted(t, stream)
 	})
+}
+
+func checkAccepted(t *testing.T, stream *Stream) {
+	if _, err := stream.Format.Raster(); err != nil && stream.Media == Video || len(stream.Legs) < 1 || len(stream.Legs) > 2 {
+		t.Fatalf("accepted %s: %v", summary(stream), err)
+	}
+	if stream.MissingLeg > 2 || stream.MissingLeg != 0 && len(stream.Legs) != 1 {
+		t.Fatalf("accepted %s with leg %d missing", summary(stream), stream.MissingLeg)
+	}
+	for _, warning := range stream.Warnings {
+		if textfile.Printable(warning) != warning {
+			t.Fatalf("the warning %q would act on a terminal", warning)
+		}
+	}
+	for _, leg := range stream.Legs {
+		if leg.Destination.Addr().IsUnspecified() || slices.ContainsFunc(leg.Sources, netip.Addr.IsUnspecified) {
+			t.Fatalf("accepted %s", summary(stream))
+		}
+		if !leg.Destination.Addr().Is4() || leg.Destination.Port() == 0 || leg.PayloadType > 127 || len(leg.Sources) > maxSources {
+			t.Fatalf("accepted %s", summary(stream))
+		}
+	}
 }

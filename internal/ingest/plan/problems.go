@@ -33,7 +33,10 @@ func Problems(c *config.Config) []Problem {
 		problems = append(problems, deviceProblems(port)...)
 		problems = append(problems, addressProblems(port, c.Ports[:i])...)
 	}
-	problems = append(problems, metricsProblems(c)...)
+	problems = append(problems, listenerProblems("metrics", c.Metrics, c.Ports)...)
+	if c.NMOS != nil {
+		problems = append(problems, listenerProblems("nmos", c.NMOS.Listen, c.Ports)...)
+	}
 	return append(problems, flowProblems(c)...)
 }
 
@@ -98,15 +101,15 @@ func addressProblems(port config.Port, earlier []config.Port) []Problem {
 	return nil
 }
 
-func metricsProblems(c *config.Config) []Problem {
-	listen, err := netip.ParseAddrPort(c.Metrics)
+func listenerProblems(key, address string, ports []config.Port) []Problem {
+	listen, err := netip.ParseAddrPort(address)
 	if err != nil || listen.Addr().IsLoopback() {
 		return nil
 	}
-	for _, port := range c.Ports {
+	for _, port := range ports {
 		if port.Device != "" && port.Address.Addr() == listen.Addr() {
 			return problem("use an address that the kernel has, such as that of the management NIC",
-				"metrics listens on %s, the address of port %q, where ingestd answers only ARP and ping", listen.Addr(), port.Name)
+				"%s listens on %s, the address of port %q, where ingestd answers only ARP and ping", key, listen.Addr(), port.Name)
 		}
 	}
 	return nil

@@ -19,14 +19,15 @@ func init() { register(newDemoCommand) }
 func newDemoCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "demo",
-		Short: "Receive a built-in 1080p sender, and check every picture",
-		Long: `A built-in 1080p59.94 sender feeds the engine through a DPDK virtual device, at the
-real rate. Each grain is read back and compared. It needs no NIC, hugepages or root.`,
+		Short: "Receive a built-in 1080p camera, and check every picture, sample and grain of data",
+		Long: `A built-in 1080p59.94 camera, with 8 channels of sound and time code, feeds the engine
+through a DPDK virtual device at the real rate. All three flows are read back and compared.
+It needs no NIC, hugepages or root.`,
 		Args: cobra.NoArgs,
 	}
 	options := demo.Options{Log: newLogger(zapcore.WarnLevel, false, false)}
 	var domain string
-	addDomain(command, &domain, false, "put the flow in this MXL domain, and leave it there")
+	addDomain(command, &domain, false, "put the flows in this MXL domain, and leave them there")
 	addChecked(command, "duration", "TIME", "3s", "how long to send", func(text string) (err error) {
 		if options.Duration, err = time.ParseDuration(text); err != nil || options.Duration <= 0 {
 			return errors.New("give a time with a unit, like 10s")
@@ -37,7 +38,7 @@ real rate. Each grain is read back and compared. It needs no NIC, hugepages or r
 	asJSON := addJSON(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		options.Started = func(flow config.Flow) {
-			say(os.Stderr, "Sending %s for %s, into flow %s", flow.Stream.Format, options.Duration, flow.FlowID())
+			say(os.Stderr, "Sending %s with sound and data for %s, into flow %s", flow.Stream.Format, options.Duration, flow.FlowID())
 		}
 		return withScratchDomain(domain, func(dir string) error {
 			options.Domain = dir
@@ -51,8 +52,10 @@ real rate. Each grain is read back and compared. It needs no NIC, hugepages or r
 				fmt.Fprintln(out)
 				printBudget(out, result.Memseg)
 				say(out, "Pictures: %d sent, %d read back bit for bit, %d wrong (%s kernel).", result.Sent, result.Exact, result.Wrong, result.Kernel)
+				say(out, "Samples: %d sent, %d read back bit for bit, %d wrong.", result.SamplesSent, result.SamplesExact, result.SamplesWrong)
+				say(out, "Data grains: %d sent, %d read back bit for bit, %d wrong.", result.DataSent, result.DataExact, result.DataWrong)
 				if domain != "" {
-					say(out, "The flow is in %s. To see it: ingestd snapshot demo --domain %[1]s -o demo.png", domain)
+					say(out, "The flows are in %s. To see the picture: ingestd snapshot demo --domain %[1]s -o demo.png", domain)
 				}
 			}))
 		})

@@ -140,7 +140,7 @@ func TestReplayTakesTheLegThatIsLeft(t *testing.T) {
 func TestDemoNeedsNoRoot(t *testing.T) {
 	d := newDesk(t)
 	output := testkit.Run(t, d.asNobody("demo --duration 2s --json")...)
-	d.holds(output, "pictures_wrong=0", "pictures_exact", "flows.0.registrations=1")
+	d.holds(output, "pictures_wrong=0", "pictures_exact", "samples_wrong=0", "data_grains_wrong=0", "flows.#=3", "flows.0.name=demo", "flows.0.registrations=1")
 	_, domain, _ := strings.Cut(output, `"domain": "`)
 	if domain, _, _ = strings.Cut(domain, `"`); domain == "" || syscall.Access(domain, 0) == nil {
 		t.Errorf("the demo left its domain %q", domain)
@@ -151,7 +151,7 @@ func TestSIGTERMEndsTheDemoWithItsResult(t *testing.T) {
 	d := newDesk(t)
 	demo := testkit.Start(t, d.command("demo --duration 1h --domain DOMAIN")...)
 	testkit.Eventually(t, "a picture", func() bool { return d.try("snapshot demo --domain DOMAIN -o demo.png").Code == 0 })
-	if code := demo.Stop(syscall.SIGTERM); code != 0 || len(d.inDomain()) != 1 {
+	if code := demo.Stop(syscall.SIGTERM); code != 0 || len(d.inDomain()) != 3 {
 		t.Errorf("exit %d, with %q in the domain", code, d.inDomain())
 	}
 	d.says(demo.Output(), " 0 wrong")

@@ -1,7 +1,8 @@
-// Package demo runs the main job with a built-in sender, and checks every grain that comes out.
+// Package demo runs the main job with a built-in sender, and checks every grain and sample that comes out.
 package demo
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -13,16 +14,26 @@ import (
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/grainpool"
 	"github.com/ingestd/ingestd/internal/dpdk"
-	"github.com/ingestd/ingestd/internal/engine/rx"
 	"github.com/ingestd/ingestd/internal/engine/video/pixels"
 	"github.com/ingestd/ingestd/internal/ingest"
 	"github.com/ingestd/ingestd/internal/status"
 	"github.com/ingestd/ingestd/internal/tools/sender"
+	"github.com/ingestd/ingestd/st2110"
+	"github.com/ingestd/ingestd/st2110/sdp"
 )
 
 const (
-	packetSize = 1200
-	feedDepth  = 16384
+	packetSize               = 1200
+	feedDepth                = 16384
+	portName                 = "demo"
+	camera     sender.Camera = 0
+)
+
+// The places of the flows in the config.
+const (
+	videoFlow = iota
+	audioFlow
+	dataFlow
 )
 
 // Options describe a demo.
@@ -31,7 +42,7 @@ type Options struct {
 	Duration time.Duration
 	Kernel   *pixels.Kernel
 	Log      *zap.Logger
-	// Started, if set, is told the flow once it exists.
+	// Started, if set, is told the video flow once it exists.
 	Started func(flow config.Flow)
 }
 
@@ -41,14 +52,35 @@ type Result struct {
 	Sent  int `json:"pictures_sent"`
 	Exact int `json:"pictures_exact"`
 	Wrong int `json:"pictures_wrong"`
+	// A sample is one of every channel.
+	SamplesSent  int `json:"samples_sent"`
+	SamplesExact int `json:"samples_exact"`
+	SamplesWrong int `json:"samples_wrong"`
+	// Each picture is sent with one grain of data.
+	DataSent  int `json:"data_grains_sent"`
+	DataExact int `json:"data_grains_exact"`
+	DataWrong int `json:"data_grains_wrong"`
 }
 
-// Run sends 1080p59.94 at its real rate, until the duration is over or ctx ends.
+func newConfig(domain string) *config.Config {
+	video, _ := sender.ParseFormat("1080p59.94")
+	audio := st2110.AudioFormat{Encoding: st2110.L24, SampleRate: 48000, Channels: 8}
+	flow := func(name string, stream *sdp.Stream) config.Flow {
+		f := config.Flow{Name: name, Stream: stream, Ports: []string{portName}, Options: config.DefaultOptions()}
+		f.Group = "demo"
+		f.Grains = 8 // this fits the 64 MiB of a container's /dev/shm
+		return f
+	}
+	return &config.Config{Domain: domain, Ports: []config.Port{{Name: portName, Device: "net_ring"}}, Flows: []config.Flow{
+		videoFlow: flow("demo", sender.Describe(video, videoFlow, 1)),
+		audioFlow: flow("demo-audio", sender.DescribeAudio(audio, audioFlow, 1)),
+		dataFlow:  flow("demo-data", sender.DescribeData(video, dataFlow, 1)),
+	}}
+}
+
+// Run sends 1080p59.94 with its sound and data at the real rate, until the duration is over or ctx ends.
 func Run(ctx context.Context, options Options) (result Result, err error) {
-	format, _ := sender.ParseFormat("1080p59.94")
-	flow := config.Flow{Name: "demo", Stream: sender.Describe(format, 0, 1), Ports: []string{"demo"}, Options: config.DefaultOptions()}
-	flow.Grains = 8 // this fits the 64 MiB of a container's /dev/shm
-	c := &config.Config{Domain: options.Domain, Ports: []config.Port{{Name: "demo", Device: "net_ring"}}, Flows: []config.Flow{flow}}
+	c := newConfig(options.Domain)
 	var feed *dpdk.Feed
 	host, err := ingest.Open(c, ingest.Options{Kernel: options.Kernel, Log: options.Log, Attach: func(config.Port) (*dpdk.Port, error) {
 		if feed, err = dpdk.NewFeed(feedDepth, 0); err != nil {
@@ -66,94 +98,71 @@ func Run(ctx context.Context, options Options) (result Result, err error) {
 	if err := host.Run(); err != nil {
 		return result, err
 	}
-	reader, err := host.Domain().Open(flow.FlowID())
-	if err != nil {
-		return result, err
-	}
-	defer reader.Close()
-	pattern := sender.NewPattern(format.Width)
-	source, err := sender.New(flow.Stream, 0, pattern, packetSize)
+	source, err := newSource(c.Flows, feed)
 	if err != nil {
 		return result, err
 	}
 	if options.Started != nil {
-		options.Started(flow)
+		options.Started(c.Flows[videoFlow])
 	}
-
 	ctx, cancel := context.WithTimeout(ctx, options.Duration)
 	defer cancel()
-	first, finished := source.Rate.Index(grainpool.Now())+2, make(chan struct{})
-	var checking sync.WaitGroup
-	checking.Go(func() { result.Exact, result.Wrong = check(reader, pattern, first, finished) })
-	result.Sent = send(ctx, feed, source, first)
-	close(finished)
-	checking.Wait()
+	if err := result.sendAndCheck(ctx, source, host.Domain(), c.Flows); err != nil {
+		return result, err
+	}
 	result.Document = host.Status()
+	return result, result.verdict()
+}
+
+func (r *Result) sendAndCheck(ctx context.Context, source *source, domain *grainpool.Domain, flows []config.Flow) error {
+	video, err := domain.Open(flows[videoFlow].FlowID())
+	if err != nil {
+		return err
+	}
+	defer video.Close()
+	audio, err := domain.OpenAudio(flows[audioFlow].FlowID())
+	if err != nil {
+		return err
+	}
+	defer audio.Close()
+	data, err := domain.OpenData(flows[dataFlow].FlowID())
+	if err != nil {
+		return err
+	}
+	defer data.Close()
+
+	rows := video.Info().Slices
+	holdsPicture := func(index uint64, payload []byte) bool { return source.pattern.Matches(index, payload, rows, false) }
+	holdsData := func(index uint64, payload []byte) bool { return bytes.Equal(payload, source.data.Grain(index)) }
+	sound := listener{format: flows[audioFlow].Stream.Audio}
+	first := source.video.Rate.Index(grainpool.Now()) + 2
+	end := new(ending)
+	var checking sync.WaitGroup
+	checking.Go(func() { r.Exact, r.Wrong = checkGrains(video, first, end, holdsPicture) })
+	checking.Go(func() { r.DataExact, r.DataWrong = checkGrains(data, first, end, holdsData) })
+	checking.Go(func() { sound.listen(audio, source.sampleAt(first), end) })
+	end.Store(source.send(ctx, first))
+	checking.Wait()
+	r.Sent = source.pictures
+	r.DataSent = source.pictures
+	r.SamplesSent = source.samples
+	r.SamplesExact = sound.exact
+	r.SamplesWrong = sound.wrong
+	return nil
+}
+
+func (r *Result) verdict() error {
+	const tooBusy = "could be read back in time: this host is too busy; try again"
 	switch {
-	case result.Wrong > 0:
-		return result, fmt.Errorf("%d pictures were offered as good and differ from what was sent; please report this", result.Wrong)
-	case result.Exact == 0:
-		return result, errors.New("no picture could be read back in time: this host is too busy; try again")
+	case r.Wrong+r.SamplesWrong+r.DataWrong > 0:
+		return fmt.Errorf("%d pictures, %d samples and %d grains of data were offered as good and differ from what was sent; please report this",
+			r.Wrong, r.SamplesWrong, r.DataWrong)
+	case r.Exact == 0:
+		return errors.New("no picture " + tooBusy)
+	case r.SamplesExact == 0:
+		return errors.New("no sound " + tooBusy)
+	case r.DataExact == 0:
+		return errors.New("no ancillary data " + tooBusy)
 	}
-	return result, nil
-}
-
-// send paces whole pictures, at least one, and returns how many.
-func send(ctx context.Context, feed *dpdk.Feed, source *sender.Sender, index uint64) (sent int) {
-	packets, period := int64(source.Packets()), source.Rate.Time(1)
-	for ; sent == 0 || ctx.Err() == nil; index, sent = index+1, sent+1 {
-		// After a stall, go on from the present, as a camera would.
-		if present := source.Rate.Index(grainpool.Now()); present > index+6 {
-			index = present
-		}
-		source.Begin(index)
-		for done := int64(0); done < packets; {
-			count := min(rx.BurstSize, packets-done)
-			if grainpool.Now() < source.Rate.Time(index)+done*period*9/10/packets || !feed.Send(int(count), source.Next) {
-				time.Sleep(500 * time.Microsecond)
-				continue
-			}
-			done += count
-		}
-	}
-	return sent
-}
-
-// check reads each grain as an MXL application would, until the sender has finished.
-func check(reader *grainpool.Reader, pattern *sender.Pattern, index uint64, finished <-chan struct{}) (exact, wrong int) {
-	rows := reader.Info().Slices
-	for {
-		grain, err := reader.Read(index, 200*time.Millisecond)
-		switch {
-		case errors.Is(err, grainpool.ErrTooEarly), errors.Is(err, grainpool.ErrGone):
-			select {
-			case <-finished:
-				return exact, wrong
-			default:
-				continue
-			}
-		case errors.Is(err, grainpool.ErrTooLate):
-			index = max(index+1, reader.Head())
-			continue
-		case err == nil:
-			matches := pattern.Matches(index, grain.Payload, rows, false) || delayed(pattern, grain, rows)
-			if intact := reader.Check(grain) == nil; intact && matches {
-				exact++
-			} else if intact {
-				wrong++
-			}
-		}
-		index++
-	}
-}
-
-// delayed recognises a picture that waited over half a second in the queue, as
-// when the demo is suspended. The engine rightly gives that an index near the present.
-func delayed(pattern *sender.Pattern, grain grainpool.Grain, rows int) bool {
-	for back := uint64(25); back < 60000; back++ {
-		if pattern.Matches(grain.Index-back, grain.Payload, rows, false) {
-			return true
-		}
-	}
-	return false
+	return nil
 }

@@ -22,6 +22,7 @@ func newBenchCommand() *cobra.Command {
   two_pass   copy into a staging picture, then convert it
   limit      only stream bytes into the rings
   zero_copy  the loop for raw flows whose payloads the NIC has placed
+  with_audio with --audio: engine, with audio packets between the video's
 
 The NIC and its driver are left out. The pictures that the engine made are checked.`,
 		Args: cobra.NoArgs,
@@ -34,6 +35,7 @@ The NIC and its driver are left out. The pictures that the engine made are check
 	addNumber(command, &workload.PacketSize, "packet-size", 1200, 5, sender.MaxPacketSize, "bytes of pixels in a packet")
 	addNumber(command, &workload.Legs, "legs", 1, 1, 2, "2 for ST 2022-7")
 	addNumber(command, &workload.Cores, "cores", 1, 1, 32, "polling cores, with a queue each")
+	addNumber(command, &workload.AudioFlows, "audio", 0, 0, 8, "audio flows with each video flow: 8 channels at 125 µs")
 	addKernel(command, &workload.Kernel)
 	addNumber(command, &rounds, "rounds", 9, 1, 1000, "rounds to take the median of")
 	addDomain(command, &domain, false, "a directory on tmpfs for the rings, if /dev/shm is too small")
@@ -62,10 +64,15 @@ func printBench(out io.Writer, r bench.Result) {
 	}
 	add("limit", r.NsPerPacket.Limit, r.Spread.Limit)
 	add("engine", r.NsPerPacket.Engine, r.Spread.Engine)
+	add("with_audio", r.NsPerPacket.WithAudio, r.Spread.WithAudio)
 	add("two_pass", r.NsPerPacket.TwoPass, r.Spread.TwoPass)
 	add("zero_copy", r.NsPerPacket.ZeroCopy, r.Spread.ZeroCopy)
 	printTable(out, rows)
 	fmt.Fprintln(out)
 	say(out, "The engine is %.1f× as fast as two_pass, with %.2g allocations a packet. %d pictures were checked.", r.NsPerPacket.TwoPass/r.NsPerPacket.Engine, r.AllocsPerPacket, r.PicturesChecked)
+	if r.AudioFlows > 0 {
+		say(out, "With %d audio flows the loop takes %.2f× as long, which is %.0f ns for each audio packet.",
+			r.AudioFlows, r.NsPerPacket.WithAudio/r.NsPerPacket.Engine, r.NsPerAudioPacket)
+	}
 	say(out, "One core could carry %d such flows, before the cost of the NIC's driver.", r.FlowsPerCore)
 }

@@ -15,6 +15,8 @@ type Figures struct {
 	TwoPass  float64 `json:"two_pass"`
 	Limit    float64 `json:"limit"`
 	ZeroCopy float64 `json:"zero_copy,omitempty"`
+	// WithAudio is Engine with audio packets between the video's, for each packet of video.
+	WithAudio float64 `json:"with_audio,omitempty"`
 }
 
 // Result is what one workload costs.
@@ -34,11 +36,16 @@ type Result struct {
 	AllocsPerPacket float64 `json:"allocs_per_packet"`
 	FlowsPerCore    int     `json:"flows_per_core"`
 	PicturesChecked int     `json:"pictures_checked"`
+	// AudioFlows counts them all. NsPerAudioPacket is all that WithAudio adds to Engine, for each packet of one leg.
+	AudioFlows       int     `json:"audio_flows,omitempty"`
+	NsPerAudioPacket float64 `json:"ns_per_audio_packet,omitempty"`
 }
 
 // Run measures a workload. The variants take turns, after one round that does not count.
 func Run(ctx context.Context, workload Workload, rounds int) (result Result, err error) {
-	r, err := newRig(workload)
+	alone := workload
+	alone.AudioFlows = 0
+	r, err := newRig(alone)
 	if err != nil {
 		return result, err
 	}
@@ -52,6 +59,14 @@ func Run(ctx context.Context, workload Workload, rounds int) (result Result, err
 		defer func() { err = errors.Join(err, placed.close()) }()
 		variants = append(variants, zeroCopy)
 	}
+	var mixed *rig
+	if workload.AudioFlows > 0 {
+		if mixed, err = newRig(workload); err != nil {
+			return result, err
+		}
+		defer func() { err = errors.Join(err, mixed.close()) }()
+		variants = append(variants, withAudio)
+	}
 	for round := range rounds + 1 {
 		for _, v := range variants {
 			var ns float64
@@ -60,6 +75,8 @@ func Run(ctx context.Context, workload Workload, rounds int) (result Result, err
 				err = errors.New("interrupted")
 			case v == zeroCopy:
 				ns, err = placed.measure()
+			case v == withAudio:
+				ns, err = mixed.measure(engine)
 			default:
 				ns, err = r.measure(v)
 			}
@@ -80,6 +97,13 @@ func Run(ctx context.Context, workload Workload, rounds int) (result Result, err
 	result.NsPerPacket.Limit, result.Spread.Limit = summarise(samples[limit])
 	if placed != nil {
 		result.NsPerPacket.ZeroCopy, result.Spread.ZeroCopy = summarise(samples[zeroCopy])
+	}
+	if mixed != nil {
+		result.NsPerPacket.WithAudio, result.Spread.WithAudio = summarise(samples[withAudio])
+		result.AudioFlows = len(mixed.sound.flows)
+		result.AllocsPerPacket = max(result.AllocsPerPacket, mixed.allocsPerPacket())
+		videoForEach := float64(workload.Flows*grains*r.packets*workload.Legs) / float64(mixed.sound.packets)
+		result.NsPerAudioPacket = math.Round((result.NsPerPacket.WithAudio - result.NsPerPacket.Engine) * videoForEach)
 	}
 	result.FlowsPerCore = int(float64(r.period) / (result.NsPerPacket.Engine * float64(workload.Cores*r.packets)))
 	return result, nil

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/ingestd/ingestd/internal/engine/video/pixels"
@@ -44,6 +45,28 @@ func TestAWrongPictureFailsTheRun(t *testing.T) {
 	r.pattern = sender.NewPattern(318)
 	if _, err := r.measure(engine); err == nil {
 		t.Error("pictures that differ from the pattern passed")
+	}
+}
+
+func TestAudioComesBetweenTheVideoAndIsChecked(t *testing.T) {
+	w := workload(t, "320x180p59.94", func(w *Workload) { w.Flows, w.AudioFlows, w.Legs = 2, 2, 2 })
+	result, err := Run(t.Context(), w, 1)
+	testkit.Must(t, err)
+	if result.AudioFlows != 4 || result.NsPerPacket.WithAudio <= 0 {
+		t.Errorf("%+v", result)
+	}
+
+	r, err := newRig(w)
+	testkit.Must(t, err)
+	defer func() { testkit.Must(t, r.close()) }()
+	for leg := range w.Legs {
+		other, err := sender.NewAudio(r.sound.flows[0].Stream, leg, 1, audioPacketTime)
+		testkit.Must(t, err)
+		other.Begin(r.sound.senders[leg].Index())
+		r.sound.senders[leg] = other
+	}
+	if _, err := r.measure(engine); !strings.Contains(fmt.Sprint(err), "not what was sent") {
+		t.Errorf("another camera's sound gave %v", err)
 	}
 }
 

@@ -31,7 +31,9 @@ const (
 type Workload struct {
 	Format                         st2110.Format
 	Flows, PacketSize, Legs, Cores int
-	Kernel                         *pixels.Kernel
+	// AudioFlows go with each video flow, in a variant of their own.
+	AudioFlows int
+	Kernel     *pixels.Kernel
 	// Domain is an empty directory on tmpfs.
 	Domain string
 }
@@ -43,6 +45,7 @@ const (
 	twoPass
 	limit
 	zeroCopy
+	withAudio
 )
 
 // rig is a host whose ports are fed from memory, with a worker for each core.
@@ -53,6 +56,7 @@ type rig struct {
 	feeds   []*dpdk.Feed
 	workers []*worker
 	pattern *sender.Pattern
+	sound   sound
 	rows    int
 	period  int64
 	packets int // in a grain
@@ -73,6 +77,13 @@ func newRig(workload Workload) (r *rig, err error) {
 	if workload.Cores > len(allowed) || workload.Cores > workload.Flows {
 		return nil, usage.Wrong(fmt.Errorf("%d cores is more than this process has (%d), or than there are flows", workload.Cores, len(allowed)))
 	}
+	if workload.AudioFlows > 0 && workload.Cores > 1 {
+		return nil, usage.Wrong(errors.New("audio is measured on one core"))
+	}
+	name := "bench"
+	if workload.AudioFlows > 0 {
+		name = "bench-video" // a rig without audio shares the domain
+	}
 	r = &rig{Workload: workload, pattern: sender.NewPattern(workload.Format.Width), barrier: barrier{parties: int64(workload.Cores)}}
 	r.config = &config.Config{Domain: workload.Domain, Cores: allowed[len(allowed)-workload.Cores:]}
 	for core, cpu := range r.config.Cores {
@@ -81,7 +92,7 @@ func newRig(workload Workload) (r *rig, err error) {
 	}
 	for i := range workload.Flows {
 		w := r.workers[i%workload.Cores]
-		flow := config.Flow{Name: fmt.Sprint("bench", i), Stream: sender.Describe(workload.Format, i, workload.Legs), Options: config.DefaultOptions()}
+		flow := config.Flow{Name: fmt.Sprint(name, i), Stream: sender.Describe(workload.Format, i, workload.Legs), Options: config.DefaultOptions()}
 		flow.Ports = slices.Repeat([]string{r.config.Ports[w.core].Name}, workload.Legs)
 		flow.Grains, flow.Hugepages = grains, "off"
 		// At high rates the default would need a longer ring.
@@ -95,6 +106,9 @@ func newRig(workload Workload) (r *rig, err error) {
 	r.period, r.packets, r.next = first.Rate.Time(1), first.Packets(), first.Rate.Index(grainpool.Now())&^1
 	if r.rows = workload.Format.Height; workload.Format.Scan == st2110.Interlaced {
 		r.rows /= 2
+	}
+	if err := r.addSound(); err != nil {
+		return nil, err
 	}
 	if err := r.open(); err != nil {
 		return nil, errors.Join(err, r.close())
@@ -159,7 +173,7 @@ func (r *rig) measure(v variant) (float64, error) {
 	if v == engine {
 		r.next += grains
 		r.placed += uint64(packets)
-		errs = append(errs, r.check())
+		errs = append(errs, r.check(), r.checkSound())
 	}
 	return float64(slices.Max(times)) / float64(packets), errors.Join(errs...)
 }
@@ -167,7 +181,7 @@ func (r *rig) measure(v variant) (float64, error) {
 // check makes sure that the engine did the work: each flow has published every
 // picture, and one from each round is compared with what was sent.
 func (r *rig) check() error {
-	for i, flow := range r.host.Status().Flows {
+	for i, flow := range r.host.Status().Flows[:r.Flows] {
 		index := r.next - 1 - uint64(r.checked%grains)
 		if int(flow.Grains.Complete)*r.Flows*r.packets != int(r.placed) || flow.Ring.Head != r.next-1 ||
 			!r.pattern.Matches(index, r.host.Ring(i).Payload(index), r.rows, false) {

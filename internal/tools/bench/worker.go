@@ -105,7 +105,10 @@ func (w *worker) run(v variant) (spent int64, err error) {
 		}
 		spent = w.stream(w.baselineSenders, w.staging.pollAll)
 	default:
-		w.clock = streamTime{start: w.senders[0].Rate.Time(w.next), step: float64(w.period) / float64(w.packets*len(w.senders))}
+		rate := w.senders[0].Rate
+		w.sound.beginRound(rate.Time(w.next + grains))
+		perRound := grains*w.packets*len(w.senders) + w.sound.packets
+		w.clock = streamTime{start: rate.Time(w.next), step: float64(grains*w.period) / float64(perRound)}
 		pollAll := func() { w.host.PollAll(w.core) }
 		w.barrier.wait()
 		before := mallocs()
@@ -121,7 +124,11 @@ func (w *worker) run(v variant) (spent int64, err error) {
 // stream interleaves the senders packet by packet, a ring's worth at a time, and times pollAll.
 func (w *worker) stream(senders []*sender.Sender, pollAll func()) (spent int64) {
 	turn, index := 0, w.next
+	videoPackets := grains * w.packets * len(senders)
 	fill := func(buffer []byte) int {
+		if w.sound.packets > 0 && w.sound.isNext(videoPackets) {
+			return w.sound.next(buffer)
+		}
 		if turn == 0 && senders[0].Done() {
 			for _, s := range senders {
 				s.Begin(index)
@@ -133,9 +140,9 @@ func (w *worker) stream(senders []*sender.Sender, pollAll func()) (spent int64) 
 		return s.Next(buffer)
 	}
 	// Every worker takes as many turns as the one with most flows.
-	perFlow := grains * w.packets * len(senders) / len(w.flows)
-	left := perFlow * len(w.flows)
-	for range (perFlow*len(w.workers[0].flows) + buffers - 1) / buffers {
+	perFlow := videoPackets / len(w.flows)
+	left := videoPackets + w.sound.packets
+	for range (perFlow*len(w.workers[0].flows) + w.sound.packets + buffers - 1) / buffers {
 		for room := buffers; room > 0 && left > 0 && w.feed.Send(min(rx.BurstSize, left), fill); room -= rx.BurstSize {
 			left -= min(rx.BurstSize, left)
 		}

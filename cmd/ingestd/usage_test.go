@@ -66,14 +66,14 @@ func TestBadInputGetsOneMessage(t *testing.T) {
 	d.write("empty.pcap", "")
 	d.write("header.pcap", d.read("cam1.pcap")[:24])
 	d.write("wifi.pcap", d.read("cam1.pcap")[:20]+"\x69"+d.read("cam1.pcap")[21:])
-	d.write("audio.sdp", "m=audio 5004 RTP/AVP 97\na=rtpmap:97 L24/48000/2\n")
+	d.write("audio.sdp", "m=audio 5004 RTP/AVP 97\na=rtpmap:97 opus/48000/2\n")
 	d.write("rgb.sdp", strings.ReplaceAll(d.read("cam1.sdp"), "YCbCr-4:2:2", "RGB"))
 	d.write("other.sdp", strings.ReplaceAll(d.read("cam1.sdp"), "5004", "6000"))
 	d.refuses("replay absent.pcap"+rest, 1, "absent.pcap", "no such file")
 	d.refuses("replay empty.pcap"+rest, 1, "empty.pcap", "is empty")
 	d.refuses("replay header.pcap"+rest, 1, "holds no packets")
 	d.refuses("replay wifi.pcap"+rest, 1, "link type 105")
-	d.refuses("replay cam1.pcap --sdp audio.sdp --domain DOMAIN", 2, "audio.sdp", "L24")
+	d.refuses("replay cam1.pcap --sdp audio.sdp --domain DOMAIN", 2, "audio.sdp", "opus")
 	d.refuses("replay cam1.pcap --sdp rgb.sdp --domain DOMAIN", 2, "payload raw")
 	d.refuses("replay cam1.pcap --sdp other.sdp --domain DOMAIN", 1, "wants 233.252.0.1:6000", "holds 233.252.0.1:5004 from 192.0.2.1 (96 packets)")
 	d.refuses("replay cam1.pcap --sdp cam1.sdp"+rest, 2, `two flows have the name "cam1"`)
@@ -88,7 +88,7 @@ func TestBadInputGetsOneMessage(t *testing.T) {
 	for more, want := range map[string]string{
 		"domian: /a":                        `line 6: unknown key "domian"`,
 		"  - {name: flow0, sdp: cam1.sdp}":  `line 6: two flows have the name "flow0"`,
-		"  - {name: sound, sdp: audio.sdp}": "L24",
+		"  - {name: sound, sdp: audio.sdp}": "opus",
 		"  - {name: a, sdp: cam1.sdp, " + id + "}\n  - {name: b, sdp: cam1.sdp, " + id + "}": "the same id",
 	} {
 		d.configure("net_null0", 1, more)

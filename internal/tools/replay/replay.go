@@ -19,6 +19,7 @@ import (
 	"github.com/ingestd/ingestd/internal/ingest"
 	"github.com/ingestd/ingestd/internal/network/capture"
 	"github.com/ingestd/ingestd/internal/status"
+	"github.com/ingestd/ingestd/internal/usage"
 )
 
 const portName = "capture"
@@ -42,7 +43,11 @@ func Run(ctx context.Context, options Options) (*status.Document, error) {
 	}
 	defer feed.close()
 	c := &config.Config{Domain: options.Domain, Ports: []config.Port{{Name: portName, Device: feed.device()}}}
-	for _, flow := range options.Flows {
+	for _, loaded := range options.Flows {
+		flow, err := loaded.AmongFlows(options.Flows)
+		if err != nil {
+			return nil, usage.Wrong(fmt.Errorf("flow %q: %w", loaded.Name, err))
+		}
 		flow.Ports = []string{portName, portName}[:len(flow.Stream.Legs)]
 		c.Flows = append(c.Flows, flow)
 	}

@@ -45,15 +45,24 @@ func (f Flow) AmongFlows(flows []Flow) (Flow, error) {
 		}
 	}
 	if len(videos) > 0 {
-		f.groupTiming = timing(videos[0].Stream.Format)
+		f.follow(timing(videos[0].Stream.Format))
 	}
 	if f.Stream == nil {
 		return f, nil
 	}
-	if len(videos) > 0 {
-		f.retime(f.groupTiming)
-	}
 	return f, f.checkTimed()
+}
+
+func (f *Flow) follow(video st2110.Format) {
+	if f.Stream != nil {
+		stream := *f.Stream // other copies of the flow keep theirs
+		if stream.Format == f.groupTiming {
+			stream.Format = video // that was the last video's rate, and not the SDP's
+		}
+		retime(&stream, video)
+		f.Stream = &stream
+	}
+	f.groupTiming = video
 }
 
 // groupVideos returns the video that has the group's name or, without one, all videos of the group.
@@ -75,9 +84,8 @@ func timing(format st2110.Format) st2110.Format {
 	return st2110.Format{Rate: format.Rate, Scan: format.Scan}
 }
 
-// retime gives a data flow a stream of its own with a rate and scan. It warns if the SDP gives neither the frames' rate nor the fields'.
-func (f *Flow) retime(format st2110.Format) {
-	stream := *f.Stream
+// retime gives data a rate and scan. It warns if the SDP gives neither the frames' rate nor the fields'.
+func retime(stream *sdp.Stream, format st2110.Format) {
 	stated := stream.Format.Rate
 	isFieldRate := format.Scan != st2110.Progressive && stated.Num*format.Rate.Den == 2*format.Rate.Num*stated.Den
 	if stated != (st2110.Rate{}) && stated != format.Rate && !isFieldRate {
@@ -85,7 +93,6 @@ func (f *Flow) retime(format st2110.Format) {
 			"the data's rate would be %s, but the flow's format or its group's video gives %s, which is used", stated, format.Rate))
 	}
 	stream.Format = format
-	f.Stream = &stream
 }
 
 func (f Flow) checkTimed() error {

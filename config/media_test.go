@@ -177,6 +177,10 @@ flows:
 	followed, err := anc.AmongFlows([]Flow{faster})
 	testkit.Must(t, err)
 	same(t, []string{timingOf(followed), timingOf(anc)}, []string{"50/1 progressive", "25/1 interlaced"})
+	same(t, followed.Stream.Warnings, anc.Stream.Warnings)
+	if warnings := with(anc, data+"a=fmtp:100 exactframerate=24\n").Stream.Warnings; !strings.Contains(fmt.Sprint(warnings), "would be 24/1") {
+		t.Errorf("another rate gives only %q", warnings)
+	}
 }
 
 func TestEveryKeyOfNMOS(t *testing.T) {

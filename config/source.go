@@ -58,7 +58,7 @@ func (f *Flow) readSDP(text []byte, choice sdp.Choice) (err error) {
 		return err
 	}
 	if ring.Media == sdp.Data {
-		f.retime(ring.Format)
+		retime(f.Stream, ring.Format)
 		return nil
 	}
 	return f.checkFits(ring)

@@ -124,7 +124,7 @@ func (r *Result) sendAndCheck(ctx context.Context, source *source, domain *grain
 	if err != nil {
 		return err
 	}
-	defer audio.Close()
+	defer func() { _ = audio.Close() }() // it was only read
 	data, err := domain.OpenData(flows[dataFlow].FlowID())
 	if err != nil {
 		return err

@@ -157,7 +157,7 @@ func TestAnotherFormatIsSilence(t *testing.T) {
 			} else if heard := r.stretches(); len(heard) > 0 {
 				t.Errorf("%s: heard %+v", name, heard)
 			}
-			if stats := r.flow.Stats(); dropped(stats, rtp.Misfit) < 290 || stats.Received != uint64(m.sent) {
+			if stats := r.flow.Stats(); dropped(stats, rtp.WrongFormat) < 290 || stats.Received != uint64(m.sent) {
 				t.Errorf("%s after %d good packets: %+v", name, goodFirst, stats)
 			}
 		}
@@ -255,6 +255,36 @@ func TestARestartedSenderIsHeardFromItsFirstPacket(t *testing.T) {
 		if len(heard) != 2 || heard[0].count != m.sent || heard[1].count != next.sent || stats.Locks != 2 || stats.Lost != 0 {
 			t.Errorf("%s: heard %+v, with %+v", name, heard, stats)
 		}
+	}
+}
+
+func TestASecondSenderDoesNotHoldUpTheHead(t *testing.T) {
+	r := newRig(t, stereo, 1, nil)
+	m, other := newMic(1, stereo, 48), newMic(2, stereo, 48)
+	other.start += 50 * ms
+	r.play(slices.Delete(m.send(150), 100, 101), onLeg(0, 1, other.send(100)))
+	if behind := m.first() + m.sent - r.head(); behind > 48 {
+		t.Errorf("the head is %d samples behind", behind)
+	}
+}
+
+func TestALegThatIsOnlyBehindHasLostNothing(t *testing.T) {
+	r := newRig(t, stereo, 2, nil)
+	events := newMic(1, stereo, 48).send(300)
+	r.play(events, onLeg(1, 30*ms, events[:270]))
+	if stats := r.drain(); stats.Legs[1].Lost != 0 {
+		t.Errorf("it has lost %d", stats.Legs[1].Lost)
+	}
+}
+
+func TestPacketsOfAnotherFormatAreNotLost(t *testing.T) {
+	r := newRig(t, stereo, 1, asReplay)
+	m := newMic(1, stereo, 6)
+	r.play(m.send(100))
+	m.format.Channels = 4
+	r.play(m.send(70000))
+	if stats := r.drain(); stats.Lost != 0 {
+		t.Errorf("%d count as lost", stats.Lost)
 	}
 }
 

@@ -46,7 +46,11 @@ func (f *Flow) publishReady(now int64) {
 func (f *Flow) expire(caughtUpTo, now int64) {
 	c := f.connection
 	overdue := f.clock.indexDueAt(caughtUpTo - c.wait)
-	if overdue-f.ring.head < f.clock.batchSamples && f.ring.head >= f.ring.reach || overdue <= f.ring.head || c.awaitsTakeover(now) {
+	if overdue > f.ring.reach && c.awaitsTakeover(now) {
+		overdue = f.ring.reach // what lies beyond may be the new sender's
+	}
+	onlySilence := f.ring.head >= f.ring.reach
+	if overdue <= f.ring.head || onlySilence && overdue-f.ring.head < f.clock.batchSamples {
 		return
 	}
 	f.publishUpTo(overdue, now)

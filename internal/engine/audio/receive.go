@@ -74,7 +74,10 @@ func (l *Leg) goesOnWith(p *packet) bool {
 
 // dropMisfit counts a packet that does not have the SDP's format. trueCount is its samples by the timestamps, or 0.
 func (l *Leg) dropMisfit(p *packet, trueCount int64) {
-	l.Stats().Drop(rtp.Misfit, p.at, rtp.Seen{Length: uint32(p.bytes), StatedLength: uint32(trueCount), Leg: uint8(l.ID)})
+	l.Stats().Drop(rtp.WrongFormat, p.at, rtp.Seen{Length: uint32(p.bytes), StatedLength: uint32(trueCount), Leg: uint8(l.ID)})
+	if rtp.Abs(p.at-l.last.at) > rtp.MaxClockOffset {
+		l.Synced = false // its sequence numbers would wrap
+	}
 	if l.Synced && p.sender == l.last.sender {
 		l.record(p, l.last.number+l.last.packetsTo(p))
 	}

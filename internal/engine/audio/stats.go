@@ -3,7 +3,7 @@ package audio
 import "github.com/ingestd/ingestd/internal/engine/rtp"
 
 // Stats is an audio flow's counters. A sample counts once for all channels, and Complete counts blocks of 20 ms.
-// A Misfit has the Length of a packet's samples and, as StatedLength, their number by the timestamps, or 0.
+// A drop as WrongFormat has the Length of a packet's samples and, as StatedLength, their number by the timestamps, or 0.
 type Stats struct {
 	rtp.Stats
 	rtp.Clock

@@ -26,6 +26,7 @@ const (
 	Conflict
 	TooScattered
 	Repeated
+	WrongFormat
 	NumReasons
 )
 
@@ -49,6 +50,7 @@ var reasonNames = [NumReasons]string{
 	Conflict:         "conflict",
 	TooScattered:     "too_scattered",
 	Repeated:         "repeated_timestamp",
+	WrongFormat:      "wrong_format",
 }
 
 func (r Reason) String() string { return reasonNames[r] }

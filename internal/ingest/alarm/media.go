@@ -58,7 +58,7 @@ func (f Facts) audioMismatch() string {
 	if rate := f.Stats.Audio.SampleRate; rate != 0 && f.arriving() {
 		return fmt.Sprintf("The timestamps give %d samples a second, but the SDP says %s. %s", rate, stated, result)
 	}
-	s := f.Stats.Dropped[rtp.Misfit]
+	s := f.Stats.Dropped[rtp.WrongFormat]
 	switch {
 	case !f.stands(s):
 		return ""

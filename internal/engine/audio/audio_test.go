@@ -43,14 +43,16 @@ func TestEveryFormatComesOutAtItsTimestamp(t *testing.T) {
 }
 
 func TestTimestampsWrap(t *testing.T) {
-	r := newRig(t, stereo, 1, asReplay)
-	m := newMic(1, stereo, 48)
-	m.start = r.flow.clock.timeOf(m.first()|(1<<32-1)) - 50*ms
-	r.now = m.start
-	r.play(m.send(100))
-	r.drain()
-	if offset := r.expectWhole(m); offset != 0 {
-		t.Errorf("the offset is %d", offset)
+	for _, latency := range []int64{0, 60 * ms} { // with the second, the host's time has wrapped before the first packet
+		r := newRig(t, stereo, 1, asReplay)
+		m := newMic(1, stereo, 48)
+		m.start = r.flow.clock.timeOf(m.first()|(1<<32-1)) - 50*ms
+		r.now = m.start
+		r.play(onLeg(0, latency, m.send(100)))
+		r.drain()
+		if offset := r.expectWhole(m); offset != 0 {
+			t.Errorf("the offset is %d", offset)
+		}
 	}
 }
 
@@ -212,7 +214,7 @@ func TestASecondSenderIsNotHeard(t *testing.T) {
 		"another address": func(m *mic) { m.ssrc, m.source = 0x1001, 2 },
 		"strays ahead":    func(m *mic) { m.ssrc, m.clock = 0x1001, 300*ms },
 	} {
-		r := newRig(t, stereo, 1, nil)
+		r := newRig(t, stereo, 2, nil)
 		m, other := newMic(1, stereo, 48), newMic(2, stereo, 48)
 		other.start += 100 * ms
 		edit(other)
@@ -220,7 +222,8 @@ func TestASecondSenderIsNotHeard(t *testing.T) {
 		for i := range intruders {
 			intruders[i].at = intruders[i-i%5].at + ms/3
 		}
-		r.play(m.send(500), intruders)
+		own := m.send(500)
+		r.play(own, onLeg(1, ms, own), intruders)
 		stats := r.drain()
 		r.expectWhole(m, other)
 		if refused := dropped(stats, rtp.OtherSender) + dropped(stats, rtp.Stray); refused != 300 || stats.Locks != 1 || stats.Lost != 0 {
@@ -288,6 +291,19 @@ func TestPacketsOfAnotherFormatAreNotLost(t *testing.T) {
 	}
 }
 
+func TestStragglersOfTheLastSenderDoNotTakeOver(t *testing.T) {
+	r := newRig(t, stereo, 1, nil)
+	m, next := newMic(1, stereo, 48), newMic(2, stereo, 48)
+	m.clock, next.clock = 1e13, 2e13
+	next.start += 100 * ms
+	old := m.send(100)
+	r.play(old, next.send(60), onLeg(0, 150*ms, old[90:]))
+	r.drain()
+	if heard := r.stretches(m, next); heard[len(heard)-1].id != next.id {
+		t.Errorf("heard %+v", heard)
+	}
+}
+
 func TestALongOutageCountsAsLoss(t *testing.T) {
 	r := newRig(t, stereo, 1, asReplay)
 	m := newMic(1, stereo, 6)
@@ -340,7 +356,7 @@ func TestATakeCutsAtItsSample(t *testing.T) {
 	next.ssrc = m.ssrc
 	cut := m.first() + 4817
 	r.flow.EndAt(r.flow.clock.timeOf(cut))
-	old := m.send(101)
+	old := m.send(105)
 	r.play(old[:100])
 	if r.flow.Reached(r.flow.clock.timeOf(cut)) {
 		t.Error("the cut is reached a packet early")
@@ -355,5 +371,19 @@ func TestATakeCutsAtItsSample(t *testing.T) {
 	want := []stretch{{1, m.first(), m.first(), 4817}, {2, cut, cut, 9600 - 4817}}
 	if got := r.stretches(m, next); !slices.Equal(got, want) {
 		t.Errorf("heard %+v, want %+v", got, want)
+	}
+}
+
+func TestATakeDoesNotFillTheOldSourcesHoles(t *testing.T) {
+	r := newRig(t, stereo, 1, nil)
+	m, next := newMic(1, stereo, 48), newMic(2, stereo, 48)
+	cut := m.first() + 4817
+	r.flow.EndAt(r.flow.clock.timeOf(cut))
+	r.play(m.send(100))
+	r.connect(1)
+	r.play(next.send(200)[100:])
+	r.drain()
+	if heard := r.stretches(m, next); heard[len(heard)-1].index != cut {
+		t.Errorf("heard %+v", heard)
 	}
 }

@@ -55,6 +55,16 @@ func TestTheFlowFollowsAStepOfTheHostsClock(t *testing.T) {
 	}
 }
 
+func TestASilentFlowFollowsAStepBack(t *testing.T) {
+	r := newRig(t, stereo, 1, nil)
+	r.runTo(epoch + 100*ms)
+	r.now -= 37000 * ms
+	r.runTo(r.now + 100*ms)
+	if behind := r.now - r.flow.clock.timeOf(r.head()); behind < 0 || behind > 75*ms {
+		t.Errorf("the head is %d ms behind", behind/ms)
+	}
+}
+
 func TestABacklogKeepsItsIndexes(t *testing.T) {
 	r := newRig(t, stereo, 1, nil)
 	m := newMic(1, stereo, 48)
@@ -77,6 +87,7 @@ type camera struct {
 	rate    grainpool.Rate
 	clock   int64
 	ppm     float64
+	latency int64
 	picture uint64
 	// indexes has the index of each picture.
 	indexes map[uint64]uint64
@@ -90,7 +101,7 @@ func newCamera(rate grainpool.Rate, clock, start int64, ppm float64) *camera {
 
 func (c *camera) runTo(now int64) {
 	for {
-		at := epoch + int64(float64(c.rate.Time(c.picture)-c.clock-epoch)/(1+c.ppm/1e6)) + ms
+		at := epoch + int64(float64(c.rate.Time(c.picture)-c.clock-epoch)/(1+c.ppm/1e6)) + c.latency
 		if at > now {
 			return
 		}
@@ -111,13 +122,14 @@ func TestSoundStaysOnItsPicture(t *testing.T) {
 		mayMove           bool
 	}{
 		"the video is first":    {clock: -3727_123 * ms, videoAfter: -100 * ms},
-		"the sound is first":    {clock: 37_004 * ms, videoAfter: 300 * ms},
+		"the sound is first":    {clock: 37_016 * ms, videoAfter: 300 * ms},
 		"a clock from its boot": {clock: 5000e9 - epoch, videoAfter: -100 * ms},
 		"a slow sender":         {clock: 37_004 * ms, ppm: -9000, mayMove: true},
 		"a fast sender":         {clock: 37_004 * ms, ppm: 9000, mayMove: true},
 	} {
 		video := newCamera(ntsc, c.clock, epoch+c.videoAfter, c.ppm)
 		data := newCamera(ntsc, c.clock, epoch+600*ms, c.ppm)
+		video.latency, data.latency = 11*ms, 24*ms
 		sound := rtp.NewGroup(48000, grainpool.Rate{})
 		rtp.Tie([]*rtp.Group{video.Group, sound, data.Group})
 		r := newRig(t, stereo, 1, func(config *FlowConfig) { config.Group = sound })
@@ -125,8 +137,7 @@ func TestSoundStaysOnItsPicture(t *testing.T) {
 		m.clock, m.ppm = c.clock, c.ppm
 		for _, e := range m.send(8000) {
 			video.runTo(e.at)
-			data.runTo(e.at - 9*ms)
-			e.at += 3 * ms
+			data.runTo(e.at)
 			r.take(e)
 		}
 		stats := r.drain()

@@ -106,6 +106,9 @@ func (d *Domain) historyDuration() time.Duration { return cmp.Or(d.history, 200*
 
 func (d *Domain) flowDir(id uuid.UUID) string { return filepath.Join(d.dir, id.String()+flowSuffix) }
 
+// Describe reads the definition of one flow. Its Video.MediaType tells which reader opens it.
+func (d *Domain) Describe(id uuid.UUID) (Description, error) { return readDescription(d.flowDir(id)) }
+
 // Flows describes the domain's flows. It leaves out any whose definition cannot be read.
 func (d *Domain) Flows() ([]Description, error) {
 	entries, err := os.ReadDir(d.dir)

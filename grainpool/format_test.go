@@ -182,6 +182,8 @@ func TestDomainOptions(t *testing.T) {
 
 func FuzzOptionsAndDefinition(f *testing.F) {
 	f.Add(small(Files).Definition())
+	f.Add(stereo().Definition())
+	f.Add(fieldData().Definition())
 	f.Add([]byte(`{` + historyKey + `: 200000000, "grainPool": true}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		var d Domain
@@ -192,8 +194,10 @@ func FuzzOptionsAndDefinition(f *testing.F) {
 		if err != nil {
 			return
 		}
-		again, err := parseDescription(Spec{ID: first.ID, Label: first.Label, Video: first.Video}.Definition())
-		if err != nil || again.ID != first.ID || again.Label != first.Label || again.Video.FrameRate != first.Video.FrameRate {
+		again, err := parseDescription(Spec{ID: first.ID, Label: first.Label, Video: first.Video, Audio: first.Audio}.Definition())
+		// Halving and doubling may put a rate of fields into lower terms.
+		sameRate := again.Video.FrameRate == first.Video.FrameRate || first.Video.MediaType == MediaData && first.Video.Interlaced
+		if err != nil || again.ID != first.ID || again.Label != first.Label || !sameRate {
 			t.Fatalf("%+v comes back as %+v, %v", first, again, err)
 		}
 	})

@@ -36,7 +36,7 @@ func newSnapshotCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		reader, err := domain.Open(id)
+		reader, err := snapshot.Open(domain, id)
 		if err != nil {
 			return err
 		}

@@ -41,6 +41,19 @@ func Find(domain *grainpool.Domain, nameOrID string) (uuid.UUID, error) {
 	return matches[0], nil
 }
 
+// Open opens a flow that has pictures.
+func Open(domain *grainpool.Domain, id uuid.UUID) (*grainpool.Reader, error) {
+	flow, err := domain.Describe(id)
+	if err != nil {
+		return nil, err
+	}
+	others := map[string]string{grainpool.MediaAudio: "audio", grainpool.MediaData: "ancillary data"}
+	if content, found := others[flow.Video.MediaType]; found {
+		return nil, fmt.Errorf("the flow %q holds %s, and has no picture: name a video flow", flow.Label, content)
+	}
+	return domain.Open(id)
+}
+
 // copyGrain returns a grain's pixels if it was whole and valid throughout.
 func copyGrain(reader *grainpool.Reader, index uint64) []byte {
 	grain, err := reader.Read(index, 0)

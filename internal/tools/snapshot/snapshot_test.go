@@ -152,3 +152,21 @@ func TestFind(t *testing.T) {
 		}
 	}
 }
+
+func TestAudioAndDataHaveNoPicture(t *testing.T) {
+	domain, err := grainpool.OpenDomain(testkit.Domain(t))
+	testkit.Must(t, err)
+	data := grainpool.Video{MediaType: grainpool.MediaData, FrameRate: grainpool.Rate{Num: 50, Den: 1}}
+	for says, spec := range map[string]grainpool.Spec{
+		`"mic" holds audio`:          {Label: "mic", Audio: grainpool.Audio{SampleRate: 48000, Channels: 2, Length: 1024}},
+		`"anc" holds ancillary data`: {Label: "anc", Video: data, Slices: grainpool.DataGrainSize, SliceSize: 1, Grains: 2, Layout: grainpool.Files},
+	} {
+		spec.ID = uuid.New()
+		w, err := domain.Create(spec)
+		testkit.Must(t, err)
+		testkit.Must(t, w.Close())
+		if _, err := Open(domain, spec.ID); err == nil || !strings.Contains(err.Error(), says) {
+			t.Errorf("got %v, want %q", err, says)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/netip"
@@ -13,6 +14,7 @@ import (
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/grainpool"
 	"github.com/ingestd/ingestd/internal/replicate"
+	"github.com/ingestd/ingestd/internal/status"
 	"github.com/ingestd/ingestd/internal/tools/snapshot"
 )
 
@@ -40,9 +42,9 @@ func newSendCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "send --domain DIR --flow ID --target-info FILE...",
 		Short: "Replicate a live flow to each target",
-		Long: `Replicate a live video flow, of any MXL writer, until SIGTERM or SIGINT. A target
-that is slow or away holds up no other. Its description is read again for each
-new connection, and sending resumes at the head.`,
+		Long: `Replicate a live video, audio or data flow, of any MXL writer, until SIGTERM or
+SIGINT. A target that is slow or away holds up no other. Its description is read
+again for each new connection, and sending resumes at the head.`,
 		Example: "  ingestd fabric send --domain /dev/shm/mxl --flow cam1 --target-info b.json c.json",
 	}
 	var dir string
@@ -70,15 +72,26 @@ new connection, and sending resumes at the head.`,
 			return err
 		}
 		return errors.Join(err, report(*asJSON, result, func(out io.Writer) {
-			rows := [][]any{{"TARGET", "ADDRESS", "STATE", "COMPLETE", "INVALID", "OVERWRITTEN", "SKIPPED", "CONNECTIONS"}}
-			for _, t := range result.Targets {
-				rows = append(rows, []any{t.TargetInfo, orDash(t.Address), t.State, t.Grains.Complete, t.Grains.Invalid, t.Grains.Overwritten, t.Grains.Skipped, t.Connections})
-			}
-			printTable(out, rows)
+			printTable(out, sentRows(result.Targets))
 			say(out, "Registrations: %d", result.Registrations)
 		}))
 	}
 	return command
+}
+
+func sentRows(targets []status.Target) [][]any {
+	if slices.ContainsFunc(targets, func(t status.Target) bool { return t.Samples != status.TargetSamples{} }) {
+		rows := [][]any{{"TARGET", "ADDRESS", "STATE", "SAMPLES", "SKIPPED", "CONNECTIONS"}}
+		for _, t := range targets {
+			rows = append(rows, []any{t.TargetInfo, orDash(t.Address), t.State, t.Samples.Sent, t.Samples.Skipped, t.Connections})
+		}
+		return rows
+	}
+	rows := [][]any{{"TARGET", "ADDRESS", "STATE", "COMPLETE", "INVALID", "OVERWRITTEN", "SKIPPED", "CONNECTIONS"}}
+	for _, t := range targets {
+		rows = append(rows, []any{t.TargetInfo, orDash(t.Address), t.State, t.Grains.Complete, t.Grains.Invalid, t.Grains.Overwritten, t.Grains.Skipped, t.Connections})
+	}
+	return rows
 }
 
 func newReceiveCommand() *cobra.Command {
@@ -86,7 +99,7 @@ func newReceiveCommand() *cobra.Command {
 		Use:   "receive --domain DIR --flow-def FILE --listen HOST:PORT --target-info OUT",
 		Short: "Create a flow, and let a sender fill it",
 		Long: `Create a flow, write the description that a sender needs, and take its grains
-until SIGTERM or SIGINT. The flow then stays in the domain.
+or samples until SIGTERM or SIGINT. The flow then stays in the domain.
 
 Whoever holds the description and can reach the port can write to the ring.`,
 		Example: "  ingestd fabric receive --domain /dev/shm/mxl --flow-def flow_def.json --listen 192.0.2.20:9000 --target-info b.json",
@@ -118,8 +131,12 @@ Whoever holds the description and can reach the port can write to the ring.`,
 			return err
 		}
 		return errors.Join(err, report(*asJSON, result, func(out io.Writer) {
-			say(out, "Flow %s: %d grains complete and %d invalid. Connections: %d, and %d refused. Registrations: %d.",
-				result.ID, result.Grains.Complete, result.Grains.Invalid, result.Connections, result.Refused, result.Registrations)
+			counts := fmt.Sprintf("%d grains complete and %d invalid", result.Grains.Complete, result.Grains.Invalid)
+			if result.Samples != nil {
+				counts = fmt.Sprintf("%d samples received and %d silenced", result.Samples.Received, result.Samples.Silenced)
+			}
+			say(out, "Flow %s: %s. Connections: %d, and %d refused. Registrations: %d.",
+				result.ID, counts, result.Connections, result.Refused, result.Registrations)
 		}))
 	}
 	return command

@@ -35,9 +35,8 @@ func BenchmarkLoopback(b *testing.B) {
 			for index := range uint64(benchGrains) {
 				o.write(firstIndex + index)
 			}
-			reader, err := o.domain.Open(flowID)
+			files, err := openSource(o.domain, flowID, new(atomic.Int64))
 			testkit.Must(b, err)
-			files := newSource(reader, new(atomic.Int64))
 			b.Cleanup(func() { testkit.Must(b, files.release()) })
 			turns := [2]func(grains uint64){realTurn(b, o, files, rows), bareTurn(b, files, rows)}
 
@@ -55,7 +54,7 @@ func BenchmarkLoopback(b *testing.B) {
 				ratios = append(ratios, float64(took[1])/float64(took[0]))
 			}
 			slices.Sort(ratios)
-			bits := float64(8 * grains * files.grainSize * len(ratios))
+			bits := float64(8 * grains * files.grains.Info().GrainSize * len(ratios))
 			b.ReportMetric(bits/float64(total[0]), "Gbit/s")
 			b.ReportMetric(bits/float64(total[1]), "bare-Gbit/s")
 			b.ReportMetric(100*ratios[len(ratios)/2], "%-of-bare")
@@ -96,7 +95,7 @@ func realTurn(t testing.TB, o *origin, files *source, rows int) func(grains uint
 	var d *description
 	testkit.Eventually(t, "the description", func() bool { d, _ = readDescription(options.TargetInfo); return d != nil })
 	route, link := dial(t, files, d, greeting(d.ID, files.format))
-	s := newStream(files, d, route, link)
+	s := newStream(files.grains, d, route, link)
 	s.maxRows, s.next = rows, o.Head()+1
 	base := o.Head()
 	return func(grains uint64) {
@@ -135,13 +134,13 @@ func bareTurn(b *testing.B, files *source, rows int) func(grains uint64) {
 		return errors.Join(link.Close(), listener.Close(), ring.Close())
 	})
 	_, link := dial(b, files, &description{AddressFormat: listener.Address.Format, Address: listener.Address.Bytes}, nil)
-	size, stride, each := rows*files.Info().SliceSize, len(files.Memory())/benchGrains, 1080/rows
+	size, stride, each := rows*files.grains.Info().SliceSize, len(files.grains.Memory())/benchGrains, 1080/rows
 	return func(grains uint64) {
 		const depth = 8
 		for posted, done, count := 0, 0, int(grains)*each; done < count; {
 			for ; posted < count && posted-done < depth; posted++ {
 				at := posted/each%benchGrains*stride + payloadOffset + posted%each*size
-				testkit.Must(b, link.Write(files.Memory()[at:][:size], libfabric.Remote{Addr: uint64(at), Key: listener.Start.Key}, 1))
+				testkit.Must(b, link.Write(files.grains.Memory()[at:][:size], libfabric.Remote{Addr: uint64(at), Key: listener.Start.Key}, 1))
 			}
 			completions, err := link.Poll(lookInterval)
 			testkit.Must(b, err)
@@ -154,9 +153,8 @@ func bareTurn(b *testing.B, files *source, rows int) func(grains uint64) {
 func TestMovingGrainsAllocatesNothing(t *testing.T) {
 	o := smallOrigin(t, benchGrains)
 	o.write(firstIndex)
-	reader, err := o.domain.Open(flowID)
+	files, err := openSource(o.domain, flowID, new(atomic.Int64))
 	testkit.Must(t, err)
-	files := newSource(reader, new(atomic.Int64))
 	t.Cleanup(func() { testkit.Must(t, files.release()) })
 	turn := realTurn(t, o, files, 16)
 	if each := testing.AllocsPerRun(200, func() { turn(1) }); each > 0 {

@@ -21,13 +21,20 @@ type description struct {
 	AddressFormat uint32   `json:"addressFormat"`
 	Address       []byte   `json:"fabricAddress"`
 	Regions       []region `json:"regions"`
+	// Bounce is there for audio. Each region is then one of its entries.
+	Bounce *bounceBuffer `json:"bounceBufferInfo,omitempty"`
 	// Receiver is receiverMark where there is no connection to say so in. MXL ignores the key.
 	Receiver string `json:"receiver,omitempty"`
 }
 
 const receiverMark = "ingestd"
 
-// region is one slot, from its header on.
+type bounceBuffer struct {
+	Entries   uint64 `json:"entryCount,string"`
+	EntrySize uint64 `json:"entrySize,string"`
+}
+
+// region is one slot or entry, from its header on.
 type region struct {
 	Addr uint64 `json:"addr,string"`
 	Len  uint64 `json:"len,string"`
@@ -67,7 +74,7 @@ func parseDescription(text []byte) (*description, error) {
 	}
 	// The decoder's own message could quote a key to the ring.
 	if json.Unmarshal(text, &d) != nil {
-		return nil, errors.New("id, addr, len and rkey must be decimal strings, addressFormat a number, and fabricAddress base64")
+		return nil, errors.New("id, addr, len, rkey, entryCount and entrySize must be decimal strings, addressFormat a number, and fabricAddress base64")
 	}
 	switch {
 	case !d.address().Valid():
@@ -75,12 +82,29 @@ func parseDescription(text []byte) (*description, error) {
 	case len(d.Regions) == 0 || len(d.Regions) > maxSlots:
 		return nil, fmt.Errorf("it has %d regions, and a ring has 1 to %d", len(d.Regions), maxSlots)
 	}
-	for i, r := range d.Regions {
-		if r.Len <= payloadOffset || r.Len != d.Regions[0].Len || r.Addr > math.MaxUint64-r.Len {
-			return nil, fmt.Errorf("region %d does not have the size and place of a grain", i)
-		}
+	if err := d.checkRegions(); err != nil {
+		return nil, err
 	}
 	return &d, nil
+}
+
+func (d *description) checkRegions() error {
+	kind, headerLen := "a grain", uint64(payloadOffset)
+	if d.Bounce != nil {
+		kind, headerLen = "an entry", entryHeaderSize
+		if d.Bounce.Entries != uint64(len(d.Regions)) || d.Bounce.EntrySize != d.Regions[0].Len {
+			return errors.New("its bounceBufferInfo does not fit its regions")
+		}
+		if d.Bounce.EntrySize > maxEntrySize {
+			return fmt.Errorf("its entries have over %d bytes", maxEntrySize)
+		}
+	}
+	for i, r := range d.Regions {
+		if r.Len <= headerLen || r.Len != d.Regions[0].Len || r.Addr > math.MaxUint64-r.Len {
+			return fmt.Errorf("region %d does not have the size and place of %s", i, kind)
+		}
+	}
+	return nil
 }
 
 // descriptionFile is a description in the making. It is opened first, so that a

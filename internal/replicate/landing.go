@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/ingestd/ingestd/grainpool"
+	"github.com/ingestd/ingestd/internal/replicate/libfabric"
 )
 
 // landing checks what a peer has written into a ring, and offers it to the readers.
@@ -33,6 +34,23 @@ func newLanding(writer *grainpool.Writer, spec grainpool.Spec) *landing {
 	l.settle()
 	return l
 }
+
+func (l *landing) memory() []byte { return l.writer.Memory() }
+
+func (l *landing) describe(d *description, start libfabric.Remote) {
+	for i, slot := range l.slots {
+		d.Regions = append(d.Regions, region{start.Addr + uint64(i*len(slot)), payloadOffset + uint64(l.blank.grainSize), start.Key})
+	}
+}
+
+func (l *landing) count(into *Received) {
+	into.Grains.Complete = l.complete
+	into.Grains.Invalid = l.invalid
+}
+
+// A late look at a slot finds its header true, so grains need no catching up.
+func (l *landing) behind() bool { return false }
+func (l *landing) caughtUp()    {}
 
 // take handles one completion. Our own sender keeps each header true, so its headers are left as they
 // are: by now the slot may hold a later grain, which an earlier one's count must not make good.

@@ -126,6 +126,7 @@ func TestDescriptionsAreMXLs(t *testing.T) {
 
 func FuzzDescription(f *testing.F) {
 	f.Add([]byte(mxlDescription))
+	f.Add([]byte(mxlAudioDescription))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		d, err := parseDescription(text)
 		if err != nil {
@@ -139,12 +140,13 @@ func FuzzDescription(f *testing.F) {
 }
 
 func FuzzFlowDefinition(f *testing.F) {
-	for _, media := range []string{"video/v210", "video/v210a", "video/raw"} {
+	for _, media := range []string{"video/v210", "video/v210a", "video/raw", "video/smpte291"} {
 		f.Add([]byte(flowDefinition(1920, 1080, 50, media)))
 	}
+	f.Add([]byte(audioDefinition(2)))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		spec, keySize, err := specOf(text)
-		if err == nil && (spec.Slices < 1 || spec.Slices > 4320 || spec.SliceSize <= keySize || spec.SliceSize > 7680*6) {
+		if err == nil && spec.Audio.Channels == 0 && (spec.Slices < 1 || spec.Slices > 4320 || spec.SliceSize <= keySize || spec.SliceSize > 7680*6) {
 			t.Errorf("got %+v with a key of %d", spec, keySize)
 		}
 	})

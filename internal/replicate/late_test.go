@@ -22,6 +22,7 @@ import (
 // it stores the count in the slot and makes the slot's index the head.
 type mxlTarget struct {
 	*replica
+	landing *landing
 	// holding keeps completions back, as a slow application does, while writes still land.
 	holding atomic.Bool
 }
@@ -34,7 +35,8 @@ func newMXLTarget(t *testing.T, provider string) *mxlTarget {
 	defer route.Close()
 	registered, err := libfabric.OpenRing(route, ring.Memory(), new(atomic.Int64))
 	testkit.Must(t, err)
-	r := &receiver{landing: newLanding(ring.Writer, ring.spec)}
+	m.landing = newLanding(ring.Writer, ring.spec)
+	r := &receiver{landing: m.landing}
 	r.listener, err = registered.Listen(route)
 	testkit.Must(t, err)
 	d := r.describe(provider)
@@ -68,12 +70,12 @@ func (m *mxlTarget) serve(t *testing.T, r *receiver) {
 		waiting = append(waiting, completions...)
 		for ; len(waiting) > 0 && !m.holding.Load(); waiting = waiting[1:] {
 			slot, slices := unpackData(waiting[0].Data)
-			binary.NativeEndian.PutUint16(r.landing.slots[slot][26:], slices)
-			index := headerOf(r.landing.slots[slot]).index
-			if head := r.landing.writer.Head(); index < head {
+			binary.NativeEndian.PutUint16(m.landing.slots[slot][26:], slices)
+			index := headerOf(m.landing.slots[slot]).index
+			if head := m.landing.writer.Head(); index < head {
 				t.Errorf("the head went back from %d to %d", head, index)
 			}
-			r.landing.writer.Advance(index)
+			m.landing.writer.Advance(index)
 		}
 	}
 	if link != r.listener.Standing {

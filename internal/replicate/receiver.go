@@ -1,7 +1,6 @@
 package replicate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +21,7 @@ import (
 // holdTime is how long after its last write a sender keeps another out. One that died may never say so.
 const holdTime = 2 * time.Second
 
-// ReceiveOptions says which flow to create, and where to take its grains.
+// ReceiveOptions says which flow to create, and where to take its grains or samples.
 type ReceiveOptions struct {
 	Domain *grainpool.Domain
 	// FlowDef is the path of the flow's definition, and TargetInfo that of the description to write.
@@ -47,11 +46,35 @@ type Received struct {
 		Complete uint64 `json:"complete"`
 		Invalid  uint64 `json:"invalid"`
 	} `json:"grains"`
+	// Samples is there for an audio flow.
+	Samples *ReceivedSamples `json:"samples,omitempty"`
+}
+
+// ReceivedSamples counts an audio flow's indexes. Silenced ones lay in a gap between those received.
+type ReceivedSamples struct {
+	Received uint64 `json:"received"`
+	Silenced uint64 `json:"silenced"`
+}
+
+// lander checks what a peer writes, and offers it to the flow's readers.
+type lander interface {
+	// memory is what the peer writes to, and describe tells it where.
+	memory() []byte
+	describe(d *description, start libfabric.Remote)
+	take(data uint32, fromOurs bool) error
+	// A lander that is behind needs a call of caughtUp as soon as no completion is waiting.
+	behind() bool
+	caughtUp()
+	// settle follows the end of a connection, and wipe that of one that broke the rules.
+	settle()
+	wipe()
+	count(into *Received)
 }
 
 type receiver struct {
 	Received
-	landing  *landing
+	writer   *grainpool.Writer
+	landing  lander
 	listener *libfabric.Listener
 	targetID uint64
 	format   string
@@ -73,8 +96,9 @@ func Receive(ctx context.Context, o ReceiveOptions) (result *Received, err error
 	if err != nil {
 		return nil, usage.Wrong(fmt.Errorf("%s: %w; use the flow_def.json of the sender's flow", o.FlowDef, err))
 	}
-	spec.Layout = cmp.Or(o.Layout, o.Domain.DefaultLayout())
-	spec.Grains = cmp.Or(o.Grains, o.Domain.DefaultGrains(spec.Video.GrainRate()))
+	if err := sizeRing(&spec, o); err != nil {
+		return nil, usage.Wrong(err)
+	}
 	route, err := libfabric.At(o.Provider, o.Listen)
 	if err != nil {
 		return nil, err
@@ -99,14 +123,24 @@ func Receive(ctx context.Context, o ReceiveOptions) (result *Received, err error
 	if err := writer.Adopt(definition, keySize); err != nil {
 		return nil, err
 	}
-	r := &receiver{landing: newLanding(writer, spec), targetID: rand.Uint64(), format: formatName(spec.Video), log: throttledLog{log: o.Log}}
+	r := &receiver{writer: writer, targetID: rand.Uint64(), format: formatName(spec.Video, spec.Audio), log: throttledLog{log: o.Log}}
 	r.ID = spec.ID
+	if spec.Audio.Channels == 0 {
+		r.landing = newLanding(writer, spec)
+		return r.listen(ctx, o, route, out)
+	}
+	bounce, err := newBounceBuffer(spec.Audio)
+	if err != nil {
+		return nil, err
+	}
+	defer bounce.close()
+	r.landing = newSampleLanding(writer, spec.Audio, bounce)
 	return r.listen(ctx, o, route, out)
 }
 
 func (r *receiver) listen(ctx context.Context, o ReceiveOptions, route *libfabric.Route, out *descriptionFile) (result *Received, err error) {
 	var registrations atomic.Int64
-	ring, err := libfabric.OpenRing(route, r.landing.writer.Memory(), &registrations)
+	ring, err := libfabric.OpenRing(route, r.landing.memory(), &registrations)
 	if err != nil {
 		return nil, err
 	}
@@ -126,19 +160,17 @@ func (r *receiver) listen(ctx context.Context, o ReceiveOptions, route *libfabri
 	r.drop()
 	err = errors.Join(err, r.listener.Close())
 	r.landing.settle()
-	r.Grains.Complete, r.Grains.Invalid = r.landing.complete, r.landing.invalid
+	r.landing.count(&r.Received)
 	return &r.Received, err
 }
 
 func (r *receiver) describe(provider string) *description {
-	address, start := r.listener.Address, r.listener.Start
+	address := r.listener.Address
 	d := &description{ID: r.targetID, Provider: provider, AddressFormat: address.Format, Address: address.Bytes}
 	if r.listener.Standing != nil {
 		d.Receiver = receiverMark
 	}
-	for i, slot := range r.landing.slots {
-		d.Regions = append(d.Regions, region{start.Addr + uint64(i*len(slot)), payloadOffset + uint64(r.landing.blank.grainSize), start.Key})
-	}
+	r.landing.describe(d, r.listener.Start)
 	return d
 }
 
@@ -163,8 +195,13 @@ func (r *receiver) pump() error {
 	const moment = 20 * time.Millisecond
 	_, err := r.link.Watch(0)
 	for start := time.Now(); err == nil && time.Since(start) < moment; {
+		wait := moment
+		if r.landing.behind() {
+			wait = 0
+		}
 		var completions []libfabric.Completion
-		if completions, err = r.link.Poll(moment); len(completions) == 0 {
+		if completions, err = r.link.Poll(wait); len(completions) == 0 {
+			r.landing.caughtUp()
 			continue
 		}
 		if err := r.take(completions); err != nil {
@@ -192,7 +229,7 @@ func (r *receiver) take(completions []libfabric.Completion) error {
 			return err
 		}
 	}
-	r.landing.writer.Wake(grainpool.Now())
+	r.writer.Wake(grainpool.Now())
 	return nil
 }
 

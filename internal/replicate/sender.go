@@ -61,11 +61,11 @@ func (s *Sender) acquire() (*source, error) {
 		s.current = nil
 	}
 	if s.current == nil {
-		reader, err := s.domain.Open(s.id)
+		files, err := openSource(s.domain, s.id, &s.registrations)
 		if err != nil {
 			return nil, err
 		}
-		s.current = newSource(reader, &s.registrations)
+		s.current = files
 	}
 	s.current.users.Add(1)
 	return s.current, nil

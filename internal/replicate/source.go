@@ -7,15 +7,19 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/google/uuid"
+
 	"github.com/ingestd/ingestd/grainpool"
 	"github.com/ingestd/ingestd/internal/replicate/libfabric"
 )
 
-// source is one set of a flow's files, mapped and registered once for all targets. If the
+// source is one set of a flow's files, mapped once for all targets. If the
 // flow is replaced, its users let go of this one, and the last of them closes it.
 type source struct {
-	*grainpool.Reader
-	grainSize     int
+	// One of the two readers is nil.
+	grains *grainpool.Reader
+	audio  *grainpool.AudioReader
+
 	format        string
 	users         atomic.Int32
 	registrations *atomic.Int64
@@ -24,19 +28,64 @@ type source struct {
 	rings       map[string]*libfabric.Ring
 }
 
-func newSource(reader *grainpool.Reader, registrations *atomic.Int64) *source {
-	s := &source{Reader: reader, format: formatName(reader.Info().Video), registrations: registrations, rings: map[string]*libfabric.Ring{}}
-	s.grainSize = reader.Info().GrainSize
+func openSource(domain *grainpool.Domain, id uuid.UUID, registrations *atomic.Int64) (*source, error) {
+	flow, err := domain.Describe(id)
+	if err != nil {
+		return nil, err
+	}
+	s := &source{registrations: registrations, rings: map[string]*libfabric.Ring{}}
+	switch flow.Video.MediaType {
+	case grainpool.MediaAudio:
+		s.audio, err = domain.OpenAudio(id)
+	case grainpool.MediaData:
+		s.grains, err = domain.OpenData(id)
+	default:
+		s.grains, err = domain.Open(id)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// The flow may have been replaced since it was described.
+	if s.audio != nil {
+		flow = s.audio.Info()
+	} else {
+		flow = s.grains.Info().Description
+	}
+	s.format = formatName(flow.Video, flow.Audio)
 	s.users.Store(1)
-	return s
+	return s, nil
 }
 
 func (s *source) gone() bool {
-	_, err := s.Read(math.MaxUint64, 0)
+	if s.audio != nil {
+		return errors.Is(s.audio.Read(math.MaxUint64, nil, 0), grainpool.ErrGone)
+	}
+	_, err := s.grains.Read(math.MaxUint64, 0)
 	return errors.Is(err, grainpool.ErrGone)
 }
 
-// ring returns the flow's registration in a route's domain. It outlasts connections.
+// checkFit compares as much of two flows as a description tells.
+func (s *source) checkFit(d *description) error {
+	var theirs string
+	switch size := d.Regions[0].Len; {
+	case s.audio == nil && d.Bounce != nil:
+		theirs = "audio"
+	case s.audio == nil && size-payloadOffset != uint64(s.grains.Info().GrainSize):
+		return fmt.Errorf("its flow has another format, with grains of %d bytes, and this one is %q, with %d: start the receiver with this flow's flow_def.json",
+			size-payloadOffset, s.format, s.grains.Info().GrainSize)
+	case s.audio == nil:
+		return nil
+	case d.Bounce == nil:
+		theirs = "grains"
+	case (size-entryHeaderSize)%uint64(sampleSize*s.audio.Info().Audio.Channels) != 0:
+		theirs = "another number of channels"
+	default:
+		return nil
+	}
+	return fmt.Errorf("its flow has another format, with %s, and this one is %q: start the receiver with this flow's flow_def.json", theirs, s.format)
+}
+
+// ring returns the grains' registration in a route's domain. It outlasts connections.
 func (s *source) ring(route *libfabric.Route) (ring *libfabric.Ring, err error) {
 	s.registering.Lock()
 	defer s.registering.Unlock()
@@ -45,9 +94,9 @@ func (s *source) ring(route *libfabric.Route) (ring *libfabric.Ring, err error) 
 	}
 	var readOnly error
 	if route.Pins() {
-		readOnly = s.AllowPinning() // another kernel may do without
+		readOnly = s.grains.AllowPinning() // another kernel may do without
 	}
-	ring, err = libfabric.OpenRing(route, s.Memory(), s.registrations)
+	ring, err = libfabric.OpenRing(route, s.grains.Memory(), s.registrations)
 	switch {
 	case err == nil:
 		s.rings[route.Domain()] = ring
@@ -64,5 +113,8 @@ func (s *source) release() (err error) {
 	for _, ring := range s.rings {
 		err = errors.Join(err, ring.Close())
 	}
-	return errors.Join(err, s.Close())
+	if s.audio != nil {
+		return errors.Join(err, s.audio.Close())
+	}
+	return errors.Join(err, s.grains.Close())
 }

@@ -38,12 +38,12 @@ type write struct {
 	done    bool
 }
 
-// stream sends a flow over one link. For each grain it writes a header with no slices, then
+// stream sends a flow of grains over one link. For each grain it writes a header with no slices, then
 // payload as rows arrive. Each count of slices follows in another header, and only once its
 // payload has landed and the source still holds the grain. It does not allocate.
 type stream struct {
-	files    *source
-	link     *libfabric.Link
+	outbox
+	files    *grainpool.Reader
 	regions  []region
 	blank    header
 	maxRows  int
@@ -57,36 +57,30 @@ type stream struct {
 	repeatsNewest bool
 
 	open     []transfer
-	next     uint64
 	newest   header
 	verdicts [maxReviewed]verdict
 	// caughtUp is true if nothing was left to send at the last look.
 	caughtUp bool
 	seen     uint32
 
-	// The writes from retired to posted are on their way, and those up to queued wait for room.
-	queue                   [maxQueued]write
-	retired, posted, queued uint64
-	runsQueued              int
-	notice                  []byte
-	movedAt                 time.Time
+	queue      [maxQueued]write
+	runsQueued int
+	notice     []byte
 	// reached is the newest index of which a write has completed.
 	reached uint64
 
-	counts     status.TargetGrains
-	bytes      uint64
-	fellBehind bool
+	counts status.TargetGrains
 }
 
-func newStream(files *source, d *description, route *libfabric.Route, link *libfabric.Link) *stream {
+func newStream(files *grainpool.Reader, d *description, route *libfabric.Route, link *libfabric.Link) *stream {
 	info := files.Info()
 	s := &stream{
-		files: files, link: link, regions: d.Regions, blank: blankHeader(info.Slices, files.grainSize),
+		outbox: outbox{link: link}, files: files, regions: d.Regions, blank: blankHeader(info.Slices, info.GrainSize),
 		maxRows: max(route.MaxWrite()/info.SliceSize, 1), inFlight: 1, runs: 1,
-		toMXL: !isOurs(link.Reply()) && d.Receiver != receiverMark, repeatsNewest: route.Connects(),
+		toMXL: isMXL(d, link), repeatsNewest: route.Connects(),
 		notice: make([]byte, headerSize),
 	}
-	if route.Ordered(min(files.grainSize, route.MaxWrite())) {
+	if route.Ordered(min(info.GrainSize, route.MaxWrite())) {
 		s.inFlight = maxQueued
 		// A second run keeps the link busy, but delays the first one's count, which a short ring cannot afford.
 		if len(d.Regions) >= 4 {
@@ -111,11 +105,19 @@ func (s *stream) lag() uint64 {
 	return 0
 }
 
-func (s *stream) stalledFor() time.Duration {
-	if s.retired == s.queued {
-		return 0
-	}
-	return time.Since(s.movedAt)
+func (s *stream) lossAdvice(address string) string {
+	return "grains leave the ring before " + address + " has them: check the network's speed and both hosts' load, or raise grains"
+}
+
+func (s *stream) abandon() { s.counts.Skipped += uint64(len(s.open)) }
+
+func (s *stream) moveCounts(to *status.Target) {
+	to.Grains.Complete += s.counts.Complete
+	to.Grains.Invalid += s.counts.Invalid
+	to.Grains.Overwritten += s.counts.Overwritten
+	to.Grains.Skipped += s.counts.Skipped
+	to.Lag = s.lag()
+	s.counts = status.TargetGrains{}
 }
 
 // step sends what is new, then waits a little for the target or for the source.
@@ -308,11 +310,8 @@ func (s *stream) announce(index uint64, valid int, flags uint32, counter *uint64
 }
 
 func (s *stream) enqueue(w write) {
-	if s.retired == s.queued {
-		s.movedAt = time.Now()
-	}
 	s.queue[s.queued%maxQueued] = w
-	s.queued++
+	s.noteQueued()
 }
 
 func (s *stream) post() (err error) {

@@ -35,11 +35,14 @@ type target struct {
 	log     throttledLog
 	// next is the first index that has not been opened at the target. It outlasts a connection.
 	next uint64
+	// format is that of the flow in which next counts.
+	format string
 
-	reporting sync.Mutex
-	report    status.Target
-	failure   error
-	lostAt    time.Time
+	reporting  sync.Mutex
+	report     status.Target
+	failure    error
+	lostAt     time.Time
+	lossAdvice string
 }
 
 func startTarget(sender *Sender, replica config.Replica) *target {
@@ -81,8 +84,14 @@ func (t *target) attempt(ctx context.Context) error {
 		return err
 	}
 	defer t.sender.release(files)
-	// Grains that pass while the target is away count as its lag.
-	defer t.update(func(r *status.Target) { r.Lag = t.behind(files.Head()) })
+	if t.format != files.format {
+		t.format = files.format
+		t.next = 0
+	}
+	if files.grains != nil {
+		// Grains that pass while the target is away count as its lag.
+		defer t.update(func(r *status.Target) { r.Lag = t.behind(files.grains.Head()) })
+	}
 	d, err := readDescription(t.TargetInfo)
 	if err != nil {
 		return err
@@ -96,19 +105,41 @@ func (t *target) attempt(ctx context.Context) error {
 		return err
 	}
 	defer route.Close()
+	if files.audio != nil {
+		return t.sendSamples(ctx, files, d, route)
+	}
 	ring, err := files.ring(route)
 	if err != nil {
 		return err
 	}
-	link, err := ring.Dial(route, greeting(d.ID, files.format))
+	link, err := openLink(ctx, ring, route, d, files.format)
 	if err != nil {
-		return unreachable(d, err)
-	}
-	defer link.Close() //nolint:errcheck // the connection has ended, and why is already known
-	if err := connect(ctx, link, d, files.format); err != nil {
 		return err
 	}
-	return t.serve(ctx, newStream(files, d, route, link), d)
+	defer link.Close() //nolint:errcheck // the connection has ended, and why is already known
+	return t.serve(ctx, newStream(files.grains, d, route, link), files, d)
+}
+
+// sendSamples registers a few entries of this connection's own, and not the source's ring.
+func (t *target) sendSamples(ctx context.Context, files *source, d *description, route *libfabric.Route) error {
+	audio := files.audio.Info().Audio
+	samples := min(entrySamples(d, audio), audio.Length/2, route.MaxWrite()/sampleSize/audio.Channels-entryHeaderSize)
+	staged, err := newEntries(maxEntriesQueued, samples, audio.Channels)
+	if err != nil {
+		return err
+	}
+	defer staged.close()
+	ring, err := libfabric.OpenRing(route, staged.memory, files.registrations)
+	if err != nil {
+		return err
+	}
+	defer ring.Close() //nolint:errcheck // the connection has ended, and why is already known
+	link, err := openLink(ctx, ring, route, d, files.format)
+	if err != nil {
+		return err
+	}
+	defer link.Close() //nolint:errcheck // as above
+	return t.serve(ctx, newSampleStream(files.audio, staged, d, route, link), files, d)
 }
 
 func (t *target) behind(head uint64) uint64 {
@@ -118,51 +149,19 @@ func (t *target) behind(head uint64) uint64 {
 	return head + 1 - t.next
 }
 
-func checkFit(d *description, provider string, files *source) error {
-	switch size := d.Regions[0].Len - payloadOffset; {
-	case d.Provider != provider:
-		return mismatchError{fmt.Errorf("it uses the provider %s, and this sender %s: give both the same", textfile.Excerpt(d.Provider), provider)}
-	case size != uint64(files.grainSize):
-		return mismatchError{fmt.Errorf("its flow has another format, with grains of %d bytes, and this one is %q, with %d: start the receiver with this flow's flow_def.json",
-			size, files.format, files.grainSize)}
-	}
-	return nil
-}
-
-func unreachable(d *description, err error) error {
-	return fmt.Errorf("cannot connect to %s: %w; the receiver is not running, or the description is stale", d.address(), err)
-}
-
-func connect(ctx context.Context, link *libfabric.Link, d *description, format string) error {
-	for deadline := time.Now().Add(deadTime); ctx.Err() == nil; {
-		up, err := link.Watch(lookInterval)
-		if reason, refused := errors.AsType[libfabric.Rejection](err); refused {
-			return explainRefusal(reason, format)
-		}
-		switch {
-		case err != nil:
-			return unreachable(d, err)
-		case up:
-			return nil
-		case time.Now().After(deadline):
-			return unreachable(d, fmt.Errorf("no answer in %s", deadTime))
-		}
-	}
-	return ctx.Err()
-}
-
 // serve runs a stream, and between its steps looks after all that need not be quick.
-func (t *target) serve(ctx context.Context, s *stream, d *description) (err error) {
-	s.resume(t.next)
+func (t *target) serve(ctx context.Context, stream carrier, files *source, d *description) (err error) {
+	stream.resume(t.next)
 	defer func() {
-		s.counts.Skipped += uint64(len(s.open))
-		t.publish(s)
+		stream.abandon()
+		t.publish(stream)
 	}()
+	s := stream.writes()
 	// Only our own receiver vouches for the description. Any other does so by taking a write.
 	connected, vouched := false, isOurs(s.link.Reply())
 	var looked, reread time.Time
 	for ctx.Err() == nil {
-		if err = s.step(); err != nil {
+		if err = stream.step(); err != nil {
 			break
 		}
 		if !connected && (vouched || s.retired > 0) {
@@ -174,7 +173,7 @@ func (t *target) serve(ctx context.Context, s *stream, d *description) (err erro
 			continue
 		}
 		looked = time.Now()
-		t.publish(s)
+		t.publish(stream)
 		t.log.catchUp()
 		if _, err = s.link.Watch(0); err != nil {
 			break
@@ -182,7 +181,7 @@ func (t *target) serve(ctx context.Context, s *stream, d *description) (err erro
 		if s.stalledFor() > deadTime {
 			return fmt.Errorf("%s has taken no write for %s: it is frozen or cut off, or the description is stale", d.address(), deadTime)
 		}
-		if s.files.gone() {
+		if files.gone() {
 			return nil
 		}
 		// A host that lost power closes no connection, but its successor writes a new description.
@@ -203,16 +202,15 @@ func (t *target) serve(ctx context.Context, s *stream, d *description) (err erro
 }
 
 // publish moves a stream's counts into the report.
-func (t *target) publish(s *stream) {
+func (t *target) publish(stream carrier) {
+	s := stream.writes()
 	t.next = s.next
 	t.update(func(r *status.Target) {
-		r.Grains.Complete += s.counts.Complete
-		r.Grains.Invalid += s.counts.Invalid
-		r.Grains.Overwritten += s.counts.Overwritten
-		r.Grains.Skipped += s.counts.Skipped
-		r.Bytes, r.Lag = r.Bytes+s.bytes, s.lag()
+		stream.moveCounts(r)
+		r.Bytes += s.bytes
 		if s.fellBehind {
 			t.lostAt = time.Now()
+			t.lossAdvice = stream.lossAdvice(r.Address)
 		}
 		if stalled := s.stalledFor() > stallTime; stalled && r.State == status.TargetConnected {
 			r.State = status.TargetStalled
@@ -220,7 +218,8 @@ func (t *target) publish(s *stream) {
 			r.State = status.TargetConnected
 		}
 	})
-	s.counts, s.bytes, s.fellBehind = status.TargetGrains{}, 0, false
+	s.bytes = 0
+	s.fellBehind = false
 }
 
 func (t *target) status() (status.Target, status.Alarm) {
@@ -233,7 +232,7 @@ func (t *target) status() (status.Target, status.Alarm) {
 	case r.State == status.TargetStalled:
 		alarm = status.Alarm{Code: "target_slow", Message: fmt.Sprintf("%s has taken no write for over %s: check that host and the network", r.Address, stallTime)}
 	case time.Since(t.lostAt) < lossHold:
-		alarm = status.Alarm{Code: "target_slow", Message: fmt.Sprintf("grains leave the ring before %s has them: check the network's speed and both hosts' load, or raise grains", r.Address)}
+		alarm = status.Alarm{Code: "target_slow", Message: t.lossAdvice}
 	default:
 		return r, alarm
 	}

@@ -74,8 +74,15 @@ const (
 	refusedBusy   = 'b'
 )
 
-// formatName says all that two flows must share for one's grains to mean the same in the other.
-func formatName(v grainpool.Video) string {
+// formatName says all that two flows must share for one's grains or samples to mean the same in the other.
+func formatName(v grainpool.Video, audio grainpool.Audio) string {
+	if audio.Channels > 0 {
+		return fmt.Sprintf("%d/%d %s", audio.SampleRate, audio.Channels, grainpool.MediaAudio)
+	}
+	if v.MediaType == grainpool.MediaData {
+		rate := v.GrainRate()
+		return fmt.Sprintf("%s %s", big.NewRat(rate.Num, max(rate.Den, 1)).RatString(), v.MediaType)
+	}
 	scan, depth := "p", ""
 	if v.Interlaced {
 		scan = "i"

@@ -32,7 +32,9 @@ type Target struct {
 	State   string       `json:"state"`
 	Error   string       `json:"error,omitempty"`
 	Grains  TargetGrains `json:"grains"`
-	Bytes   uint64       `json:"bytes"`
+	// Samples is there once an audio flow has sent any. Its Grains and Lag stay 0.
+	Samples TargetSamples `json:"samples,omitzero"`
+	Bytes   uint64        `json:"bytes"`
 	// Lag is how many grains the source's head is past the last one that the target has in part or whole.
 	Lag         uint64 `json:"lag_grains"`
 	Connections uint64 `json:"connections"`
@@ -45,5 +47,12 @@ type TargetGrains struct {
 	Invalid     uint64 `json:"invalid"`
 	Overwritten uint64 `json:"overwritten"`
 	// Skipped grains were never sent, because the target was behind or away.
+	Skipped uint64 `json:"skipped"`
+}
+
+// TargetSamples counts an audio flow's indexes by how they reached a target.
+type TargetSamples struct {
+	Sent uint64 `json:"sent"`
+	// Skipped samples passed while the target was slow or away. It has silence for them.
 	Skipped uint64 `json:"skipped"`
 }

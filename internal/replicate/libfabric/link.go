@@ -186,6 +186,11 @@ func (l *Link) Write(part []byte, to Remote, tag uint64) error {
 	return l.post(part, l.desc, to, 0, 0, tag)
 }
 
+// Deliver is Write, and gives the peer a Completion with data.
+func (l *Link) Deliver(part []byte, to Remote, data uint32, tag uint64) error {
+	return l.post(part, l.desc, to, data, C.FI_REMOTE_CQ_DATA, tag)
+}
+
 // Notify posts a write of up to MaxNotice bytes from any memory, and gives the peer a Completion with data.
 func (l *Link) Notify(notice []byte, to Remote, data uint32, tag uint64) error {
 	return l.post(notice, nil, to, data, C.FI_INJECT|C.FI_REMOTE_CQ_DATA, tag)

@@ -1,5 +1,5 @@
-// Package st2110 reads the wire formats of SMPTE ST 2110-20 video: Ethernet,
-// VLAN, IPv4, UDP, RTP and RFC 4175. Its packet parsers neither copy nor allocate.
+// Package st2110 reads the wire formats of SMPTE ST 2110: Ethernet, VLAN, IPv4, UDP and RTP, and the payloads
+// of video (RFC 4175), audio and ancillary data (RFC 8331). Its packet parsers neither copy nor allocate.
 package st2110
 
 import (

@@ -120,7 +120,7 @@ func (f Facts) legsDiffer(split rtp.Split) string {
 	text := fmt.Sprintf("The legs are not copies of one sender: %s. Only leg %d is used, so the flow is unprotected. Check the patching of leg %d, %s.",
 		f.describeDifference(split.Difference), followed+1, other+1, f.describeLeg(other))
 	if f.Stats.LegDown(followed) {
-		text += fmt.Sprintf(" Leg %d has stopped. If leg %d is the right source, reload with an SDP that has only that leg.", followed+1, other+1)
+		text += fmt.Sprintf(" Leg %d has stopped. If leg %d is the right source, connect an SDP that has only that leg.", followed+1, other+1)
 	}
 	return text
 }

@@ -40,7 +40,7 @@ func describeData(report *status.Flow, s *ancillary.Stats) {
 	report.Payload = "smpte291"
 	report.Grains = status.Grains{Complete: s.Complete, Damaged: s.Damaged, Missed: s.Missed, Concealed: s.Concealed, Withdrawn: s.Withdrawn}
 	report.Clock.DroppedPictures = s.Surplus
-	report.ANC = &status.ANC{Kinds: []status.ANCKind{}, BadChecksums: s.BadChecksums, Overflowed: s.Overflowed.Count}
+	report.ANC = &status.ANC{Kinds: []status.ANCKind{}, Others: s.OtherTypes, BadChecksums: s.BadChecksums, Overflowed: s.Overflowed.Count}
 	for _, t := range s.Types {
 		if t.Packets > 0 {
 			report.ANC.Kinds = append(report.ANC.Kinds, status.ANCKind{DID: t.DID, SDID: t.SDID, Name: ancillary.TypeName(t.DID, t.SDID), Packets: t.Packets})

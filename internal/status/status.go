@@ -129,7 +129,9 @@ type Samples struct {
 // ANC counts a data flow's ANC packets.
 type ANC struct {
 	Kinds []ANCKind `json:"kinds"`
-	// BadChecksums were passed on. Overflowed did not fit their grain.
+	// Others counts the packets of the kinds that came once Kinds was full.
+	Others uint64 `json:"others"`
+	// BadChecksums were passed on. Overflowed counts the pictures whose packets did not fit a grain.
 	BadChecksums uint64 `json:"bad_checksums"`
 	Overflowed   uint64 `json:"overflowed"`
 }

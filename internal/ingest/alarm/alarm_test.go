@@ -59,6 +59,10 @@ func replayed(t *testing.T, sent string, legs int, edit func(*packet)) status.Fl
 			}
 		}
 	}
+	return replayPackets(t, packets, stream(sdpFormat, legs))
+}
+
+func replayPackets(t *testing.T, packets []packet, stated *sdp.Stream) status.Flow {
 	slices.SortStableFunc(packets, func(a, b packet) int { return a.at.Compare(b.at) })
 	var file bytes.Buffer
 	w := capture.NewWriter(&file)
@@ -68,12 +72,23 @@ func replayed(t *testing.T, sent string, legs int, edit func(*packet)) status.Fl
 	testkit.Must(t, w.Flush())
 	document, err := replay.Run(t.Context(), replay.Options{
 		Capture: testkit.Write(t, t.TempDir(), "in.pcap", file.String()), Domain: filepath.Join(testkit.Domain(t), "mxl"),
-		Flows: []config.Flow{flowOf(stream(sdpFormat, legs))},
+		Flows: []config.Flow{flowOf(stated)},
 	})
 	if document == nil {
 		t.Fatal(err)
 	}
 	return document.Flows[0]
+}
+
+func expectAlarms(t *testing.T, flow status.Flow, want string, says []string) {
+	var codes []string
+	messages := ""
+	for _, a := range flow.Alarms {
+		codes, messages = append(codes, a.Code), messages+a.Message+"\n"
+	}
+	if strings.Join(codes, " ") != want || slices.ContainsFunc(says, func(s string) bool { return !strings.Contains(messages, s) }) {
+		t.Errorf("want %q saying %q, got %q:\n%s", want, says, codes, messages)
+	}
 }
 
 func TestEachCauseIsNamed(t *testing.T) {
@@ -148,14 +163,7 @@ func TestEachCauseIsNamed(t *testing.T) {
 		}, "", nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var codes []string
-			messages := ""
-			for _, a := range replayed(t, c.sent, c.legs, c.edit).Alarms {
-				codes, messages = append(codes, a.Code), messages+a.Message+"\n"
-			}
-			if strings.Join(codes, " ") != c.codes || slices.ContainsFunc(c.says, func(s string) bool { return !strings.Contains(messages, s) }) {
-				t.Errorf("want %q saying %q, got %q:\n%s", c.codes, c.says, codes, messages)
-			}
+			expectAlarms(t, replayed(t, c.sent, c.legs, c.edit), c.codes, c.says)
 		})
 	}
 }

@@ -67,21 +67,22 @@ func (f Facts) audioMismatch() string {
 	}
 	frame := int(s.Length / s.StatedLength)
 	return fmt.Sprintf("By their timestamps, packets have %d bytes for each sample time%s, but the SDP's %s has %d. %s",
-		frame, formatsOf(frame), stated, stated.FrameBytes(), result)
+		frame, formatsOf(frame, stated.SampleRate), stated, stated.FrameBytes(), result)
 }
 
 // formatsOf names the audio that has so many bytes for each sample time.
-func formatsOf(frameBytes int) string {
+func formatsOf(frameBytes, sampleRate int) string {
 	var formats []string
 	for _, encoding := range []st2110.Encoding{st2110.L24, st2110.L16, st2110.AM824} {
-		if size := encoding.SampleBytes(); frameBytes%size == 0 {
-			formats = append(formats, fmt.Sprintf("%d channels of %s", frameBytes/size, encoding))
+		format := st2110.AudioFormat{Encoding: encoding, SampleRate: sampleRate, Channels: frameBytes / encoding.SampleBytes()}
+		if format.FrameBytes() == frameBytes && format.Check() == nil {
+			formats = append(formats, format.String())
 		}
 	}
 	if len(formats) == 0 {
 		return ""
 	}
-	return " (" + strings.Join(formats, ", or ") + ")"
+	return ", as in " + strings.Join(formats, " or ")
 }
 
 func (f Facts) notPCM() string {

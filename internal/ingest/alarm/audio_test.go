@@ -59,7 +59,7 @@ func TestEachCauseIsNamedForAudio(t *testing.T) {
 		"PCM in AES3":     {stated: aes3, edit: none},
 		"data in AES3":    {stated: aes3, edit: setFlags, codes: "not_pcm", says: []string{"channels 1, 2"}},
 		"more channels":   {sent: st2110.AudioFormat{Encoding: st2110.L24, SampleRate: 48000, Channels: 8}, edit: none, codes: "format_mismatch", says: []string{"L24/48000/8 or L16/48000/12", "L24/48000/2"}},
-		"no whole frames": {sent: st2110.AudioFormat{Encoding: st2110.L24, SampleRate: 44100, Channels: 1}, edit: none, codes: "format_mismatch", says: []string{"135 bytes"}},
+		"no whole frames": {stated: st2110.AudioFormat{Encoding: st2110.L24, SampleRate: 48000, Channels: 5}, sent: stereo, edit: none, codes: "format_mismatch", says: []string{"288 bytes"}},
 		"another rate":    {sent: st2110.AudioFormat{Encoding: st2110.L24, SampleRate: 44100, Channels: 2}, packets: 1400, edit: none, codes: "format_mismatch clock_offset", says: []string{"44100 samples"}},
 		"another source":  {edit: func(p *packet) { p.frame[sourceAt] = 9 }, codes: "no_packets wrong_source", says: []string{"192.0.2.9"}},
 		"another type":    {edit: func(p *packet) { p.frame[payloadTypeAt]++ }, codes: "wrong_payload_type"},

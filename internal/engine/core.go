@@ -30,6 +30,7 @@ type Core struct {
 	inputs []*Input
 	video  video.Assembler
 	light  lightFlows
+	gates  gates
 	// assigned keeps alive what the last Assign handed to the polling thread.
 	assigned func()
 	// captureTime takes the clock from the frames, so that a replay is repeatable.
@@ -62,7 +63,7 @@ func NewCore(permit *unmanaged.Permit, thread *unmanaged.Thread, inputs []*Input
 func (c *Core) Stats() CoreStats { return c.stats }
 
 // HasWork reports whether the next poll has something to do even if no frame comes.
-func (c *Core) HasWork() bool { return c.video.Concealing() }
+func (c *Core) HasWork() bool { return c.video.Concealing() || c.gates.isFeeding }
 
 // Poll takes one burst from each input, publishes what is ready, and returns the number of frames.
 func (c *Core) Poll() (total int) {
@@ -102,8 +103,12 @@ func (c *Core) pollLive() (total int) {
 	if now-c.drainedAt > maxBacklog {
 		caughtUpTo = now - maxBacklog
 	}
-	if c.HasWork() || rtp.Abs(caughtUpTo-c.tickedAt) >= tickInterval {
+	ticks := c.HasWork() || rtp.Abs(caughtUpTo-c.tickedAt) >= tickInterval
+	if ticks {
 		c.tick(caughtUpTo, now)
+	}
+	if c.gates.count() > 0 {
+		c.serveGates(caughtUpTo, now, ticks)
 	}
 	c.video.Publish(now)
 	return total

@@ -4,6 +4,7 @@ import (
 	"github.com/ingestd/ingestd/internal/engine/rtp"
 	"github.com/ingestd/ingestd/internal/engine/rx"
 	"github.com/ingestd/ingestd/internal/engine/unmanaged"
+	"github.com/ingestd/ingestd/internal/engine/video"
 	"github.com/ingestd/ingestd/st2110"
 )
 
@@ -13,9 +14,12 @@ func (c *Core) dispatch(in *Input, frame *rx.Frame, now int64) {
 	fault := d.Parse(frame.Bytes())
 	first := in.routes.all.Find(rx.NewDestination(d.Destination, d.Port))
 	usable := fault == st2110.OK && frame.Flags&rx.BadChecksum == 0 && !in.refusesVLAN(&d)
-	if leg := in.routes.placing; leg != nil {
-		wanted := usable && first != nil && first.video == leg && leg.AcceptsSource(d.Source)
-		if c.video.TakePlaced(leg, frame, &d, wanted, now) {
+	if flow := in.routes.placing; flow != nil {
+		var leg *video.Leg
+		if usable && first != nil && first.isPlain() && first.leg.AcceptsSource(d.Source) {
+			leg = first.video
+		}
+		if c.video.TakePlaced(flow, leg, frame, &d, now) {
 			return
 		}
 	}
@@ -29,17 +33,25 @@ func (c *Core) dispatch(in *Input, frame *rx.Frame, now int64) {
 			continue
 		}
 		taken = true
-		switch r.kind {
-		case toVideo:
-			c.video.Take(r.video, &d, now)
-		case toAudio:
-			r.audio.Take(&d, now)
-		default:
-			r.ancillary.Take(&d, now)
+		if r.admits(&d, now) {
+			c.deliver(r, &d, now)
 		}
 	}
 	for r := first; r != nil && !taken; r = r.next {
-		r.refuseSource(d.Source, now)
+		if r.hasFlow() {
+			r.refuseSource(d.Source, now)
+		}
+	}
+}
+
+func (c *Core) deliver(r *route, d *st2110.Datagram, now int64) {
+	switch r.kind {
+	case toVideo:
+		c.video.Take(r.video, d, now)
+	case toAudio:
+		r.audio.Take(d, now)
+	default:
+		r.ancillary.Take(d, now)
 	}
 }
 
@@ -79,7 +91,7 @@ func (in *Input) discardDamaged(frame *rx.Frame, d *st2110.Datagram, reason rtp.
 	seen := rtp.Seen{Length: frame.Length, StatedLength: frame.Length + uint32(d.Missing)}
 	counted := false
 	for r := first; r != nil; r = r.next {
-		if r.leg.AcceptsSource(d.Source) {
+		if r.hasFlow() && r.leg.AcceptsSource(d.Source) {
 			counted = true
 			r.dropDamaged(reason, now, seen)
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/ingestd/ingestd/internal/engine/rx"
 	"github.com/ingestd/ingestd/internal/engine/unmanaged"
 	"github.com/ingestd/ingestd/internal/engine/video"
+	"github.com/ingestd/ingestd/st2110"
 )
 
 // routeKind says who takes a route's packets. Each essence has a kind, and a field in route.
@@ -29,7 +30,48 @@ type route struct {
 	video     *video.Leg
 	audio     *audio.Leg
 	ancillary *ancillary.Leg
-	next      *route
+	// One of these is set while the leg is in a take.
+	outgoing *outgoing
+	incoming *incoming
+	next     *route
+}
+
+// isPlain reports whether a route is to a video leg that no gate stands before.
+func (r *route) isPlain() bool { return r.kind == toVideo && r.outgoing == nil && r.incoming == nil }
+
+// admits asks the route's gate, if it has one, whether the leg is to get a packet.
+func (r *route) admits(d *st2110.Datagram, now int64) bool {
+	switch {
+	case r.outgoing != nil:
+		return r.outgoing.admits(r, d, now)
+	case r.incoming != nil:
+		return r.incoming.admits(r, d, now)
+	}
+	return true
+}
+
+// hasFlow is false for a leg whose connection is not yet its flow's, or is not any more.
+func (r *route) hasFlow() bool {
+	switch {
+	case r.outgoing != nil:
+		return r.outgoing.hasFlow()
+	case r.incoming != nil:
+		return r.incoming.hasFlow()
+	}
+	return true
+}
+
+// mayBeForetold is false where the short path could look at a flow that another core has.
+func (r *route) mayBeForetold() bool {
+	switch {
+	case r.kind != toVideo || r.next != nil:
+		return false
+	case r.outgoing != nil:
+		return !r.outgoing.gate.changesCores()
+	case r.incoming != nil:
+		return !r.incoming.gate.changesCores()
+	}
+	return true
 }
 
 // routes is what an input knows of the flows. It is never changed once a core has it.
@@ -37,8 +79,8 @@ type routes struct {
 	all rx.Table[*route]
 	// foretold has the video legs that are alone at their destination, for the short path.
 	foretold rx.Table[*video.Leg]
-	// placing is the leg whose flow plans the queue's buffers, if any.
-	placing *video.Leg
+	// placing is the flow that plans the queue's buffers, if any.
+	placing *video.Flow
 }
 
 // Assignment says where a flow is received.
@@ -49,36 +91,58 @@ type Assignment struct {
 	// Inputs gives each leg's input, by its position in a core's list.
 	Inputs []int
 	Core   int
+	// PlacesOn is the input whose buffers the flow plans, if it does that. It needs no leg there.
+	PlacesOn int
+	// Gate, if set, takes the flow from this assignment to another.
+	Gate *Gate
+	// IsStill has the flow settle what is open, and write no more. Its connection must have no legs.
+	IsStill bool
 }
 
-// newRoutes builds the routes of one input of core number self.
+// routeMap builds the routes of one input of core number self.
+type routeMap struct {
+	self, input int
+	all         map[rx.Destination]*route
+}
+
+func (m routeMap) add(a Assignment, out *outgoing, in *incoming) {
+	for id, input := range a.Inputs {
+		if input != m.input {
+			continue
+		}
+		r := a.routeTo(id)
+		destination := r.leg.Destination
+		if a.Core != m.self {
+			m.all[destination] = &route{kind: toOtherCore, core: uint16(a.Core)}
+			continue
+		}
+		r.outgoing = out
+		r.incoming = in
+		r.next = m.all[destination]
+		m.all[destination] = r
+	}
+}
+
 func newRoutes(self, input int, assignments []Assignment) (r routes) {
-	all := map[rx.Destination]*route{}
+	m := routeMap{self, input, map[rx.Destination]*route{}}
 	for _, a := range assignments {
-		for id, legInput := range a.Inputs {
-			if legInput != input {
-				continue
-			}
-			own := a.routeTo(id)
-			destination := own.leg.Destination
-			if a.Core != self {
-				all[destination] = &route{kind: toOtherCore, core: uint16(a.Core)}
-				continue
-			}
-			own.next = all[destination]
-			all[destination] = own
-			if own.kind == toVideo && a.Video.Places() {
-				r.placing = own.video
-			}
+		if g := a.Gate; g != nil {
+			m.add(a, &g.out, nil)
+			m.add(g.config.To, nil, &g.in)
+		} else {
+			m.add(a, nil, nil)
+		}
+		if a.Core == self && a.PlacesOn == input && a.Video != nil && a.Video.Places() {
+			r.placing = a.Video.Flow()
 		}
 	}
 	foretold := map[rx.Destination]*video.Leg{}
-	for destination, first := range all {
-		if first.kind == toVideo && first.next == nil {
+	for destination, first := range m.all {
+		if first.mayBeForetold() {
 			foretold[destination] = first.video
 		}
 	}
-	r.all = rx.NewTable(all)
+	r.all = rx.NewTable(m.all)
 	r.foretold = rx.NewTable(foretold)
 	return r
 }
@@ -86,29 +150,40 @@ func newRoutes(self, input int, assignments []Assignment) (r routes) {
 // Assign gives core number self all the flows of the host. It receives its own,
 // and hands on the frames of the others. Once it returns nil, the core will not
 // touch a flow that is not its own, or that flow's ring. So a flow
-// that moves must be assigned on its old core first.
+// that moves without a gate must be assigned on its old core first.
 func (c *Core) Assign(self int, all []Assignment) error {
 	// The tables are built here, and the polling thread only swaps them in.
 	var own []*video.Connection
 	var light lightFlows
+	var sides gates
+	var still []Connection
 	for _, a := range all {
-		if a.Core != self {
-			continue
-		}
-		light.add(a.Connection)
-		if a.Video != nil {
+		switch {
+		case a.Gate != nil:
+			sides.add(a.Gate, self)
+		case a.Core != self:
+		case a.IsStill:
+			still = append(still, a.Connection)
+		case a.Video != nil:
 			own = append(own, a.Video)
+		default:
+			light.add(a.Connection)
 		}
 	}
-	roster := video.NewRoster(own)
+	roster := video.NewRoster(own, sides.count()+len(still))
 	tables := make([]routes, len(c.inputs))
 	for i := range tables {
 		tables[i] = newRoutes(self, i, all)
 	}
 	swap := func() {
-		c.video.SetRoster(roster, c.stats.Now)
+		now := c.stats.Now
+		c.video.SetRoster(roster, now)
 		unmanaged.Store(&c.light, light)
-		c.light.attach(c.stats.Now)
+		c.light.attach(now)
+		unmanaged.Store(&c.gates, sides)
+		for i := range still {
+			c.halt(&still[i], now)
+		}
 		for i, in := range c.inputs {
 			unmanaged.Store(&in.routes, tables[i])
 		}

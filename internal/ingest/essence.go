@@ -90,7 +90,7 @@ func assembleData(f *flow, maxFrame int) (*ancillary.Flow, error) {
 func (f *flow) newConnection(p *plan.Flow) (c engine.Connection, err error) {
 	switch e := f.engine; {
 	case e.Video != nil:
-		c.Video, err = e.Video.NewConnection(p.Stream.Legs)
+		c.Video, err = e.Video.NewConnection(p.Stream)
 	case e.Audio != nil:
 		c.Audio, err = e.Audio.NewConnection(p.Stream, p.MaxSkew)
 	default:

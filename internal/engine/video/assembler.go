@@ -32,23 +32,28 @@ type Roster struct {
 // NewAssembler returns an assembler without flows.
 func NewAssembler() Assembler { return Assembler{batch: pixels.NewBatch()} }
 
-// NewRoster claims the memory that a list of flows needs.
-func NewRoster(connections []*Connection) Roster {
-	return Roster{connections: connections, toPublish: vmem.Touched[*Flow](len(connections))[:0]}
+// NewRoster claims the memory that a list of flows needs, and so many others that get packets, but no Tick.
+func NewRoster(connections []*Connection, others int) Roster {
+	return Roster{connections: connections, toPublish: vmem.Touched[*Flow](len(connections) + others)[:0]}
 }
 
 // SetRoster swaps the flows between two polls. The caller keeps this roster and the last alive.
 func (a *Assembler) SetRoster(roster Roster, now int64) {
 	unmanaged.Store(&a.Roster, roster)
 	for _, c := range a.connections {
-		f := c.flow
-		f.endStreaks() // on another core, they used that core's batch
-		if f.connection != c {
-			f.connect(c, now)
-		}
-		if f.placer != nil {
-			f.placer.plan.Active = 1
-		}
+		a.Attach(c, now)
+	}
+}
+
+// Attach gives a flow a connection, unless it has it.
+func (a *Assembler) Attach(c *Connection, now int64) {
+	f := c.flow
+	f.endStreaks() // on another core, they used that core's batch
+	if f.connection != c {
+		f.connect(c, now)
+	}
+	if f.placer != nil {
+		f.placer.plan.Active = 1
 	}
 }
 
@@ -70,15 +75,21 @@ func (a *Assembler) WritePixels() { a.batch.Write() }
 // Tick settles what was overdue at caughtUpTo, up to when every frame has been taken.
 func (a *Assembler) Tick(caughtUpTo, now int64) {
 	a.concealing = false
-	budget := int32(concealStep)
 	for _, c := range a.connections {
-		f := c.flow
-		if f.tick(caughtUpTo, now, budget) {
-			a.concealing = true
-			budget = 0 // one flow conceals at a time, so that the queues are read in between
-		}
-		a.schedule(f)
+		a.TickOne(c, caughtUpTo, now)
 	}
+}
+
+// TickOne adds a flow to the last Tick, and reports whether it has work left.
+func (a *Assembler) TickOne(c *Connection, caughtUpTo, now int64) (busy bool) {
+	budget := int32(concealStep)
+	if a.concealing {
+		budget = 0 // one flow conceals at a time, so that the queues are read in between
+	}
+	busy = c.flow.tick(caughtUpTo, now, budget)
+	a.concealing = a.concealing || busy
+	a.schedule(c.flow)
+	return busy
 }
 
 // Concealing reports whether the last Tick left work for the next.

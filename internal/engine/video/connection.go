@@ -15,15 +15,23 @@ type Connection struct {
 	legs     []Leg
 	pair     *pair
 	arrivals rtp.Arrivals
+	// The source's bits a sample decide these.
+	painter    painter
+	groupBytes int
 }
 
-// NewConnection claims the memory for up to two legs. With none, the flow is parked. It does not
+// NewConnection claims the memory for a stream's legs. The stream has the flow's format, but v210 takes either depth.
+// With none, the flow is parked. It does not
 // disturb a flow that is on a core: the connection takes over when it is assigned. Use it only once.
-func (f *Flow) NewConnection(legs []sdp.Leg) (*Connection, error) {
-	if len(legs) > 2 || len(legs) != 1 && f.placer != nil {
-		return nil, errors.New("a flow has at most two legs, and with zero_copy it has one")
+func (f *Flow) NewConnection(stream *sdp.Stream) (*Connection, error) {
+	legs := stream.Legs
+	if len(legs) > 2 || len(legs) > 1 && f.placer != nil {
+		return nil, errors.New("a flow has at most two legs, and with zero_copy one")
 	}
 	c := &Connection{flow: f, legs: make([]Leg, len(legs))}
+	if err := c.setDepth(stream.Format.Depth); err != nil {
+		return nil, err
+	}
 	var counted []*rtp.Leg
 	for i, described := range legs {
 		l := &c.legs[i]
@@ -36,6 +44,24 @@ func (f *Flow) NewConnection(legs []sdp.Leg) (*Connection, error) {
 	}
 	return c, nil
 }
+
+func (c *Connection) setDepth(depth int) error {
+	config := c.flow.config
+	if depth != config.Format.Depth && len(c.legs) > 0 {
+		config.Format.Depth = depth
+		var err error
+		if config.Layout, err = config.Layout.From(config.Format); err != nil {
+			return err
+		}
+	}
+	raster, err := config.Format.Raster()
+	c.groupBytes = raster.GroupBytes
+	c.painter = newPainter(&c.flow.geometry, config)
+	return err
+}
+
+// Flow returns the flow that the connection is for.
+func (c *Connection) Flow() *Flow { return c.flow }
 
 // Leg returns leg 0 or 1.
 func (c *Connection) Leg(id int) *Leg { return &c.legs[id] }
@@ -52,6 +78,13 @@ func (f *Flow) connect(c *Connection, now int64) {
 		f.numbering.Finish(&f.stats.Stats, now)
 	}
 	f.window.endProbation(now)
+	if int(f.geometry.groupBytes) != c.groupBytes {
+		f.window.settleAll(now) // open pictures count their bytes at the old depth
+		f.geometry.setGroupBytes(c.groupBytes)
+	}
+	unmanaged.Store(&f.painter, c.painter)
+	unmanaged.Store(&f.window.layout, c.painter.layout)
+	f.rows.proven = false
 	f.history.forget()
 	f.follower.Forget()
 	f.window.connect(len(c.legs), now)

@@ -38,9 +38,10 @@ type FlowConfig struct {
 // Flow assembles the packets of one stream into grains. All its memory is
 // claimed by NewFlow and NewConnection. Once assigned to a core, only that core may touch it.
 type Flow struct {
+	config   FlowConfig
 	geometry geometry
 	rows     rowNumbering
-	painter  painter
+	painter  painter // the connection's
 	window   window
 	placer   *placer // nil on the direct path
 
@@ -66,6 +67,7 @@ func NewFlow(config FlowConfig) (*Flow, error) {
 		return nil, err
 	}
 	f := &Flow{
+		config:      config,
 		geometry:    newGeometry(format.Scan, raster),
 		timeline:    rtp.NewTimeline(clockRate, grainpool.Rate(format.Rate), format.Scan == st2110.Interlaced),
 		unconfirmed: newUnconfirmed(config.MaxFrame),
@@ -76,7 +78,6 @@ func NewFlow(config FlowConfig) (*Flow, error) {
 	}
 	f.timeline.Group = config.Group
 	f.rows.geometry = &f.geometry
-	f.painter = newPainter(&f.geometry, config)
 	f.window = newWindow(f, config)
 	f.history = newHistory(&f.window)
 	if config.Plan != nil {

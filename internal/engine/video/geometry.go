@@ -23,15 +23,14 @@ type geometry struct {
 func newGeometry(scan st2110.Scan, raster st2110.Raster) geometry {
 	g := geometry{
 		scan:       scan,
-		groupBytes: uint32(raster.GroupBytes),
 		groupWidth: uint32(raster.GroupWidth),
-		perBytes:   (1<<32-1)/uint64(raster.GroupBytes) + 1,
 		perWidth:   (1<<32-1)/uint64(raster.GroupWidth) + 1,
 		rowGroups:  int32(raster.RowGroups),
 		rows:       raster.Rows,
 		fieldRows:  [2]int{raster.Rows, 0},
 		rowShift:   raster.GroupLines - 1,
 	}
+	g.setGroupBytes(raster.GroupBytes)
 	if scan != st2110.Progressive {
 		g.fieldRows = [2]int{(raster.Rows + 1) / 2, raster.Rows / 2}
 	}
@@ -40,6 +39,11 @@ func newGeometry(scan st2110.Scan, raster st2110.Raster) geometry {
 	}
 	g.groups = int32(g.rows) * g.rowGroups
 	return g
+}
+
+func (g *geometry) setGroupBytes(count int) {
+	g.groupBytes = uint32(count)
+	g.perBytes = (1<<32-1)/uint64(count) + 1
 }
 
 // rowPart is the part of a row that one row header describes.

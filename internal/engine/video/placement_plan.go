@@ -64,11 +64,11 @@ func newPlacer(f *Flow, config FlowConfig) *placer {
 	}
 }
 
-// Replan runs after each burst of a queue whose buffers a leg's flow plans, and plans those for the next ones.
-func (a *Assembler) Replan(l *Leg, now int64) {
-	l.flow.endStreaks()
-	l.flow.placer.replan(now)
-	a.schedule(l.flow)
+// Replan runs after each burst of a queue whose buffers a flow plans, and plans those for the next ones.
+func (a *Assembler) Replan(f *Flow, now int64) {
+	f.endStreaks()
+	f.placer.replan(now)
+	a.schedule(f)
 }
 
 func (pl *placer) replan(now int64) {

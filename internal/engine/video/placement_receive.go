@@ -6,11 +6,10 @@ import (
 	"github.com/ingestd/ingestd/st2110"
 )
 
-// TakePlaced sees each frame of the general path on a queue whose buffers a leg's flow plans. wanted
-// says that d is a sound datagram for that leg. It takes the frame if its pixels came as planned.
+// TakePlaced sees each frame of the general path on a queue whose buffers a flow plans. l is nil
+// unless d is a sound datagram for that leg of the flow. It takes the frame if its pixels came as planned.
 // Otherwise it makes the frame whole, for the caller to dispatch.
-func (a *Assembler) TakePlaced(l *Leg, frame *rx.Frame, d *st2110.Datagram, wanted bool, now int64) (taken bool) {
-	f := l.flow
+func (a *Assembler) TakePlaced(f *Flow, l *Leg, frame *rx.Frame, d *st2110.Datagram, now int64) (taken bool) {
 	pl := f.placer
 	f.endStreaks()
 	packet := arrival{leg: l, udp: d.Payload, at: now, source: d.Source}
@@ -18,7 +17,7 @@ func (a *Assembler) TakePlaced(l *Leg, frame *rx.Frame, d *st2110.Datagram, want
 		// Only the headers are at frame.Data. What follows them is readable, but stale.
 		place := pl.plan.At(frame.Buffer)
 		place.Done = 1
-		taken = wanted && pl.isAsPlanned(&packet, place)
+		taken = l != nil && pl.isAsPlanned(&packet, place)
 		if taken {
 			packet.landed = place
 			packet.Data = place.Bytes()

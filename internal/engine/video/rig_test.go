@@ -123,7 +123,7 @@ func (r *rig) connect(legs int) {
 			described[leg].Sources = []netip.Addr{netip.AddrFrom4([4]byte{192, 0, 2, 1})}
 		}
 	}
-	connection, err := r.flow.NewConnection(described)
+	connection, err := r.flow.NewConnection(&sdp.Stream{Format: r.format, Legs: described})
 	testkit.Must(r.t, err)
 	testkit.Must(r.t, r.core.Assign(0, []engine.Assignment{{Connection: engine.Connection{Video: connection}, Inputs: make([]int, legs)}}))
 }

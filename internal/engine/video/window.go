@@ -32,7 +32,7 @@ type window struct {
 	stats     *Stats
 
 	writer    *grainpool.Writer
-	layout    *pixels.Layout
+	layout    *pixels.Layout // the connection's
 	grains    uint64
 	sliceRows int
 
@@ -63,7 +63,6 @@ func newWindow(f *Flow, config FlowConfig) window {
 	w := window{
 		geometry: &f.geometry, rows: &f.rows, timeline: &f.timeline, numbering: &f.numbering, history: &f.history, stats: &f.stats,
 		writer:    config.Writer,
-		layout:    config.Layout,
 		grains:    uint64(config.Grains),
 		sliceRows: config.SliceRows,
 		maxSkew:   int64(config.MaxSkew),

@@ -21,6 +21,7 @@ type Layout struct {
 	depth      int      // bits a sample on the wire; 0 when bytes are stored as they come
 	write      lineFunc // the kernel for whole lines
 	conversion int
+	kernel     *Kernel
 }
 
 // The conversions, each of which has a function in a Kernel.
@@ -51,7 +52,7 @@ func NewLayout(kernel *Kernel, format st2110.Format, raw bool) (*Layout, error) 
 	if err != nil {
 		return nil, err
 	}
-	l := &Layout{Stride: raster.RowBytes(), rowBytes: raster.RowBytes(), Seamless: true, wireLine: LineBytes, write: kernel.copy}
+	l := &Layout{Stride: raster.RowBytes(), rowBytes: raster.RowBytes(), Seamless: true, wireLine: LineBytes, write: kernel.copy, kernel: kernel}
 	if !raw {
 		if err := CheckV210(format); err != nil {
 			return nil, err
@@ -63,6 +64,15 @@ func NewLayout(kernel *Kernel, format st2110.Format, raw bool) (*Layout, error) 
 	}
 	l.perLine = (1<<38-1)/uint64(l.wireLine) + 1
 	return l, nil
+}
+
+// From returns the layout that stores a format of another depth in the same grains.
+func (l *Layout) From(format st2110.Format) (*Layout, error) {
+	other, err := NewLayout(l.kernel, format, !l.IsV210())
+	if err == nil && other.Stride != l.Stride {
+		return nil, fmt.Errorf("%s does not fit the flow's grains", format)
+	}
+	return other, err
 }
 
 // IsV210 is false where bytes are stored as they come.

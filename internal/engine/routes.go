@@ -67,9 +67,9 @@ func (r *route) mayBeForetold() bool {
 	case r.kind != toVideo || r.next != nil:
 		return false
 	case r.outgoing != nil:
-		return !r.outgoing.gate.changesCores()
+		return !r.outgoing.gate.ChangesCores()
 	case r.incoming != nil:
-		return !r.incoming.gate.changesCores()
+		return !r.incoming.gate.ChangesCores()
 	}
 	return true
 }

@@ -71,16 +71,17 @@ func (g *Gate) IsReady() bool {
 	return g.in.isHeard.Load() || len(g.config.To.Inputs) == 0 || g.out.isSilent.Load()
 }
 
-// WasHeard reports whether the new source came before the cut was chosen.
-func (g *Gate) WasHeard() bool { return g.in.isHeard.Load() }
-
 // IsDone reports whether the flow has the new connection, and needs the gate no more.
 func (g *Gate) IsDone() bool { return g.stage.Load() == done }
 
 // CutAt is the TAI time of the cut, or 0 before it is chosen. Call it on the goroutine that called Cut.
 func (g *Gate) CutAt() int64 { return max(g.in.cut, g.out.cut) }
 
-func (g *Gate) changesCores() bool { return g.config.From.Core != g.config.To.Core }
+// ChangesCores reports whether the flow passes to another core at the cut, from when on no request may touch it.
+func (g *Gate) ChangesCores() bool { return g.config.From.Core != g.config.To.Core }
+
+// ClaimQueue claims the memory for the packets that will have to wait, by what has been heard of both sources. Call it before Cut.
+func (g *Gate) ClaimQueue() { g.in.claimQueue() }
 
 // Cut has some gates, which are assigned, cut at the frame that is nearest to a TAI time,
 // or else at the first that is still possible for them all. After an error, some may have their cut.
@@ -88,7 +89,6 @@ func Cut(cores []*Core, gates []*Gate, at int64) error {
 	outs := make([][]*outgoing, len(cores))
 	ins := make([][]*incoming, len(cores))
 	for _, g := range gates {
-		g.in.claimQueue()
 		from, to := g.config.From.Core, g.config.To.Core
 		outs[from] = append(outs[from], &g.out)
 		ins[to] = append(ins[to], &g.in)

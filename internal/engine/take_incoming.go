@@ -40,7 +40,6 @@ type incoming struct {
 
 func (in *incoming) hasFlow() bool { return in.gate.stage.Load() >= swapped }
 
-// claimQueue runs off the core, before the cut is chosen.
 func (in *incoming) claimQueue() {
 	g := in.gate
 	if len(g.config.To.Inputs) == 0 {

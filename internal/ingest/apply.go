@@ -59,9 +59,9 @@ func (h *Host) carryOut(c *change) (Changes, error) {
 		return Changes{}, errors.Join(err, c.discard())
 	}
 	h.finish()
-	if c.first && !h.options.KeepGoing {
+	if c.first {
 		for _, f := range c.flows {
-			if f.failure != nil {
+			if f.failure != nil && !c.optional[f] {
 				return Changes{}, errors.Join(f.failure, h.abandon())
 			}
 		}

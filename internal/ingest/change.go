@@ -25,7 +25,7 @@ type change struct {
 	// optional has the coming flows whose failure does not reject the change.
 	optional map[*flow]bool
 
-	// For the report: the kept flows with a new source, and the names of those whose ring had been removed.
+	// For the report: the kept flows with a new source or group, and the names of those whose ring had been removed.
 	switched []*flow
 	remade   []string
 }
@@ -70,7 +70,7 @@ func (h *Host) compare(next *config.Config) (*change, error) {
 	}
 	for _, f := range wanted {
 		old := flowNamed(h.flows, f.configured.Name)
-		c.optional[f] = c.first && h.options.KeepGoing || old != nil && old.failure != nil
+		c.optional[f] = c.first && h.options.mayFail(f.configured.Name) || old != nil && old.failure != nil
 		switch {
 		case f.failure != nil && !c.optional[f]:
 			return nil, usage.Wrong(f.failure)
@@ -79,7 +79,7 @@ func (h *Host) compare(next *config.Config) (*change, error) {
 			c.flows = append(c.flows, old)
 			continue
 		case f.failure == nil && f.plan.ZeroCopy:
-			f.whyDirect = f.whyNoPlacement(plans)
+			f.choosePath(plans)
 		}
 		c.flows = append(c.flows, f)
 		c.coming = append(c.coming, f)
@@ -119,7 +119,7 @@ func (h *Host) keepsRing(f *flow, next route) bool {
 		return false
 	case sameSource(f.configured, next.plan):
 		return true
-	case f.plan.ZeroCopy && !slices.Equal(f.plan.Ports, next.plan.Ports):
+	case f.whyDirect != "" && len(next.ports) > 0 && !slices.Equal(f.plan.Ports, next.plan.Ports):
 		return false // the choice of path depends on the ports
 	}
 	// A port that places is opened anew when its flow leaves, which ends the mappings of other rings.

@@ -3,13 +3,11 @@ package ingest
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/ingestd/ingestd/grainpool"
-	"github.com/ingestd/ingestd/internal/engine"
 	"github.com/ingestd/ingestd/internal/ingest/plan"
 )
 
@@ -34,12 +32,17 @@ func (h *Host) commit(c *change) error {
 	h.domain = c.domain
 	for _, f := range onAir(c.leaving) {
 		h.left = append(h.left, f.plan.Spec.ID)
+		f.overruleTake(errors.New("a reload removed it meanwhile, or made its ring anew"))
 	}
 	h.retiring = append(h.retiring, onAir(c.leaving)...)
 	h.mutex.Lock()
 	h.flows = c.flows
 	for f, configured := range c.kept {
+		if f.configured.Spec.GroupHint != configured.Spec.GroupHint {
+			c.switched = append(c.switched, f)
+		}
 		f.configured = configured
+		f.plan = inGroupOf(f.plan, configured)
 		if sameSource(f.plan, configured) {
 			f.plan = configured // its SDP may say something new beside the addresses
 		}
@@ -111,7 +114,7 @@ func (h *Host) routeNewFlow(f, old *flow, others []route) (err error) {
 	inherits := old != nil && old.keepsConnectionUnder(f.configured)
 	if inherits {
 		p, err := h.planConnection(f.configured, Connection{old.plan.Stream, old.plan.Ports})
-		if err == nil && f.places() && !slices.Equal(p.Ports, f.plan.Ports) {
+		if err == nil && f.places() && !f.keepsPlacingPort(p) {
 			err = fmt.Errorf("flow %q: zero_copy needs one leg on its own port", p.Name)
 		}
 		if err != nil {
@@ -174,6 +177,9 @@ func (h *Host) propagate() error {
 	}
 	err := h.subscribe()
 	h.unmapUnused(onAir(h.flows)...)
+	for _, f := range onAir(h.flows) {
+		err = errors.Join(err, f.retag())
+	}
 	for _, f := range h.retiring {
 		if err := h.retire(f); err != nil {
 			h.log.Error("a ring could not be given back", zap.Error(err))
@@ -186,45 +192,17 @@ func (h *Host) propagate() error {
 	return err
 }
 
-// assign gives the cores the flows that are on air. A flow that moves leaves its old core first.
-func (h *Host) assign() error {
-	if err := h.mutePlacing(h.retiring); err != nil {
-		return err
+// retag has the ring's definition follow the flow's group, and its source's channel order.
+func (f *flow) retag() error {
+	if f.tagged == f.plan.Spec {
+		return nil
 	}
-	flows := onAir(h.flows)
-	tieGroups(flows)
-	if staying := flowsWhere(flows, func(f *flow) bool { return !f.moving }); len(staying) < len(flows) {
-		if err := h.deal(staying); err != nil {
-			return err
-		}
+	err := f.writer.Retag(f.plan.Spec.GroupHint, f.plan.Spec.Audio.ChannelOrder)
+	if err != nil && !f.writer.Gone() { // Maintain makes such a ring anew
+		return f.explain(err)
 	}
-	if err := h.deal(flows); err != nil {
-		return err
-	}
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	for _, f := range flows {
-		f.unassigned = false
-		f.moving = false
-	}
+	f.tagged = f.plan.Spec
 	return nil
-}
-
-func (h *Host) deal(flows []*flow) error {
-	assignments := make([]engine.Assignment, len(flows))
-	for i, f := range flows {
-		assignments[i] = engine.Assignment{Connection: f.connection, Core: f.core}
-		for _, p := range f.ports {
-			assignments[i].Inputs = append(assignments[i].Inputs, p.number)
-		}
-	}
-	var errs []error
-	for i, c := range h.cores {
-		if err := c.Assign(i, assignments); err != nil {
-			errs = append(errs, fmt.Errorf("core %d: %w", c.cpu, err))
-		}
-	}
-	return errors.Join(errs...)
 }
 
 // noteTrouble raises an alarm for what went wrong after a commit. Only finish clears it.

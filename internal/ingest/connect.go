@@ -1,10 +1,10 @@
 package ingest
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -26,117 +26,71 @@ type Connection struct {
 	Ports []string
 }
 
-// Connect gives a flow another source of its format, or none. The ring stays mapped and the counters run on.
-// It joins the new groups at once, swaps at a TAI time in nanoseconds (0 for now), and then leaves the old.
-// It does not wait for a ring that Apply is making. After an error, the flow is as it was.
-// The connection lasts until the next, or until the config gives the flow another source.
-func (h *Host) Connect(ctx context.Context, name string, c Connection, at int64) error {
-	if at > grainpool.Now() {
-		forget, err := h.joinAhead(name, c)
-		if err != nil {
-			return err
-		}
-		defer forget()
-		select {
-		case <-time.After(time.Duration(at - grainpool.Now())):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	h.routing.Lock()
-	defer h.routing.Unlock()
-	f, next, others, err := h.routeTo(name, c)
-	if err == nil {
-		err = h.checkCores()
-	}
-	if err != nil {
-		return err
-	}
-	s, err := h.prepareSwitch(f, next)
-	if err == nil {
-		err = h.join(append(others, next))
-	}
-	if err != nil {
-		h.unmapUnused(f)
-		return err
-	}
-	h.mutex.Lock()
-	s.commit()
-	h.mutex.Unlock()
-	h.noteTrouble(h.propagate())
-	s.announce(h.log)
-	return nil
-}
-
-// joinAhead joins a connection's groups, where there is room, until forget is called.
-func (h *Host) joinAhead(name string, c Connection) (forget func(), err error) {
-	h.routing.Lock()
-	defer h.routing.Unlock()
-	_, next, others, err := h.routeTo(name, c)
-	if err == nil {
-		err = h.join(append(others, next))
-	}
-	if err != nil {
-		return nil, err
-	}
-	h.expected = append(h.expected, &next)
-	return func() {
-		h.routing.Lock()
-		defer h.routing.Unlock()
-		h.expected = slices.DeleteFunc(h.expected, func(r *route) bool { return r == &next })
-		if !h.stopped {
-			h.noteTrouble(h.subscribe())
-		}
-	}, nil
-}
-
-// routeTo checks a connection for a flow, and returns the flow's route with it, and those of the other flows.
-func (h *Host) routeTo(name string, c Connection) (f *flow, next route, others []route, err error) {
+// routeTo checks a connection for a flow, and returns the flow's route with it.
+func (h *Host) routeTo(name string, c Connection) (f *flow, next route, err error) {
 	f = flowNamed(h.flows, name)
 	switch {
 	case h.stopped:
-		return nil, next, nil, errStopped
+		return nil, next, errStopped
 	case f == nil:
-		return nil, next, nil, usage.Wrong(fmt.Errorf("there is no flow %q: see \"ingestd flows\"", name))
+		return nil, next, usage.Wrong(fmt.Errorf("there is no flow %q: see \"ingestd flows\"", name))
 	case !f.onAir:
-		return nil, next, nil, fmt.Errorf("flow %q has no ring to connect: see its alarm in \"ingestd status\"", name)
+		return nil, next, fmt.Errorf("flow %q has no ring to connect: see its alarm in \"ingestd status\"", name)
 	}
 	p, err := h.planConnection(f.configured, c)
 	if err != nil {
-		return nil, next, nil, usage.Wrong(err)
+		return nil, next, usage.Wrong(err)
 	}
 	if why := f.whyNoSwitch(p); why != "" {
-		return nil, next, nil, usage.Wrong(f.explain(errors.New(why)))
+		return nil, next, usage.Wrong(f.explain(errors.New(why)))
 	}
-	others = routesOf(flowsWhere(h.flows, func(other *flow) bool { return other != f }))
+	others := routesOf(flowsWhere(h.flows, func(other *flow) bool { return other != f }))
 	next, err = h.fitAmong(h.withPlan(f.route, p), others)
-	return f, next, others, err
+	return f, next, err
 }
 
 // planConnection is a flow's plan with another source. It fails if that would need another ring.
 func (h *Host) planConnection(ring plan.Flow, c Connection) (plan.Flow, error) {
 	if c.Stream == nil || len(c.Stream.Legs) == 0 {
-		ring.Stream = &sdp.Stream{Format: ring.Stream.Format}
-		ring.Ports = nil
-		ring.Notes = nil
-		return ring, nil
+		return parked(ring), nil
 	}
 	unknown := slices.IndexFunc(c.Ports, func(name string) bool { return h.portNamed(name) == nil })
-	switch have, want := ring.Stream.Format, c.Stream.Format; {
+	switch {
 	case len(c.Ports) != len(c.Stream.Legs):
 		return ring, fmt.Errorf("flow %q: the source has %d leg(s) and %d port(s): name one port for each leg", ring.Name, len(c.Stream.Legs), len(c.Ports))
 	case unknown >= 0:
 		return ring, fmt.Errorf("flow %q: there is no port %q", ring.Name, c.Ports[unknown])
-	case have != want:
-		return ring, fmt.Errorf("flow %q: its ring holds %s %s %s %s, and the source is %s %s %s %s: for another format, change the flow's SDP and reload",
-			ring.Name, have, have.Colorimetry, have.Transfer, have.Range, want, want.Colorimetry, want.Transfer, want.Range)
+	case c.Stream.Media != ring.Carries():
+		return ring, fmt.Errorf("flow %q: its ring holds %s, and the source is %s", ring.Name, ring.Carries(), c.Stream.Media)
 	}
 	flow := ring.Flow
 	flow.Stream = c.Stream
 	flow.Ports = c.Ports
 	flow.Grains = ring.Spec.Grains
 	flow.Layout = ring.Spec.Layout
-	return h.planFlow(flow, h.domain, ring.Spec.HugepageDir)
+	p, err := h.planFlow(flow, h.domain, ring.Spec.HugepageDir)
+	if err == nil && !sameRing(ring, p) {
+		return ring, fmt.Errorf("flow %q: its ring holds %s, and the source is %s: for another format, change the flow's SDP and reload",
+			ring.Name, describeFully(ring), describeFully(p))
+	}
+	return p, err
+}
+
+// parked is a plan without its source.
+func parked(p plan.Flow) plan.Flow {
+	was := p.Stream
+	p.Stream = &sdp.Stream{Media: was.Media, Format: was.Format, Audio: was.Audio, ChannelOrder: was.ChannelOrder}
+	p.Ports = nil
+	p.Notes = nil
+	return p
+}
+
+func describeFully(p plan.Flow) string {
+	if p.Carries() != sdp.Video {
+		return p.Describe()
+	}
+	format := p.Stream.Format
+	return strings.Join([]string{p.Describe(), format.Colorimetry, format.Transfer, format.Range}, " ")
 }
 
 func (h *Host) planFlow(flow config.Flow, domain *grainpool.Domain, hugepageDir string) (plan.Flow, error) {
@@ -150,9 +104,10 @@ func (h *Host) planFlow(flow config.Flow, domain *grainpool.Domain, hugepageDir 
 // whyNoSwitch says why a flow's ring cannot take the source of a plan as it is, or is empty.
 func (f *flow) whyNoSwitch(p plan.Flow) string {
 	switch {
-	case f.places() && !slices.Equal(f.plan.Ports, p.Ports):
+	case len(p.Ports) == 0:
+	case f.places() && !f.keepsPlacingPort(p):
 		return "with zero_copy it must keep one leg on its port: change its SDP or ports and reload"
-	case f.splits():
+	case f.splits() && !sameSource(f.configured, p):
 		return "its NIC is set up for this one source: change its SDP and reload"
 	}
 	return ""
@@ -190,6 +145,7 @@ func (h *Host) unmapUnused(flows ...*flow) {
 // commit takes effect on the cores at the next assign.
 func (s switchover) commit() {
 	f := s.flow
+	f.overruleTake(errors.New("a reload gave it another source meanwhile"))
 	f.moving = f.moving || f.core != s.route.core
 	f.unassigned = true
 	f.route = s.route

@@ -267,8 +267,16 @@ func TestAZeroCopyFlowKeepsItsRingForANewSource(t *testing.T) {
 	if h.apply(withSource(flow, 1)); h.Ring(0) != writer || h.Status().Flows[0].Path != "dma" {
 		t.Errorf("%+v", h.Status().Flows[0])
 	}
-	if err := h.Connect(t.Context(), "cam0", Connection{}, 0); err == nil || !strings.Contains(err.Error(), "zero_copy") {
-		t.Errorf("to park it gives %v", err)
+	h.connect("cam0", Connection{})
+	if _, err := h.try(withSource(flow, 1), testFlow(2, smallFormat)); err == nil || !strings.Contains(err.Error(), "disturb") {
+		t.Errorf("another flow on the port of the parked one gives %v", err)
+	}
+	if h.connect("cam0", sourceOf(3)); h.Ring(0) != writer || h.Status().Flows[0].Path != "dma" || h.groupOf(0) != "233.252.0.7" {
+		t.Errorf("after parking: %+v", h.Status().Flows[0])
+	}
+	twoLegs := Connection{sender.Describe(flow.Stream.Format, 1, 2), []string{"red", "red"}}
+	if err := h.Connect(t.Context(), "cam0", twoLegs, 0); err == nil || !strings.Contains(err.Error(), "zero_copy") {
+		t.Errorf("two legs give %v", err)
 	}
 }
 
@@ -346,7 +354,7 @@ func TestATimedConnectJoinsAhead(t *testing.T) {
 	testkit.Must(t, h.StartPorts())
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error)
-	go func() { done <- h.Connect(ctx, "cam0", sourceOf(1), grainpool.Now()+int64(time.Hour)) }()
+	go func() { done <- h.Connect(ctx, "cam0", sourceOf(1), grainpool.Now()+int64(joinLead)) }()
 	testkit.Eventually(t, "both groups", func() bool { return h.Status().Ports[0].Groups == 2 })
 	cancel()
 	if err := <-done; !errors.Is(err, context.Canceled) || h.groupOf(0) != "233.252.0.1" || h.Status().Ports[0].Groups != 1 {

@@ -58,7 +58,7 @@ func (h *Host) assembleVideo(f *flow, maxFrame int) (*video.Flow, error) {
 	}
 	var placement *rx.BufferPlan
 	if f.places() {
-		placement = f.ports[0].Plan()
+		placement = f.placing.Plan()
 	}
 	f.group = rtp.NewGroup(pictureClock, p.Spec.Video.FrameRate)
 	return video.NewFlow(video.FlowConfig{

@@ -44,6 +44,7 @@ func (h *Host) maintain() (removed []string) {
 // standInFor has a flow's ring retired, and another made for the same connection.
 func (h *Host) standInFor(f *flow) {
 	f.ringRemoved = true
+	f.overruleTake(errors.New("its ring was removed meanwhile: try again"))
 	h.retiring = append(h.retiring, f)
 	h.dropLock(f.plan.Spec.ID)
 	flows := slices.Clone(h.flows)

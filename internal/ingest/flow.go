@@ -24,6 +24,7 @@ type flow struct {
 
 	// The ring's parts, in the order in which they are made.
 	writer         *grainpool.Writer
+	tagged         grainpool.Spec // what its definition says
 	node, pageSize int
 	registration   *memseg.Registration
 	mapping        *dma.Mapping
@@ -34,6 +35,11 @@ type flow struct {
 	// previous is kept alive for the core, which reads it as it swaps.
 	connection, previous engine.Connection
 	connected            time.Time
+	// take is the flow's part in a take that is under way, or nil.
+	take *part
+	// isStill is true while the ring is not written. The cores then have idle in place of the connection.
+	isStill bool
+	idle    engine.Connection
 
 	onAir bool
 	// unassigned is true until every core has the connection, and moving if that takes the flow to another core.
@@ -105,6 +111,7 @@ func (h *Host) claimFiles(f *flow, domain *grainpool.Domain) error {
 		if f.writer, err = domain.Prepare(f.plan.Spec, h.locks[f.plan.Spec.ID]); err != nil {
 			return err
 		}
+		f.tagged = f.plan.Spec
 		f.node = cpus.NodeOf(f.writer.Memory())
 		f.pageSize, _ = f.writer.PageSize()
 		return nil
@@ -112,7 +119,7 @@ func (h *Host) claimFiles(f *flow, domain *grainpool.Domain) error {
 }
 
 // splits reports whether the flow's port must be opened anew for its ring.
-func (r route) splits() bool { return r.places() && r.ports[0].NeedsSplit() }
+func (r route) splits() bool { return r.places() && r.placing.NeedsSplit() }
 
 // attach gives the ring to an engine and, if it is video, to DPDK and the flow's ports.
 func (h *Host) attach(f *flow) error {
@@ -131,7 +138,7 @@ func (h *Host) attach(f *flow) error {
 		if f.mapping, err = dma.Map(f.registration); err != nil {
 			return err
 		}
-		if err := f.mapFor(f.ports); err != nil {
+		if err := f.mapFor(f.portsInUse()); err != nil {
 			return err
 		}
 		return h.assemble(f)
@@ -152,10 +159,22 @@ func (f *flow) mapFor(ports []*port) error {
 	return nil
 }
 
+// portsInUse are those that the flow is on, or is being taken to, and the one that places for it.
+func (f *flow) portsInUse() []*port {
+	ports := slices.Clone(f.ports)
+	if f.take != nil {
+		ports = append(ports, f.take.route.ports...)
+	}
+	if f.places() {
+		ports = append(ports, f.placing)
+	}
+	return ports
+}
+
 // unmapUnused undoes mapFor for the ports that the flow is not on. What a device will not give up stays until release.
 func (f *flow) unmapUnused() {
 	f.mapped = slices.DeleteFunc(f.mapped, func(p *port) bool {
-		return !slices.Contains(f.ports, p) && f.mapping.Release(p) == nil
+		return !slices.Contains(f.portsInUse(), p) && f.mapping.Release(p) == nil
 	})
 }
 
@@ -173,6 +192,7 @@ func (f *flow) release(deleteFiles bool) error {
 		}
 	}
 	writer := f.writer
+	f.idle = engine.Connection{}
 	f.writer, f.registration, f.mapping, f.mapped, f.engine = nil, nil, nil, nil, nil
 	switch {
 	case writer == nil:

@@ -12,9 +12,9 @@ import (
 
 func milliseconds(ns int64) float64 { return float64(ns/1000) / 1000 }
 
-// judge gives the state and alarms. Silence is no fault in a flow that is parked.
+// judge gives the state and alarms. Silence is no fault in a flow that is parked, or not written.
 func (f *flow) judge(facts alarm.Facts) (state string, alarms []status.Alarm) {
-	if len(f.ports) == 0 {
+	if len(f.ports) == 0 || f.isStill {
 		return status.Disconnected, []status.Alarm{}
 	}
 	return facts.State(), facts.Alarms()

@@ -38,6 +38,8 @@ type Options struct {
 	Replay bool
 	// KeepGoing lets the first config take effect without the flows that cannot be admitted.
 	KeepGoing bool
+	// MayFail, if set, names the flows for which that holds without KeepGoing.
+	MayFail func(name string) bool
 	// Locks, if set, keeps the flows' locks while no daemon runs.
 	Locks LockStore
 }
@@ -63,9 +65,10 @@ type Host struct {
 	// With changing too, it guards the list of flows against all but Status.
 	routing  sync.Mutex
 	domain   *grainpool.Domain
-	retiring []*flow  // off the list, and not yet known to be off the cores
-	expected []*route // joined ahead of a Connect
-	joined   []feeds  // by port
+	retiring []*flow         // off the list, and not yet known to be off the cores
+	joined   []feeds         // by port
+	still    map[string]bool // the flows whose rings are not to be written, by name
+	polling  bool
 	stopped  bool
 
 	// mutex is held briefly, to change what Status reads. It also guards what Status keeps between calls.
@@ -82,14 +85,10 @@ func Open(c *config.Config, options Options) (*Host, error) {
 	if options.Locks == nil {
 		options.Locks = noLockStore{}
 	}
-	if options.KeepGoing {
-		withoutFlows := *c
-		withoutFlows.Flows = nil // each is checked as it is admitted
-		c = &withoutFlows
-	}
+	c = withRequiredFlows(c, options)
 	h := &Host{
 		options: options, log: cmp.Or(options.Log, zap.NewNop()), permit: unmanaged.NewPermit(),
-		config: c, domainDir: c.Domain, joined: make([]feeds, len(c.Ports)), locks: map[uuid.UUID]*os.File{},
+		config: c, domainDir: c.Domain, joined: make([]feeds, len(c.Ports)), locks: map[uuid.UUID]*os.File{}, still: map[string]bool{},
 	}
 	domain, err := grainpool.OpenDomain(c.Domain)
 	if err != nil {
@@ -103,6 +102,18 @@ func Open(c *config.Config, options Options) (*Host, error) {
 	}
 	maps.Copy(h.locks, options.Locks.Inherited())
 	return h, nil
+}
+
+// withRequiredFlows leaves out of a config the flows that may fail. Each of those is checked as it is admitted.
+func withRequiredFlows(c *config.Config, options Options) *config.Config {
+	required := *c
+	required.Flows = slices.DeleteFunc(slices.Clone(c.Flows), func(f config.Flow) bool { return options.mayFail(f.Name) })
+	return &required
+}
+
+// mayFail reports whether the first config takes effect even if a flow cannot be admitted.
+func (o *Options) mayFail(name string) bool {
+	return o.KeepGoing || o.MayFail != nil && o.MayFail(name)
 }
 
 // Start is the first Apply and Run in one. The ports and threads start before
@@ -166,6 +177,9 @@ func (h *Host) run(begin <-chan struct{}) error {
 	for _, p := range h.ports {
 		p.startDuties()
 	}
+	h.routing.Lock()
+	defer h.routing.Unlock()
+	h.polling = !h.options.Replay
 	return nil
 }
 
@@ -218,6 +232,9 @@ func (h *Host) Stop() error {
 	h.routing.Lock()
 	defer h.routing.Unlock()
 	h.stopped = true
+	for _, f := range h.flows {
+		f.overruleTake(errStopped)
+	}
 	if err := h.stopCores(); err != nil {
 		return err
 	}

@@ -16,11 +16,26 @@ import (
 const splitHeaders, splitPayload = 62, 1200
 
 // places reports whether the device writes the flow's payloads into the ring.
-func (r route) places() bool { return r.plan.ZeroCopy && r.whyDirect == "" }
+func (r route) places() bool { return r.placing != nil }
+
+// choosePath decides whether a new flow that asks for zero_copy gets it, among all the flows.
+func (r *route) choosePath(all []plan.Flow) {
+	if r.whyDirect = r.whyNoPlacement(all); r.whyDirect == "" {
+		r.placing = r.ports[0]
+	}
+}
+
+// keepsPlacingPort reports whether a flow that places can have the source of a plan.
+func (r route) keepsPlacingPort(p plan.Flow) bool {
+	return len(p.Ports) == 0 || slices.Equal(p.Ports, []string{r.placing.settings.Name})
+}
 
 // whyNoPlacement says what rules out zero_copy for a flow among others, or is empty.
 func (r route) whyNoPlacement(all []plan.Flow) string {
 	p := &r.plan
+	if len(r.ports) == 0 {
+		return "it had no source when its ring was made; connect it, and then restart ingestd"
+	}
 	port := r.ports[0]
 	shared := slices.IndexFunc(all, func(other plan.Flow) bool {
 		return other.Name != p.Name && slices.Contains(other.Ports, port.settings.Name)
@@ -47,7 +62,7 @@ func (f *flow) mustWaitFor(leaving *flow) bool {
 }
 
 func (r route) ownsPortOf(other route) bool {
-	return r.places() && slices.Contains(other.ports, r.ports[0])
+	return r.places() && (slices.Contains(other.ports, r.placing) || other.placing == r.placing)
 }
 
 // checkPlacing refuses two flows on a queue whose buffers point into the ring of one.
@@ -57,7 +72,7 @@ func checkPlacing(r route, others []route) error {
 			owner, guest := pair[0], pair[1]
 			if owner.ownsPortOf(guest) {
 				return usage.Wrong(fmt.Errorf("flow %q would disturb the zero_copy flow %q: port %q must stop to take its buffers back; use another port, or turn that flow's zero_copy off in the same change",
-					guest.plan.Name, owner.plan.Name, owner.plan.Ports[0]))
+					guest.plan.Name, owner.plan.Name, owner.placing.settings.Name))
 			}
 		}
 	}
@@ -72,7 +87,7 @@ func (h *Host) mutePlacing(flows []*flow) error {
 	var errs []error
 	for _, f := range flows {
 		if f.places() {
-			errs = append(errs, h.cores[0].SetQueue(f.ports[0].number, rx.NewQueue(h.permit, silence)))
+			errs = append(errs, h.cores[0].SetQueue(f.placing.number, rx.NewQueue(h.permit, silence)))
 		}
 	}
 	return errors.Join(errs...)
@@ -82,10 +97,10 @@ func (p *port) holdsBuffers() bool { return p.NeedsSplit() || p.Plan() != nil &&
 
 // takeBuffersBack halts the port of a flow that places, if its device holds buffers between bursts.
 func (f *flow) takeBuffersBack() error {
-	if !f.places() || !f.ports[0].holdsBuffers() {
+	if !f.places() || !f.placing.holdsBuffers() {
 		return nil
 	}
-	return f.ports[0].stop()
+	return f.placing.stop()
 }
 
 // drain settles the pictures of a flow that no core is receiving.
@@ -107,7 +122,7 @@ func (h *Host) retire(f *flow) error {
 	}
 	err := f.release(f.ringRemoved)
 	if f.places() {
-		err = errors.Join(err, h.revive(f.ports[0], nil))
+		err = errors.Join(err, h.revive(f.placing, nil))
 	}
 	return err
 }

@@ -106,6 +106,15 @@ func (p *port) rejoin(now time.Time) {
 	}
 }
 
+// reportGroups tells the switch of every group again, without leaving any. The kernel offers no way to do that.
+func (p *port) reportGroups() {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.agent != nil && p.member == nil {
+		p.agent.LinkUp(time.Now())
+	}
+}
+
 // admitVLAN only warns, because a VF whose PF does the tagging is refused and still receives.
 func (p *port) admitVLAN() {
 	if err := p.SetVLANFilter(); err != nil {

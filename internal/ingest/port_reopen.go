@@ -9,7 +9,7 @@ import (
 
 // prepareSplit opens a port anew with queues for one flow's ring. No other flow is on it.
 func (h *Host) prepareSplit(f *flow) error {
-	p := f.ports[0]
+	p := f.placing
 	p.log.Warn("zero_copy by buffer split has not yet been run on hardware: confirm it as the manual's page on zero-copy describes")
 	if err := h.mutePlacing([]*flow{f}); err != nil {
 		return err

@@ -15,6 +15,8 @@ type route struct {
 	core  int
 	// whyDirect is why a flow that asks for zero_copy does not get it.
 	whyDirect string
+	// placing is the port whose device writes into the ring, if any. It stays while the flow is parked.
+	placing *port
 }
 
 // withPlan returns the route with another plan, whose ports must be the host's.
@@ -56,8 +58,13 @@ func (r route) sharesPacketsWith(other route) bool {
 	return false
 }
 
-// fitAmong gives a route its core beside others, or says why it cannot be there.
+// fitAmong gives a route its core beside others and the takes under way, or says why it cannot be there.
 func (h *Host) fitAmong(r route, others []route) (route, error) {
+	for _, taken := range h.routesAhead() {
+		if taken.plan.Name != r.plan.Name {
+			others = append(slices.Clip(others), taken)
+		}
+	}
 	if err := checkPlacing(r, others); err != nil {
 		return r, err
 	}
@@ -68,13 +75,22 @@ func (h *Host) fitAmong(r route, others []route) (route, error) {
 	return r, nil
 }
 
-// sameRing reports whether two plans differ in their source at most.
-// Options count by what they came to: a default that is written out changes nothing.
-func sameRing(a, b plan.Flow) bool {
-	return a.Spec == b.Spec && a.Stream.Format == b.Stream.Format &&
-		a.OnLoss == b.OnLoss && a.MaxConceal == b.MaxConceal && a.MaxSkew == b.MaxSkew && a.ZeroCopy == b.ZeroCopy
+// sameRing reports whether two plans differ at most in their source and their group, which a ring on air can follow.
+func sameRing(a, b plan.Flow) bool { return plan.SameRing(inGroupOf(a, b), b) }
+
+// inGroupOf returns a plan with the group of another.
+func inGroupOf(p, other plan.Flow) plan.Flow {
+	p.Flow.Group = other.Flow.Group
+	p.Group = other.Group
+	p.Spec.GroupHint = other.Spec.GroupHint
+	return p
 }
 
 func sameSource(a, b plan.Flow) bool {
-	return reflect.DeepEqual(a.Stream.Legs, b.Stream.Legs) && slices.Equal(a.Ports, b.Ports)
+	x, y := a.Stream, b.Stream
+	if len(x.Legs) == 0 || len(y.Legs) == 0 {
+		return len(x.Legs) == len(y.Legs)
+	}
+	sameWire := x.Format == y.Format && x.Audio == y.Audio && x.ChannelOrder == y.ChannelOrder
+	return sameWire && reflect.DeepEqual(x.Legs, y.Legs) && slices.Equal(a.Ports, b.Ports)
 }

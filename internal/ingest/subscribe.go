@@ -98,6 +98,7 @@ func (h *Host) join(routes []route) error {
 	if !h.running {
 		return nil
 	}
+	routes = h.withoutStill(routes)
 	before := slices.Clone(h.joined)
 	for i, p := range h.ports {
 		wanted := feedsOn(p, routes)
@@ -125,11 +126,8 @@ func (h *Host) subscribe() error {
 	if !h.running {
 		return nil
 	}
-	routes := routesOf(h.flows)
-	var ahead []route
-	for _, r := range h.expected {
-		ahead = append(ahead, *r)
-	}
+	routes := h.withoutStill(routesOf(h.flows))
+	ahead := h.routesAhead()
 	var errs []error
 	for i, p := range h.ports {
 		joined := h.joined[i]

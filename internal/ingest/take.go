@@ -2,8 +2,23 @@ package ingest
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"time"
 
 	"github.com/ingestd/ingestd/grainpool"
+	"github.com/ingestd/ingestd/internal/engine"
+	"github.com/ingestd/ingestd/internal/usage"
+)
+
+const (
+	// A scheduled take joins its groups joinLead before its time, and can be cancelled until commitLead before it.
+	joinLead   = time.Second
+	commitLead = 200 * time.Millisecond
+	// gateInterval is how often a take looks at its gates. The cores wake nobody.
+	gateInterval = time.Millisecond
+	// longestGate bounds the wait for gates whose core has stalled, or whose clock has stepped back.
+	longestGate = commitLead + engine.LongestCut + time.Second
 )
 
 // Switch is one flow's part in a take.
@@ -16,17 +31,57 @@ type Switch struct {
 type Outcome struct {
 	// At is the TAI time of the cut, in nanoseconds.
 	At int64
-	// Err, unless nil, says why the flow is as it was.
+	// Err, unless nil, says why the flow did not get the source.
 	Err error
 }
 
-// Take gives some flows other sources, or none, at a TAI time in nanoseconds (0 for now).
-// It returns once they have them, with an outcome for each switch. One that is refused does not stop the others.
+// Connect is a Take of one flow.
+func (h *Host) Connect(ctx context.Context, name string, c Connection, at int64) error {
+	return h.Take(ctx, []Switch{{name, c}}, at)[0].Err
+}
+
+// Take gives some flows other sources of their format, or none, at one frame. Their rings stay mapped, and their counters run on.
+// It joins the new groups, cuts once the new sources have come, or at the frame of a TAI time in nanoseconds, and leaves the old.
+//
+// It returns after the cut, with an outcome for each switch. One that is refused or cancelled changes nothing, and does not stop
+// the others. It waits for a take of the same flows, but not for those of others, nor for a ring that Apply is making.
+// A connection lasts until the next, or until the config gives the flow another source.
 func (h *Host) Take(ctx context.Context, switches []Switch, at int64) []Outcome {
 	outcomes := make([]Outcome, len(switches))
-	for i, s := range switches {
-		outcomes[i].Err = h.Connect(ctx, s.Flow, s.To, at)
-		outcomes[i].At = grainpool.Now()
+	isScheduled := at > grainpool.Now()
+	if isScheduled {
+		errs := h.CheckTake(switches)
+		for i, err := range errs {
+			outcomes[i].Err = err
+		}
+		if !slices.Contains(errs, nil) {
+			return outcomes
+		}
+		sleepUntil(ctx, at-int64(joinLead))
+	}
+	parts := h.beginTake(ctx, switches, outcomes)
+	switch {
+	case len(parts) == 0:
+		return outcomes
+	case !isScheduled:
+		awaitParts(ctx, parts, engine.SilenceWait, (*part).isReady)
+	case slices.ContainsFunc(parts, (*part).hasGate):
+		sleepUntil(ctx, at-int64(commitLead))
+	default:
+		sleepUntil(ctx, at)
+	}
+	if err := ctx.Err(); err != nil {
+		h.cancelTake(parts, err)
+	} else {
+		h.cut(parts, at)
+		ctx = context.WithoutCancel(ctx)
+		awaitParts(ctx, parts, longestGate, (*part).isDone)
+		// The nearest frame may lie before the time.
+		time.Sleep(min(time.Duration(max(at, grainpool.Now())-grainpool.Now()), commitLead))
+		h.endTake(parts)
+	}
+	for _, p := range parts {
+		outcomes[p.position] = p.outcome
 	}
 	return outcomes
 }
@@ -37,7 +92,35 @@ func (h *Host) CheckTake(switches []Switch) []error {
 	defer h.routing.Unlock()
 	errs := make([]error, len(switches))
 	for i, s := range switches {
-		_, _, _, errs[i] = h.routeTo(s.Flow, s.To)
+		if errs[i] = checkNamedOnce(switches, i); errs[i] == nil {
+			_, _, errs[i] = h.routeTo(s.Flow, s.To)
+		}
 	}
 	return errs
+}
+
+func checkNamedOnce(switches []Switch, position int) error {
+	name := switches[position].Flow
+	if slices.ContainsFunc(switches[:position], func(s Switch) bool { return s.Flow == name }) {
+		return usage.Wrong(fmt.Errorf("flow %q is named twice: give it one source", name))
+	}
+	return nil
+}
+
+// sleepUntil returns at a TAI time, or when the context ends. It follows a step of the clock within a second.
+func sleepUntil(ctx context.Context, at int64) {
+	for ctx.Err() == nil && at > grainpool.Now() {
+		select {
+		case <-time.After(min(time.Duration(at-grainpool.Now()), time.Second)):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// awaitParts returns once something holds for all the parts that still stand, or after a limit, or when the context ends.
+func awaitParts(ctx context.Context, parts []*part, limit time.Duration, holds func(*part) bool) {
+	isAwaited := func(p *part) bool { return p.hasGate() && !p.isOver() && !holds(p) }
+	for start := time.Now(); slices.ContainsFunc(parts, isAwaited) && time.Since(start) < limit && ctx.Err() == nil; {
+		time.Sleep(gateInterval)
+	}
 }

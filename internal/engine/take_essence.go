@@ -47,6 +47,12 @@ func (c *Connection) progress() (*rtp.Stats, rtp.Clock) {
 	return c.Ancillary.Progress()
 }
 
+// locks counts the senders that the flow has followed.
+func (c *Connection) locks() uint64 {
+	stats, _ := c.progress()
+	return stats.Locks
+}
+
 // tickOne ticks a flow that is on no list of the core's, and reports whether work is left for the next poll.
 func (c *Core) tickOne(flow *Connection, caughtUpTo, now int64) (busy bool) {
 	switch {

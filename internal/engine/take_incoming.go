@@ -31,6 +31,8 @@ type incoming struct {
 	added int
 	// isFeeding is true once the flow may have the queue's packets.
 	isFeeding bool
+	// locks is the count of senders that the flow had followed at the swap.
+	locks uint64
 	// Which legs have brought a packet, and which one from the cut on.
 	present, passed [2]bool
 
@@ -112,14 +114,14 @@ func (in *incoming) serve(c *Core, caughtUpTo, now int64, ticks bool, spare int)
 	if in.cut == 0 {
 		return spare
 	}
-	overdue := caughtUpTo > in.cut+int64(LongestCut)
-	isPressed := overdue || in.queue.isHalfFull()
+	isPressed := caughtUpTo >= in.cut+int64(LongestCut) || in.queue.isHalfFull()
 	switch g.stage.Load() {
 	case showing:
 		g.hurry.Store(isPressed)
 		return spare
 	case released:
 		c.attach(&g.config.To.Connection, now)
+		in.locks = g.config.To.locks()
 		g.stage.Store(swapped)
 	}
 	if !in.isFeeding && (!in.awaitsLeader() || g.config.Leader.IsDone() || isPressed) {
@@ -136,17 +138,25 @@ func (in *incoming) serve(c *Core, caughtUpTo, now int64, ticks bool, spare int)
 		return spare
 	}
 
-	// The flow's deadlines are still the old source's, so they rest until a new one that is later has begun.
-	hasBegun := in.passed != [2]bool{}
-	isAwaited := in.present != in.passed && !overdue && caughtUpTo < in.cut+in.approach.Delay()+int64(SilenceWait)
-	if ticks && (hasBegun || !isAwaited) {
-		c.tickOne(&g.config.To.Connection, caughtUpTo, now)
-	}
-	// The later leg still brings frames from before the cut, which the flow must not see.
-	if !isAwaited && (hasBegun || caughtUpTo >= in.cut) {
-		g.stage.Store(done)
-	}
+	in.follow(c, caughtUpTo, now, ticks)
 	return spare
+}
+
+// follow sees the flow through its first frames, until every leg has passed the cut.
+func (in *incoming) follow(c *Core, caughtUpTo, now int64, ticks bool) {
+	to := &in.gate.config.To.Connection
+	isLate := caughtUpTo >= in.cut+min(in.approach.Delay()+int64(SilenceWait), int64(LongestCut))
+	isExpected := in.present != [2]bool{} && !isLate
+	hasBegun := to.locks() != in.locks
+	if isExpected && !hasBegun {
+		return // the deadlines are still the old source's, and the new one may be later
+	}
+	if ticks {
+		c.tickOne(to, caughtUpTo, now)
+	}
+	if isExpected && in.passed == in.present || !isExpected && caughtUpTo >= in.cut {
+		in.gate.stage.Store(done)
+	}
 }
 
 // feed gives the flow some queued packets, each with the time at which it came. It returns how many more it might have given.

@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"syscall"
 
+	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/internal/dpdk"
 	"github.com/ingestd/ingestd/internal/machine"
 	"github.com/ingestd/ingestd/internal/usage"
 	"github.com/ingestd/ingestd/memseg"
+	"github.com/ingestd/ingestd/st2110/sdp"
 )
 
 func (h *Host) open() error {
@@ -37,7 +40,8 @@ func (h *Host) open() error {
 	if !dpdk.UsesVirtualAddresses() {
 		return usage.Wrong(errors.New("DPDK is using physical addresses (IOVA as PA), which is not supported: remove --iova-mode from eal_args, and enable the IOMMU"))
 	}
-	if err := memseg.Count().Fits(len(c.Flows)); err != nil {
+	videos := slices.DeleteFunc(slices.Clone(c.Flows), func(f config.Flow) bool { return f.Carries() != sdp.Video })
+	if err := memseg.Count().Fits(len(videos)); err != nil {
 		return usage.Wrong(err)
 	}
 	for _, p := range h.ports {

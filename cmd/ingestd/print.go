@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -68,97 +67,6 @@ func describeDrops(dropped map[string]uint64) string {
 	return orDash(strings.Join(parts, " "))
 }
 
-func printFlows(out io.Writer, flows []status.Flow) {
-	rows := [][]any{{"FLOW", "STATE", "FORMAT", "PAYLOAD", "PATH", "RING", "PAGES", "NODE", "CORE", "ID"}}
-	for _, f := range flows {
-		if f.Registrations == 0 { // it has no ring
-			rows = append(rows, []any{f.Name, f.State, orDash(f.Format), orDash(f.Payload), "-", "-", "-", "-", "-", orDash(f.ID)})
-			continue
-		}
-		rows = append(rows, []any{f.Name, f.State, f.Format, f.Payload, f.Path, fmt.Sprintf("%d grains, %s", f.Ring.Grains, mebibytes(f.Ring.Bytes)),
-			describePageSize(f.PageSize), describeNode(f.Ring.Node), f.Core, f.ID})
-	}
-	printTable(out, rows)
-}
-
-func printCounters(out io.Writer, flows []status.Flow) {
-	rows := [][]any{{"FLOW", "COMPLETE", "DAMAGED", "MISSED", "PLACED", "IN PLACE", "DUPLICATE", "LOST", "DELAY", "DROPPED"}}
-	for _, f := range flows {
-		g, p := f.Grains, f.Packets
-		rows = append(rows, []any{f.Name, g.Complete, g.Damaged, g.Missed, p.Placed, p.InPlace, p.Duplicate, p.Lost, fmt.Sprintf("%.1f ms", f.Clock.ArrivalDelayMS), describeDrops(p.Dropped)})
-	}
-	printTable(out, rows)
-}
-
-func printLegs(out io.Writer, flows []status.Flow) {
-	rows := [][]any{{"FLOW", "PORT", "DESTINATION", "SOURCE", "RECEIVED", "LOST", "SKEW"}}
-	for _, f := range flows {
-		for i, l := range f.Legs {
-			skew := "-"
-			if i == 1 && f.SkewMS != nil {
-				skew = fmt.Sprintf("%+.1f ms", *f.SkewMS)
-			}
-			rows = append(rows, []any{f.Name, l.Port, fmt.Sprintf("%s:%d", l.Group, l.UDPPort), orDash(l.Source), l.Received, l.Lost, skew})
-		}
-	}
-	printTable(out, rows)
-}
-
-// printReplication prints a table of targets after an empty line, or nothing if there are none.
-func printReplication(out io.Writer, flows []status.Flow) {
-	rows := [][]any{{"FLOW", "TARGET", "PROVIDER", "STATE", "LAG", "COMPLETE", "INVALID", "OVERWRITTEN", "SKIPPED", "ERROR"}}
-	for _, f := range flows {
-		if f.Replication == nil {
-			continue
-		}
-		for _, t := range f.Replication.Targets {
-			g := t.Grains
-			rows = append(rows, []any{f.Name, cmp.Or(t.Address, t.TargetInfo), t.Provider, t.State, t.Lag, g.Complete, g.Invalid, g.Overwritten, g.Skipped, orDash(t.Error)})
-		}
-	}
-	if len(rows) > 1 {
-		fmt.Fprintln(out)
-		printTable(out, rows)
-	}
-}
-
-// printFlowDetails prints the tables about flows, and their alarms.
-func printFlowDetails(out io.Writer, flows []status.Flow) {
-	for i, printSome := range []func(io.Writer, []status.Flow){printFlows, printCounters, printLegs} {
-		if i > 0 {
-			fmt.Fprintln(out)
-		}
-		printSome(out, flows)
-	}
-	printReplication(out, flows)
-	printAlarms(out, flows)
-}
-
-func printAlarms(out io.Writer, flows []status.Flow) {
-	separator := "\n"
-	note := func(format string, args ...any) {
-		fmt.Fprint(out, separator)
-		say(out, "NOTE "+format, args...)
-		separator = ""
-	}
-	for _, f := range flows {
-		if f.PathReason != "" {
-			note("%s is on the %s path: %s", f.Name, f.Path, f.PathReason)
-		}
-		if f.MissingLeg != 0 {
-			note("%s is unprotected: its SDP lacks leg %d, or switches it off", f.Name, f.MissingLeg)
-		}
-		if f.Grains.Withdrawn > 0 {
-			note("%s has flagged %d grain(s) that it had published as good, because they may mix two senders", f.Name, f.Grains.Withdrawn)
-		}
-		for _, a := range f.Alarms {
-			fmt.Fprint(out, separator)
-			say(out, "ALARM %s %s: %s", f.Name, a.Code, a.Message)
-			separator = ""
-		}
-	}
-}
-
 // printHostAlarms prints them after an empty line, or nothing if there are none.
 func printHostAlarms(out io.Writer, alarms []status.Alarm) {
 	if len(alarms) > 0 {
@@ -167,6 +75,26 @@ func printHostAlarms(out io.Writer, alarms []status.Alarm) {
 	for _, a := range alarms {
 		say(out, "HOST ALARM %s: %s", a.Code, a.Message)
 	}
+}
+
+// printNMOS prints a line about the node, if there is one.
+func printNMOS(out io.Writer, n *status.NMOS) {
+	if n == nil {
+		return
+	}
+	state := "is " + n.State
+	switch n.State {
+	case status.NMOSOff:
+		state = "uses no registry"
+	case status.NMOSSearching:
+		state = "is searching for a registry"
+	case status.NMOSRegistered:
+		state = "is registered with " + n.Registry
+	case status.NMOSRefused:
+		state = "is refused by " + n.Registry
+	}
+	say(out, "NMOS node %s %s. Activations: %d made, %d failed. Requests refused: %d.",
+		n.ID, state, n.Activations, n.FailedActivations, n.Forbidden+n.Limited)
 }
 
 func printPorts(out io.Writer, ports []status.Port) {

@@ -43,6 +43,7 @@ func newStatusCommand() *cobra.Command {
 		func(out io.Writer, d *status.Document) {
 			say(out, "ingestd %s, pid %d, %s kernel, domain %s", d.Version, d.PID, d.Kernel, d.Domain)
 			printBudget(out, d.Memseg)
+			printNMOS(out, d.NMOS)
 			if last := d.LastReload; last != nil {
 				outcome := map[bool]string{true: "applied", false: "rejected"}[last.OK]
 				say(out, "The last reload, at %s, was %s.", last.Time.Local().Format(time.DateTime), outcome)
@@ -62,6 +63,7 @@ func newFlowsCommand() *cobra.Command {
 		func(d *status.Document) any { return d.Flows },
 		func(out io.Writer, d *status.Document) {
 			printFlows(out, d.Flows)
+			printConnections(out, d.Flows)
 			printAlarms(out, d.Flows)
 		})
 }
@@ -72,7 +74,7 @@ func newMemsegCommand() *cobra.Command {
 		func(out io.Writer, d *status.Document) {
 			m := d.Memseg
 			printTable(out, [][]any{
-				{"MEMSEG LISTS", "COUNT"}, {"limit", m.Limit}, {"DPDK itself (EAL)", m.EAL}, {"flows, one each", m.Flows},
+				{"MEMSEG LISTS", "COUNT"}, {"limit", m.Limit}, {"DPDK itself (EAL)", m.EAL}, {"video flows, one each", m.Flows},
 				{"free", m.Free}, {"one per grain would need", m.PerGrain},
 			})
 			fmt.Fprintln(out)

@@ -116,6 +116,7 @@ func (v *topView) print(out io.Writer) {
 		gauges = append(gauges, []any{fmt.Sprint("core ", c.CPU), bar(c.Load, barWidth), text})
 	}
 	printTable(out, gauges)
+	printNMOS(out, d.NMOS)
 	printHostAlarms(out, d.Alarms)
 	fmt.Fprintln(out)
 	v.printPorts(out)
@@ -137,6 +138,14 @@ func (v *topView) printPorts(out io.Writer) {
 	printTable(out, rows)
 }
 
+// goodAndBad counts a flow's grains or, for audio, its samples.
+func goodAndBad(f status.Flow) (good, bad uint64) {
+	if s := f.Samples; s != nil {
+		return s.Received, s.Silenced
+	}
+	return f.Grains.Complete, f.Grains.Damaged + f.Grains.Missed
+}
+
 // printFlows puts flows with alarms first, so that they are on the screen however many there are.
 func (v *topView) printFlows(out io.Writer) {
 	rows := [][]any{{"FLOW", "STATE", "GOOD/S", "BAD", "LOST", "LEG", "PACKETS/S", "LEG LOST", "ALARMS"}}
@@ -150,7 +159,9 @@ func (v *topView) printFlows(out io.Writer) {
 		for _, a := range f.Alarms {
 			codes = append(codes, a.Code)
 		}
-		row := []any{f.Name, f.State, v.rate(before.Grains.Complete, f.Grains.Complete), f.Grains.Damaged + f.Grains.Missed, f.Packets.Lost}
+		goodBefore, _ := goodAndBad(before)
+		good, bad := goodAndBad(f)
+		row := []any{f.Name, f.State, v.rate(goodBefore, good), bad, f.Packets.Lost}
 		alarms := orDash(strings.Join(codes, ","))
 		if len(f.Legs) == 0 {
 			rows = append(rows, append(row, "-", "-", "-", alarms))

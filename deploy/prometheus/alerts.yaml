@@ -1,5 +1,5 @@
 # Alert rules for ingestd, scraped as the job "ingestd". An alarm can come and go
-# between two scrapes, so loss is judged by the counters.
+# between two scrapes, so loss is judged by the counters. A parked flow fires no rule.
 groups:
   - name: ingestd
     rules:
@@ -29,7 +29,7 @@ groups:
         for: 15s
         labels: {severity: critical}
         annotations:
-          summary: "Flow {{ $labels.flow }} gets no video"
+          summary: "Flow {{ $labels.flow }} gets nothing that it can use"
       - alert: IngestdFlowNotAdmitted
         expr: ingestd_flow_alarm{code="not_admitted"} == 1
         labels: {severity: critical}
@@ -41,26 +41,94 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The config on {{ $labels.instance }} is not the one on air, and a restart would use it"
+      - alert: IngestdNotRoutable
+        expr: ingestd_alarm{code=~"nmos_not_started|state_unusable"} == 1
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "Controllers cannot switch the flows on {{ $labels.instance }} ({{ $labels.code }}); ingestd status gives the cause"
+      - alert: IngestdNotRegistered
+        expr: ingestd_alarm{code="nmos_unregistered"} == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is not in an NMOS registry, so controllers may not find it"
+      - alert: IngestdConnectionsNotStored
+        expr: ingestd_alarm{code="state_not_stored"} == 1
+        for: 30s
+        labels: {severity: warning}
+        annotations:
+          summary: "The connections on {{ $labels.instance }} would not outlive a restart"
+      - alert: IngestdActivationFailed
+        expr: increase(ingestd_nmos_activations_total{result="failed"}[2m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "An IS-05 activation on {{ $labels.instance }} has failed; its log gives the cause"
       - alert: IngestdHostAlarm
-        expr: ingestd_alarm{code!="reload_rejected"} == 1
+        expr: ingestd_alarm{code!~"reload_rejected|nmos_not_started|state_unusable|nmos_unregistered|state_not_stored"} == 1
         for: 30s
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} has the alarm {{ $labels.code }}; its log gives the cause"
       - alert: IngestdPicturesLost
         expr: sum without (result) (increase(ingestd_flow_grains_total{result!="complete"}[2m])) > 0
-          unless ignoring (state) ingestd_flow_state{state="disconnected"} == 1
+          unless on (job, instance, flow) ingestd_flow_media_info{media="data"}
+          unless on (job, instance, flow) ingestd_flow_state{state="disconnected"} == 1
         labels: {severity: critical}
         annotations:
           summary: "Flow {{ $labels.flow }} has had damaged or missing pictures"
+      - alert: IngestdDataLost
+        expr: sum without (result) (increase(ingestd_flow_grains_total{result!="complete"}[2m])) > 0
+          and on (job, instance, flow) ingestd_flow_media_info{media="data"}
+          unless on (job, instance, flow) ingestd_flow_state{state="disconnected"} == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "Flow {{ $labels.flow }} has lost the ancillary data of some pictures"
+      - alert: IngestdSoundLost
+        expr: increase(ingestd_flow_samples_total{result="silenced"}[2m]) > 0
+          unless on (job, instance, flow) ingestd_flow_state{state="disconnected"} == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "Flow {{ $labels.flow }} has had silence in place of sound"
+      - alert: IngestdSoundSlips
+        expr: increase(ingestd_flow_slipped_samples_total[10m]) > 0
+          unless on (job, instance, flow) ingestd_flow_state{state="disconnected"} == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "Flow {{ $labels.flow }} slips samples, because its sender is not on the host's clock"
+      - alert: IngestdSoundNotPCM
+        expr: ingestd_flow_alarm{code="not_pcm"} == 1
+        for: 30s
+        labels: {severity: info}
+        annotations:
+          summary: "Flow {{ $labels.flow }} carries data such as Dolby E, which is noise if played"
+      - alert: IngestdDataOverflow
+        expr: increase(ingestd_flow_overflowed_grains_total[2m]) > 0
+          unless on (job, instance, flow) ingestd_flow_state{state="disconnected"} == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "Flow {{ $labels.flow }} has had more data for a picture than a grain holds (data_overflow)"
+      - alert: IngestdDataBadChecksums
+        expr: increase(ingestd_flow_anc_bad_checksums_total[2m]) > 0
+          unless on (job, instance, flow) ingestd_flow_state{state="disconnected"} == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "Flow {{ $labels.flow }} passes on ANC packets with bad checksums"
+      # This flow may have no source, though nobody parked it.
+      - alert: IngestdConnectionNotRestored
+        expr: ingestd_flow_alarm{code="connection_not_restored"} == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "Flow {{ $labels.flow }} does not have the source that it was switched to"
       - alert: IngestdFlowAlarm
-        expr: ingestd_flow_alarm{code!~"no_packets|core_stalled|target_down|not_admitted"} == 1
+        expr: ingestd_flow_alarm{code!~"no_packets|core_stalled|target_down|not_admitted|not_pcm|data_overflow|connection_not_restored"} == 1
+          unless on (job, instance, flow) ingestd_flow_state{state="disconnected"} == 1
         for: 30s
         labels: {severity: warning}
         annotations:
           summary: "Flow {{ $labels.flow }} has the alarm {{ $labels.code }}; ingestd status gives its cause"
       - alert: IngestdLegLoss
         expr: increase(ingestd_leg_lost_packets_total[2m]) > 0
+          unless on (job, instance, flow) ingestd_flow_state{state="disconnected"} == 1
         labels: {severity: warning}
         annotations:
           summary: "Leg {{ $labels.leg }} of {{ $labels.flow }}, on port {{ $labels.port }}, loses packets"
@@ -79,9 +147,10 @@ groups:
         expr: ingestd_memseg_lists{use="free"} < 4
         labels: {severity: warning}
         annotations:
-          summary: "There is room for only {{ $value }} more flows"
+          summary: "There is room for only {{ $value }} more video flows"
       - alert: IngestdTargetNotConnected
         expr: ingestd_replication_target_state{state="connected"} == 0
+          unless on (job, instance, flow) ingestd_flow_state{state="disconnected"} == 1
         for: 30s
         labels: {severity: warning}
         annotations:

@@ -76,6 +76,7 @@ func (j *journal) record(document *status.Document, publishErr error, fromDPDK [
 	for _, port := range document.Ports {
 		j.recordPort(port, document.Flows, now)
 	}
+	j.recordRegistration(document.Alarms, now)
 	present := map[string]*status.Flow{}
 	for i, flow := range document.Flows {
 		present[flow.Name] = &document.Flows[i]
@@ -92,6 +93,18 @@ func (j *journal) recordCore(core status.Core, now time.Time) {
 		j.log.Error("the polling thread does not respond, so the watchdog is not fed", name)
 	} else if !core.Stalled && j.changed(s, "", now) {
 		j.log.Info("the polling thread responds again", name)
+	}
+}
+
+// recordRegistration logs the one alarm of the host that time alone raises. The others are logged where they arise.
+func (j *journal) recordRegistration(alarms []status.Alarm, now time.Time) {
+	s := subject{kind: "host", code: status.AlarmNMOSUnregistered}
+	code := zap.String("alarm", s.code)
+	at := slices.IndexFunc(alarms, func(a status.Alarm) bool { return a.Code == s.code })
+	if at >= 0 && j.changed(s, "raised", now) {
+		j.log.Warn(textfile.Printable(alarms[at].Message), code)
+	} else if at < 0 && j.changed(s, "", now) {
+		j.log.Info("alarm cleared", code)
 	}
 }
 

@@ -130,3 +130,12 @@ func TestAFlowThatIsOffAirIsNotLoggedAsReceiving(t *testing.T) {
 		p.expect(t, "flow receiving map[flow:a]", "flow receiving map[flow:b]")
 	}
 }
+
+func TestANodeThatNoRegistryHasIsLoggedOnce(t *testing.T) {
+	p := newPlant()
+	unregistered := []status.Alarm{{Code: "reload_rejected"}, {Code: status.AlarmNMOSUnregistered, Message: "no registry"}}
+	for _, alarms := range [][]status.Alarm{unregistered, unregistered, nil, nil} {
+		p.journal.record(&status.Document{Time: p.now, Alarms: alarms}, nil, nil)
+	}
+	p.expect(t, "no registry map[alarm:nmos_unregistered]", "alarm cleared map[alarm:nmos_unregistered]")
+}

@@ -21,6 +21,9 @@ func (s scope) document(d *status.Document) {
 		s.gauge("last_reload_time_seconds", "When the last reload ended, in Unix time.", float64(last.Time.UnixMilli())/1e3)
 		s.gauge("last_reload_ok", "1 if the last reload was applied, and 0 if it was rejected.", oneIf(last.OK))
 	}
+	if d.NMOS != nil {
+		s.nmos(d.NMOS)
+	}
 	s.budget(d.Memseg)
 	for _, core := range d.Cores {
 		s.with("core", strconv.Itoa(core.CPU)).core(core)
@@ -86,11 +89,13 @@ func (s scope) flow(f *status.Flow) {
 	s.gauge("flow_ring_bytes", "The size of the ring.", float64(f.Ring.Bytes))
 	s.gauge("flow_page_size_bytes", "The size of the ring's pages.", float64(f.PageSize))
 
-	g, p := f.Grains, f.Packets
-	s.counters("flow_grains_total", "Indexes, by what they got.", "result", map[string]uint64{"complete": g.Complete, "damaged": g.Damaged, "missed": g.Missed})
-	s.counter("flow_concealed_grains_total", "Grains published as valid with pixels of an earlier picture.", g.Concealed)
-	s.counter("flow_withdrawn_grains_total", "Grains published as valid, and flagged afterwards.", g.Withdrawn)
-	s.counter("flow_placed_packets_total", "Packets whose pixels reached a slot.", p.Placed)
+	s.media(f)
+	if c := f.Connection; c != nil {
+		s.with("by", c.By).gauge("flow_connection_time_seconds", "When the flow was last switched, in Unix time.", float64(c.Time.UnixMilli())/1e3)
+	}
+
+	p := f.Packets
+	s.counter("flow_placed_packets_total", "Packets that were taken for the ring.", p.Placed)
 	s.counter("flow_in_place_packets_total", "Placed packets that the CPU did not copy.", p.InPlace)
 	s.counter("flow_duplicate_packets_total", "Packets that had come already.", p.Duplicate)
 	s.counter("flow_lost_packets_total", "Packets that no leg delivered.", p.Lost)
@@ -109,7 +114,7 @@ func (s scope) flow(f *status.Flow) {
 		s.gauge("flow_skew_seconds", "How much later the second leg is than the first.", *f.SkewMS/1e3)
 	}
 	if f.Replication != nil {
-		s.replication(f.Replication)
+		s.replication(f.Replication, isAudio(f))
 	}
 }
 
@@ -123,15 +128,20 @@ func (s scope) clock(c status.Clock) {
 	s.counter("flow_sender_restarts_total", "Times that a new sender was followed.", c.SenderRestarts)
 }
 
-func (s scope) replication(r *status.Replication) {
+func (s scope) replication(r *status.Replication, audio bool) {
 	s.gauge("replication_registrations", "The ring's registrations with libfabric.", float64(r.Registrations))
 	for _, t := range r.Targets {
 		one, g := s.with("target", t.TargetInfo), t.Grains
 		one.state("replication_target_state", "1 for the state that a target is in.", t.State, status.TargetStates)
-		one.counters("replication_grains_total", "Indexes, by how they reached a target.", "result",
-			map[string]uint64{"complete": g.Complete, "invalid": g.Invalid, "overwritten": g.Overwritten, "skipped": g.Skipped})
 		one.counter("replication_bytes_total", "Bytes written to a target.", t.Bytes)
 		one.counter("replication_connections_total", "Connections made to a target.", t.Connections)
+		if audio {
+			one.counters("replication_samples_total", "Samples, by whether they reached a target.", "result",
+				map[string]uint64{"sent": t.Samples.Sent, "skipped": t.Samples.Skipped})
+			continue
+		}
+		one.counters("replication_grains_total", "Indexes, by how they reached a target.", "result",
+			map[string]uint64{"complete": g.Complete, "invalid": g.Invalid, "overwritten": g.Overwritten, "skipped": g.Skipped})
 		one.gauge("replication_lag_grains", "How far a target is behind the ring's head.", float64(t.Lag))
 	}
 }

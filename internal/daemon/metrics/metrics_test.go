@@ -35,7 +35,19 @@ func everything() *status.Document {
 			Replication: &status.Replication{Registrations: 1, Targets: []status.Target{
 				{TargetInfo: "/b.json", State: status.TargetStalled, Lag: 14, Bytes: 15, Grains: status.TargetGrains{Complete: 16, Skipped: 17}},
 			}},
-		}, {Name: `a "b" \ {c="d"} é`, State: status.Waiting}},
+		}, {Name: `a "b" \ {c="d"} é`, State: status.Waiting}, {
+			Name: "mic", Media: "audio", Group: "cam", Ring: status.Ring{Samples: 19456},
+			Samples:     &status.Samples{Received: 31, Silenced: 32, Slipped: 33, ChannelOrder: "SMPTE2110.(ST)\xff", NotPCM: []int{3, 4}},
+			Connection:  &status.Connection{By: "uid 0", Time: time.Unix(1600, 0)},
+			Replication: &status.Replication{Targets: []status.Target{{TargetInfo: "/c.json", Samples: status.TargetSamples{Sent: 34, Skipped: 35}}}},
+		}, {
+			Name: "anc", Media: "data", Grains: status.Grains{Complete: 41},
+			ANC: &status.ANC{Kinds: []status.ANCKind{{DID: 0x61, SDID: 1, Name: "captions", Packets: 42}, {DID: 0xe7}}, Others: 43, BadChecksums: 44, Overflowed: 45},
+		}},
+		NMOS: &status.NMOS{
+			ID: "n", Registry: "http://192.0.2.1", State: status.NMOSRefused,
+			Registrations: 51, RegistryFailures: 52, Activations: 53, FailedActivations: 54, Forbidden: 55, Limited: 56,
+		},
 	}
 }
 
@@ -87,6 +99,28 @@ func TestValues(t *testing.T) {
 		flow_clock_offset_seconds{flow="cam"} 37
 		flow_skew_seconds{flow="cam"} -0.02
 		leg_lost_packets_total{flow="cam",leg="2",port="red"} 13
+		flow_media_info{flow="mic",group="cam",media="audio"} 1
+		flow_ring_samples{flow="mic"} 19456
+		flow_samples_total{flow="mic",result="received"} 31
+		flow_samples_total{flow="mic",result="silenced"} 32
+		flow_slipped_samples_total{flow="mic"} 33
+		flow_not_pcm{channel="4",flow="mic"} 1
+		flow_connection_time_seconds{by="uid 0",flow="mic"} 1600
+		replication_samples_total{flow="mic",result="sent",target="/c.json"} 34
+		replication_samples_total{flow="mic",result="skipped",target="/c.json"} 35
+		flow_grains_total{flow="anc",result="complete"} 41
+		flow_anc_packets_total{did="0x61",flow="anc",kind="captions",sdid="0x01"} 42
+		flow_anc_other_packets_total{flow="anc"} 43
+		flow_anc_bad_checksums_total{flow="anc"} 44
+		flow_overflowed_grains_total{flow="anc"} 45
+		nmos_info{id="n",registry="http://192.0.2.1"} 1
+		nmos_state{state="refused"} 1
+		nmos_registrations_total 51
+		nmos_registry_failures_total 52
+		nmos_activations_total{result="made"} 53
+		nmos_activations_total{result="failed"} 54
+		nmos_refused_requests_total{reason="forbidden"} 55
+		nmos_refused_requests_total{reason="limited"} 56
 		replication_registrations{flow="cam"} 1
 		replication_target_state{flow="cam",state="stalled",target="/b.json"} 1
 		replication_lag_grains{flow="cam",target="/b.json"} 14
@@ -94,6 +128,9 @@ func TestValues(t *testing.T) {
 		if want = strings.TrimSpace(want); !strings.Contains(text, "\ningestd_"+want+"\n") {
 			t.Errorf("no line %s", want)
 		}
+	}
+	if grains := regexp.MustCompile(`.*grains.*flow="mic".*`).FindString(text); grains != "" {
+		t.Errorf("an audio flow has %s", grains)
 	}
 	if other := regexp.MustCompile(`(?m)^(go|process)_.*`).FindString(text); other != "" {
 		t.Errorf("%s does not come from the status", other)
@@ -151,4 +188,9 @@ func TestHealthAndReadiness(t *testing.T) {
 	s.Publish(everything())
 	s.Stopping()
 	expect(200, 503, "stopping")
+}
+
+func TestTheRulesOfSoundDataAndRoutingFireButNotWhenParked(t *testing.T) {
+	testkit.Need(t, "promtool")
+	testkit.Run(t, "promtool", "test", "rules", "testdata/alerts.yaml")
 }

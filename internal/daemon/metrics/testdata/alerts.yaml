@@ -1,0 +1,49 @@
+rule_files: [../../../../deploy/prometheus/alerts.yaml]
+evaluation_interval: 15s
+tests:
+  # Every fault of sound and data, on flows that are on air and on flows that were then parked; and the faults of routing.
+  - interval: 15s
+    input_series:
+      - {series: 'ingestd_flow_samples_total{flow="mic",result="silenced"}', values: 0 0 48+0x18}
+      - {series: 'ingestd_flow_slipped_samples_total{flow="mic"}', values: 0 0 1+0x18}
+      - {series: 'ingestd_leg_lost_packets_total{flow="mic",leg="1"}', values: 0 0 1}
+      - {series: 'ingestd_replication_target_state{flow="mic",state="connected"}', values: 0+0x20}
+      - {series: 'ingestd_flow_alarm{flow="mic",code="connection_not_restored"}', values: 1+0x20}
+      - {series: 'ingestd_flow_media_info{flow="anc",media="data"}', values: 1+0x20}
+      - {series: 'ingestd_flow_grains_total{flow="anc",result="damaged"}', values: 0 0 1+0x18}
+      - {series: 'ingestd_flow_overflowed_grains_total{flow="anc"}', values: 0 0 1+0x18}
+      - {series: 'ingestd_flow_anc_bad_checksums_total{flow="anc"}', values: 0 0 1+0x18}
+      - {series: 'ingestd_flow_samples_total{flow="parked-mic",result="silenced"}', values: 0 0 48+0x18}
+      - {series: 'ingestd_flow_slipped_samples_total{flow="parked-mic"}', values: 0 0 1+0x18}
+      - {series: 'ingestd_leg_lost_packets_total{flow="parked-mic",leg="1"}', values: 0 0 1}
+      - {series: 'ingestd_replication_target_state{flow="parked-mic",state="connected"}', values: 0+0x20}
+      - {series: 'ingestd_flow_media_info{flow="parked-anc",media="data"}', values: 1+0x20}
+      - {series: 'ingestd_flow_grains_total{flow="parked-anc",result="damaged"}', values: 0 0 1+0x18}
+      - {series: 'ingestd_flow_overflowed_grains_total{flow="parked-anc"}', values: 0 0 1+0x18}
+      - {series: 'ingestd_flow_anc_bad_checksums_total{flow="parked-anc"}', values: 0 0 1+0x18}
+      - {series: 'ingestd_flow_state{flow="parked-mic",state="disconnected"}', values: 0 0 1+0x18}
+      - {series: 'ingestd_flow_state{flow="parked-anc",state="disconnected"}', values: 0 0 1+0x18}
+      - {series: 'ingestd_flow_alarm{flow="mic",code="not_pcm"}', values: 1+0x20}
+      - {series: 'ingestd_flow_alarm{flow="anc",code="data_overflow"}', values: 1+0x20}
+      - {series: 'ingestd_nmos_activations_total{result="failed"}', values: 0 0 1+0x18}
+      - {series: 'ingestd_alarm{code="nmos_not_started"}', values: 1+0x20}
+      - {series: 'ingestd_alarm{code="state_unusable"}', values: 1+0x20}
+      - {series: 'ingestd_alarm{code="nmos_unregistered"}', values: 1+0x20}
+      - {series: 'ingestd_alarm{code="state_not_stored"}', values: 1+0x20}
+    promql_expr_test:
+      - expr: count by (alertname, flow) (ALERTS{alertstate="firing"})
+        eval_time: 1m
+        exp_samples:
+          - {labels: '{alertname="IngestdSoundLost",flow="mic"}', value: 1}
+          - {labels: '{alertname="IngestdSoundSlips",flow="mic"}', value: 1}
+          - {labels: '{alertname="IngestdSoundNotPCM",flow="mic"}', value: 1}
+          - {labels: '{alertname="IngestdLegLoss",flow="mic"}', value: 1}
+          - {labels: '{alertname="IngestdTargetNotConnected",flow="mic"}', value: 1}
+          - {labels: '{alertname="IngestdConnectionNotRestored",flow="mic"}', value: 1}
+          - {labels: '{alertname="IngestdDataLost",flow="anc"}', value: 1}
+          - {labels: '{alertname="IngestdDataOverflow",flow="anc"}', value: 1}
+          - {labels: '{alertname="IngestdDataBadChecksums",flow="anc"}', value: 1}
+          - {labels: '{alertname="IngestdNotRoutable"}', value: 2}
+          - {labels: '{alertname="IngestdNotRegistered"}', value: 1}
+          - {labels: '{alertname="IngestdConnectionsNotStored"}', value: 1}
+          - {labels: '{alertname="IngestdActivationFailed"}', value: 1}

@@ -43,9 +43,10 @@ type Board struct {
 	turns turns
 	// applying is held while the host is given a config, which can take seconds.
 	applying sync.Mutex
-	// storing guards the store, and keeps the changes of the state in order.
-	storing sync.Mutex
-	store   *store
+	// storing guards the store, and is held while the disk is waited for.
+	storing      sync.Mutex
+	store        *store
+	savedEdition uint64
 
 	// mutex is held briefly. The state and the lines are replaced, and never changed.
 	mutex    sync.Mutex
@@ -143,7 +144,7 @@ func (b *Board) NodeID() (uuid.UUID, error) {
 	}
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	b.state = next
+	b.state.NodeID = next.NodeID
 	b.unusable = nil
 	return next.NodeID, nil
 }

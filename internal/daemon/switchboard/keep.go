@@ -10,13 +10,17 @@ func (b *Board) rehearse(lines []*line) error {
 }
 
 // keep stores what has already happened, so a failure is an alarm, and Maintain tries again.
+// The takes of a salvo that end together share one write.
 func (b *Board) keep(records map[string]record) {
-	b.storing.Lock()
-	defer b.storing.Unlock()
 	b.mutex.Lock()
 	b.state = b.state.with(records)
+	edition := b.state.edition
 	b.mutex.Unlock()
-	b.save()
+	b.storing.Lock()
+	defer b.storing.Unlock()
+	if b.savedEdition < edition {
+		b.save()
+	}
 }
 
 // Maintain stores the state again if that has failed, or its file was removed. Call it about once a second.
@@ -33,7 +37,8 @@ func (b *Board) Maintain() {
 
 // save reports whether the state is stored. The caller holds storing.
 func (b *Board) save() bool {
-	err := b.store.save(b.snapshot())
+	present := b.snapshot()
+	err := b.store.save(present)
 	if err != nil && b.unsaved == nil {
 		b.log.Error("the connections on air are not stored, so that is tried again each second", zap.Error(err))
 	}
@@ -42,6 +47,7 @@ func (b *Board) save() bool {
 	b.unsaved = err
 	if err == nil {
 		b.unusable = nil
+		b.savedEdition = present.edition
 	}
 	return err == nil
 }

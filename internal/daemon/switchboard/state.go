@@ -26,6 +26,9 @@ type state struct {
 	RuntimeDir string            `json:"runtime_dir"`
 	NodeID     uuid.UUID         `json:"node_id,omitzero"`
 	Flows      map[string]record `json:"flows"`
+
+	// edition counts the changes of Flows since the start.
+	edition uint64
 }
 
 // record is what has been done to a flow since the config gave it its source.
@@ -63,6 +66,7 @@ func (s state) with(records map[string]record) state {
 	maps.Copy(flows, records)
 	maps.DeleteFunc(flows, func(_ string, r record) bool { return r == record{} })
 	s.Flows = flows
+	s.edition++
 	return s
 }
 

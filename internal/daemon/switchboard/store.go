@@ -187,7 +187,9 @@ func (s *store) isKnown(file fs.FileInfo) bool {
 
 // rehearse shows that a state can be stored, and leaves the stored one as it is.
 // The scratch file stays, and so keeps the room for save.
-func (s *store) rehearse(next state) error {
+func (s *store) rehearse(next state) error { return s.writeScratch(next, false) }
+
+func (s *store) writeScratch(next state, flush bool) error {
 	next.Version = stateVersion
 	next.RuntimeDir = s.owner
 	text, err := next.encode()
@@ -197,7 +199,7 @@ func (s *store) rehearse(next state) error {
 	if err := s.claim(); err != nil {
 		return err
 	}
-	if err := writeToDisk(filepath.Join(s.dir, scratchFile), text); err != nil {
+	if err := overwrite(filepath.Join(s.dir, scratchFile), text, flush); err != nil {
 		return s.unwritable(err)
 	}
 	return nil
@@ -205,7 +207,7 @@ func (s *store) rehearse(next state) error {
 
 // save replaces the stored state in one step.
 func (s *store) save(next state) error {
-	if err := s.rehearse(next); err != nil {
+	if err := s.writeScratch(next, true); err != nil {
 		return err
 	}
 	scratch := filepath.Join(s.dir, scratchFile)
@@ -223,8 +225,8 @@ func (s *store) save(next state) error {
 	return nil
 }
 
-// writeToDisk cuts the file last, so that it gives up no room that it will need.
-func writeToDisk(path string, text []byte) error {
+// overwrite cuts the file last, so that it gives up no room that it will need.
+func overwrite(path string, text []byte, flush bool) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0o644)
 	if err != nil {
 		return err
@@ -233,7 +235,7 @@ func writeToDisk(path string, text []byte) error {
 	if err == nil {
 		err = file.Truncate(int64(len(text)))
 	}
-	if err == nil {
+	if err == nil && flush {
 		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())

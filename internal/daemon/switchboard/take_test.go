@@ -3,10 +3,12 @@ package switchboard
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/netip"
 	"os"
 	"reflect"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -208,4 +210,30 @@ func TestOnlyAFlowThatLeavesTheConfigIsForgotten(t *testing.T) {
 	testkit.Must(t, err)
 	r.expectSource("a", "233.252.0.2:5004 on [red]")
 	r.expectSource("b", "233.252.0.1:5004 on [red]")
+}
+
+func TestASalvoOfParallelTakesIsAllStored(t *testing.T) {
+	const count = 40
+	var flows string
+	for i := range count {
+		flows += fmt.Sprintf("\n- {name: f%d, sdp: one.sdp, ports: [red]}", i)
+	}
+	r := newRig(t, flows)
+	var salvo sync.WaitGroup
+	for i := range count {
+		request := r.request(fmt.Sprint("f", i), videoSDP(25+i%2*25, 100+i))
+		salvo.Go(func() {
+			err := r.Take(t.Context(), "a test", 0, request)
+			stored, _, readErr := newStore(r.site.config).read()
+			if err != nil || readErr != nil || stored.Flows[request.Flow].Connection == nil {
+				t.Errorf("%s was not stored when its take ended: %v, %v", request.Flow, err, readErr)
+			}
+		})
+	}
+	salvo.Wait()
+	for i := 1; i < count; i += 2 {
+		if got := r.fake.given(fmt.Sprint("f", i)).Stream.Format.Rate.Num; got != 50 {
+			t.Errorf("the new ring of flow %d was undone by another's: it has %d frames a second", i, got)
+		}
+	}
 }

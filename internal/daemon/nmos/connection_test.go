@@ -237,3 +237,11 @@ func TestStagedFollowsACommandAndARestart(t *testing.T) {
 	}
 	r.get(cam+"staged").has("master_enable", "true").has("activation", noActivation)
 }
+
+func TestBulkGivesDataTheRateOfItsVideo(t *testing.T) {
+	r := newRig(t, plainNode)
+	r.reload("[{name: cam, ports: [red]}, {name: captions, media: data, group: cam, ports: [red]}]")
+	const dataSDP = "v=0\nm=video 5006 RTP/AVP 100\nc=IN IP4 233.252.0.60/64\na=rtpmap:100 smpte291/90000\n"
+	r.bulk("captions", keys(on, file(dataSDP), now), "cam", keys(on, file(videoSDP(96, 1)), now)).has("0 code", "200").has("1 code", "200")
+	r.resource(resource.Flow, "captions").has("grain_rate", `{"numerator": 25, "denominator": 1}`)
+}

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"regexp"
 	"sync"
 	"time"
 
@@ -27,6 +28,9 @@ import (
 
 // graceBeats is how many heartbeats the node may go without a registry before that is an alarm.
 const graceBeats = 6
+
+// apiPath is the end of a registry's URL as a browser shows it. The client adds its own.
+var apiPath = regexp.MustCompile(`\b/x-nmos(/registration(/v[\d.]+)?)?$`)
 
 // Board is the switchboard.
 type Board interface {
@@ -136,7 +140,7 @@ func (n *Node) findRegistries(ctx context.Context) ([]discovery.Registry, error)
 	}
 	var listed []discovery.Registry
 	for _, url := range n.config.Registries {
-		listed = append(listed, discovery.Registry{URL: url})
+		listed = append(listed, discovery.Registry{URL: apiPath.ReplaceAllString(url, "")})
 	}
 	return listed, nil
 }

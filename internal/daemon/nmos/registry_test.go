@@ -150,7 +150,7 @@ func TestRegistryFollowsTheNodeFromStartToEnd(t *testing.T) {
 	t.Parallel()
 	g := newRegistry(t)
 	g.versions = map[string]string{nodeID.String(): "1:0", "left by an earlier run": "1:0"}
-	r := newRig(t, registeredWith(g))
+	r := newRig(t, "allow: [127.0.0.1], registry: '"+g.url+"/x-nmos/registration/v1.3/'")
 	r.awaitCopy(g)
 	r.patch(receiver("spare"), on, file(videoSDP(96, 1)), now).is(200)
 	r.awaitCopy(g)

@@ -3,6 +3,7 @@ package connection
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"net/http"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/ingestd/ingestd/internal/daemon/nmos/tai"
 	"github.com/ingestd/ingestd/internal/daemon/nmos/web"
 	"github.com/ingestd/ingestd/internal/usage"
+	"github.com/ingestd/ingestd/st2110/sdp"
 )
 
 // patience is how long a request waits for earlier ones, and for its take to begin.
@@ -71,6 +73,27 @@ func (d *desk) apply(by string, orders []*order) {
 	}
 	if group := takes[0]; group != nil {
 		d.takeNow(ctx, by, group)
+		d.takeFirstData(ctx, by, valid)
+	}
+}
+
+// takeFirstData tries again the data flows that were refused while they had no ring.
+// They get their rate from their group's video, which may have had its own first source just now.
+func (d *desk) takeFirstData(ctx context.Context, by string, orders map[string]*order) {
+	var again []*order
+	for name, o := range orders {
+		if o.patch.mode() != immediate || !errors.As(o.err, new(*usage.Error)) {
+			continue
+		}
+		if flow, err := d.find(name); err != nil || flow.Media != sdp.Data || flow.Ring != nil {
+			continue
+		}
+		if o.change, o.err = d.prepare(name, o.patch, tai.Now()); o.err == nil {
+			again = append(again, o)
+		}
+	}
+	if again != nil {
+		d.takeNow(ctx, by, again)
 	}
 }
 

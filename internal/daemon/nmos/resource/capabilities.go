@@ -62,12 +62,15 @@ func videoConstraints(fixed *sdp.Stream, raw bool) object {
 	return constraints
 }
 
-// interlaceModes follows the ring, which holds PsF as progressive frames. An SDP does not say which field is first.
 func interlaceModes(scan st2110.Scan) object {
-	if scan == st2110.Interlaced {
-		return oneOf("interlaced_tff", "interlaced_bff")
+	switch scan {
+	case st2110.Interlaced:
+		return oneOf("interlaced_tff", "interlaced_bff") // an SDP does not say which field is first
+	case st2110.Segmented:
+		return oneOf("interlaced_psf")
+	default:
+		return oneOf("progressive")
 	}
-	return oneOf("progressive", "interlaced_psf")
 }
 
 func audioConstraints(fixed *sdp.Stream) object {

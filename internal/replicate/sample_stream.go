@@ -25,7 +25,7 @@ type parcel struct {
 }
 
 // sampleStream sends an audio flow over one link. It copies samples out of the ring, checks
-// that they were not overwritten meanwhile, and writes each copy as one entry. It does not allocate.
+// that they were not overwritten meanwhile, and writes each copy as one entry.
 type sampleStream struct {
 	outbox
 	files   *grainpool.AudioReader

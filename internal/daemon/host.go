@@ -1,8 +1,6 @@
 package daemon
 
 import (
-	"errors"
-
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/internal/ingest"
 )
@@ -33,11 +31,4 @@ func (h replicatingHost) Apply(c *config.Config) (ingest.Changes, error) {
 		changes.AlsoChanged(h.replicator.apply(c))
 	}
 	return changes, err
-}
-
-func (h replicatingHost) SetWriting(_ string, writing bool) error {
-	if writing {
-		return nil
-	}
-	return errors.New("this host cannot stop a ring's writing")
 }

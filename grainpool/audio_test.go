@@ -157,6 +157,17 @@ func TestAudioReadersOutlastARestartAndNewTags(t *testing.T) {
 	}
 }
 
+// A writer can be killed before its first commit, or half way through a Reset.
+func TestARingWithoutAHeadIsTakenOverSilent(t *testing.T) {
+	d := domainIn(t, testkit.Domain(t))
+	w := mustCreate(t, d, stereo(), Created)
+	writeSamples(w, 1000, 1100)
+	w.header.head.Store(0)
+	testkit.Must(t, w.Close())
+	mustCreate(t, d, stereo(), Reused)
+	expectBytes(t, "channels", flowFile(t, d, "channels"), make([]byte, 800))
+}
+
 func TestWrongAudioIsRefused(t *testing.T) {
 	d := domainIn(t, testkit.Domain(t))
 	for says, audio := range map[string]Audio{

@@ -171,6 +171,9 @@ func (w *Writer) takeOver() error {
 	if err := w.writeHeaders(); err != nil {
 		return err
 	}
+	if w.spec.format() == formatAudio && w.Head() == 0 {
+		w.Reset() // the first commit offers half a ring, which a killed writer may have left full
+	}
 	w.flagUnfinished()
 	return nil
 }

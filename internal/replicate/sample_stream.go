@@ -47,9 +47,10 @@ type sampleStream struct {
 	targetHead uint64
 
 	seen uint32
-	// caughtUpAt is when nothing was last left to send, or zero if something has been since.
-	caughtUpAt time.Time
-	counts     status.TargetSamples
+	// lastHead is where the source's head was at lookedAt.
+	lastHead uint64
+	lookedAt time.Time
+	counts   status.TargetSamples
 }
 
 func newSampleStream(files *grainpool.AudioReader, staged *entries, d *description, route *libfabric.Route, link *libfabric.Link) *sampleStream {
@@ -72,6 +73,8 @@ func (s *sampleStream) duration(samples uint64) time.Duration {
 
 func (s *sampleStream) resume(next uint64) {
 	s.next = s.files.Head()
+	s.lastHead = s.next
+	s.lookedAt = time.Now()
 	if next != 0 && s.next > next {
 		s.counts.Skipped += s.next - next
 	}
@@ -132,20 +135,23 @@ func (s *sampleStream) findNext() bool {
 		s.silentRun = 0
 	case s.next == 0:
 		s.next = recent
+	case s.jumpedTo(head): // that gap is the source's own
+		s.counts.Skipped += s.lastHead - min(s.lastHead, s.next)
+		s.next = recent
 	case head-s.next > uint64(s.audio.Length/2):
-		// A head that has outrun the clock has jumped, and that gap is the source's own.
-		jumped := !s.caughtUpAt.IsZero() && s.duration(head-s.next) > 2*time.Since(s.caughtUpAt)
-		if !jumped {
-			s.counts.Skipped += recent - s.next
-			s.fellBehind = true
-		}
+		s.counts.Skipped += recent - s.next
+		s.fellBehind = true
 		s.next = recent
 	}
-	s.caughtUpAt = time.Time{}
-	if s.next == head {
-		s.caughtUpAt = time.Now()
-	}
+	s.lastHead = head
+	s.lookedAt = time.Now()
 	return s.next < head
+}
+
+// jumpedTo reports whether the head has outrun the clock since the last look, by more than a reader can follow.
+func (s *sampleStream) jumpedTo(head uint64) bool {
+	moved := head - max(s.lastHead, s.next)
+	return head > s.lastHead && moved > uint64(s.audio.Length/2) && s.duration(moved) > 2*time.Since(s.lookedAt)
 }
 
 // stage fills the next entry, unless the source no longer has its samples.

@@ -92,6 +92,41 @@ func TestAudioFollowsItsSource(t *testing.T) {
 	}
 }
 
+func TestOnlySamplesThatWereThereCountAsSkipped(t *testing.T) {
+	const length, recent, jump = 9600, 1200, 480_000
+	for name, c := range map[string]struct {
+		unsent, moved, skipped uint64
+		away                   time.Duration
+		alarm                  bool
+	}{
+		"the head jumps":                    {moved: jump},
+		"it jumps past unsent samples":      {unsent: 96, moved: jump, skipped: 96},
+		"it runs on while the sender waits": {moved: jump, away: 10 * time.Second, skipped: jump - recent, alarm: true},
+		"it leaves a slow target behind":    {unsent: length / 2, moved: 48, skipped: length/2 + 48 - recent, alarm: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := newAudioOrigin(t, 1, length)
+			files, err := o.domain.OpenAudio(flowID)
+			testkit.Must(t, err)
+			defer files.Close()
+			s := &sampleStream{files: files, audio: o.spec.Audio}
+			o.CommitSamples(firstSample)
+			s.resume(0)
+			o.CommitSamples(firstSample + c.unsent)
+			s.findNext()
+
+			s.lookedAt = s.lookedAt.Add(-c.away)
+			o.CommitSamples(o.Head() + c.moved)
+			if !s.findNext() || s.next != o.Head()-recent {
+				t.Errorf("it goes on %d before the head", o.Head()-s.next)
+			}
+			if s.counts.Skipped != c.skipped || s.fellBehind != c.alarm {
+				t.Errorf("it skipped %d, want %d; the alarm is %v", s.counts.Skipped, c.skipped, s.fellBehind)
+			}
+		})
+	}
+}
+
 func TestAudioCrossesWithoutConnections(t *testing.T) {
 	o := newAudioOrigin(t, 2, 19456)
 	r := localReplica(t, o.definition(), "--provider=shm")

@@ -95,6 +95,9 @@ func (c Connection) storable() (Connection, error) {
 	return c, nil
 }
 
+// HasFailed reports whether the host could not admit a flow.
+func (b *Board) HasFailed(flow string) bool { return b.host.HasFailed(flow) }
+
 // Legs returns the legs that an SDP gives a flow, one for each of its ports.
 func (b *Board) Legs(flow, sdpText string) ([]Leg, error) {
 	l, legs, err := b.legsIn(flow, sdpText)

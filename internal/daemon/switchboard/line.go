@@ -91,6 +91,7 @@ func (l *line) receiver() Receiver {
 	r.Active.Legs = fitLegs(r.Active.Legs, len(l.ports))
 	if f.HasFormat() || f.ID != uuid.Nil {
 		r.Fixed = f.Stream
+		r.HasFormat = f.HasFormat()
 	}
 	if l.definition != nil {
 		r.Ring = &Ring{ID: l.ring.Spec.ID, Definition: l.definition, Stopped: l.record.Stopped}

@@ -21,6 +21,8 @@ type Receiver struct {
 	Raw bool
 	// Fixed is the only format that the flow takes, or nil if a source of another gets a new ring.
 	Fixed *sdp.Stream
+	// HasFormat is true if the option format fixes it, and not the id alone.
+	HasFormat bool
 	// Ports has the port of each leg: one or two.
 	Ports []Port
 	// Ring is nil until the flow has one.

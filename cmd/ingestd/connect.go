@@ -18,7 +18,7 @@ func newConnectCommand() *cobra.Command {
 		Long: `Switch a flow of the running daemon to the source that an SDP file describes, and
 wait until it is switched. With the same format, the ring and its readers stay.
 The connection is stored, and lasts until the next or until the flow's own SDP file changes.`,
-		Args: cobra.ExactArgs(1),
+		Args: needsOne("one flow's name, and --sdp before the SDP file"),
 	}
 	path := command.Flags().String("sdp", "", "the new source's SDP `FILE`")
 	must(command.MarkFlagRequired("sdp"))
@@ -43,7 +43,7 @@ func newDisconnectCommand() *cobra.Command {
 		Short: "Park a running flow",
 		Long: `Have a flow of the running daemon leave its source. It keeps its ring and its readers,
 and raises no alarm. It stays parked until it is connected, or its own SDP file changes.`,
-		Args: cobra.ExactArgs(1),
+		Args: needsOne("one flow's name"),
 	}
 	dir, asJSON := addRuntimeDir(command), addJSON(command)
 	command.RunE = func(_ *cobra.Command, args []string) error {

@@ -55,7 +55,7 @@ It needs no NIC, hugepages or root.`,
 				say(out, "Samples: %d sent, %d read back bit for bit, %d wrong.", result.SamplesSent, result.SamplesExact, result.SamplesWrong)
 				say(out, "Data grains: %d sent, %d read back bit for bit, %d wrong.", result.DataSent, result.DataExact, result.DataWrong)
 				if domain != "" {
-					say(out, "The flows are in %s. To see the picture: ingestd snapshot demo --domain %[1]s -o demo.png", domain)
+					say(out, "The flows are in %s. To see the picture: ingestd snapshot demo --domain %s -o demo.png", domain, shellWord(domain))
 				}
 			}))
 		})

@@ -136,7 +136,12 @@ func addFlowOptions(command *cobra.Command) (load func(path string) (config.Flow
 		{"rate", "RATE", "", "frames a second, for an SDP that gives none", nil},
 		{"hugepages", "NAME", options.Hugepages, "2 MiB pages for the ring: prefer, require or off", []string{"prefer", "require", "off"}},
 	} {
-		addChecked(command, strings.ReplaceAll(o.key, "_", "-"), o.kind, o.byDefault, o.usage, func(text string) error { return options.Set(o.key, text) }, o.choices...)
+		addChecked(command, strings.ReplaceAll(o.key, "_", "-"), o.kind, o.byDefault, o.usage, func(text string) error {
+			if o.key == "format" && options.Format != "" && spelling.IsAudio(text) != spelling.IsAudio(options.Format) {
+				return fmt.Errorf("it would replace %s: give one format, since audio's is in its SDP", options.Format)
+			}
+			return options.Set(o.key, text)
+		}, o.choices...)
 	}
 	command.Flags().Lookup("zero-copy").NoOptDefVal = "true"
 	return func(path string) (config.Flow, error) {

@@ -148,6 +148,9 @@ func (g *generation) describe() error {
 	}
 	g.audio = cmp.Or(g.audio, st2110.AudioFormat{SampleRate: 48000, Channels: 2})
 	g.audio.Encoding = g.encoding
+	if g.encoding == st2110.AM824 && g.audio.Channels%2 != 0 {
+		return errors.New("AM824 carries channels in pairs: give an even number, like 48000/2")
+	}
 	// Each media keeps its addresses, so that captures made one by one can be merged.
 	byMedia := [...]*sdp.Stream{
 		sdp.Video: sender.Describe(g.Timing, 0, g.legs),
@@ -206,7 +209,11 @@ func (g *generation) print(out io.Writer, result generated) {
 	if f := g.Timing; f.Scan != st2110.Progressive && slices.Contains(g.media, sdp.Data) && g.media[0] != sdp.Video {
 		options += fmt.Sprintf(" --format %dx%d%s", f.Width, f.Height, spelling.Timing(f)) // the data's SDP cannot say this
 	}
-	say(out, "To receive it: ingestd replay %s --sdp %s%s --domain /dev/shm/mxl", g.output, strings.Join(result.SDPs, " --sdp "), options)
+	files := shellWord(g.output)
+	for _, path := range result.SDPs {
+		files += " --sdp " + shellWord(path)
+	}
+	say(out, "To receive it: ingestd replay %s%s --domain /dev/shm/mxl", files, options)
 }
 
 func cannotWrite(path string, err error) error {

@@ -85,6 +85,7 @@ func TestGenRefusesAudioThatItCannotMake(t *testing.T) {
 	d := newDesk(t)
 	d.refuses("gen -o a.pcap --format 48000/64 --packet-time 1ms", 2, "48 samples", "1 to 46")
 	d.refuses("gen -o a.pcap --packet-time 1ms", 2, "add audio to --media")
+	d.refuses("gen -o a.pcap --format 48000/3 --encoding AM824", 2, "in pairs")
 	d.write("a-audio.sdp", "kept")
 	d.refuses("gen -o a.pcap --media video,audio", 1, "a-audio.sdp would be overwritten")
 }
@@ -99,6 +100,7 @@ func TestCheckOfAudioAndData(t *testing.T) {
 	d.says(d.run("check cam-audio.sdp"), "L16/96000/4", "6.1 Mb/s", "no memseg list")
 	d.refuses("check cam-audio.sdp --format 48000/4", 2, "its sample rate is 96000, not 48000")
 	d.refuses("check cam.sdp --media audio", 2, "media audio")
+	d.refuses("check cam-data.sdp --format 1080i50 --format 48000/4", 2, "1080i50", "give one")
 
 	var plant strings.Builder
 	for camera := range 37 {
@@ -110,4 +112,31 @@ func TestCheckOfAudioAndData(t *testing.T) {
 	d.configure("net_null0", 0, plant.String()+"  - {name: spare}\nnmos: {listen: 127.0.0.1:3212, allow: 127.0.0.1}\n")
 	d.holds(d.run("check ingestd.yaml --json"), "flows.#=222", "memseg.flows=37", "memseg.per_grain_would_need=370", "flows.0.legs.#=0", "awaiting.0.name=spare")
 	d.says(d.run("check ingestd.yaml"), "none until it is connected", "none until a source of video")
+}
+
+func TestCheckCountsFlowsThatAwaitASource(t *testing.T) {
+	d := newDesk(t)
+	const flows = `ports: [{name: red, device: net_null0}, {name: blue, device: net_null1}]
+nmos: {listen: 127.0.0.1:3212, allow: 127.0.0.1}
+flows:
+  - {name: pair, format: 1080p50, ports: [red, blue]}
+  - {name: lone, format: 1080p50, ports: [red]}
+`
+	text := fmt.Sprintf("domain: %s\n%s", d.domain, flows)
+	for n := range 125 {
+		text += fmt.Sprintf("  - {name: in%d, ports: [red]}\n", n)
+	}
+	d.write("ingestd.yaml", text+"  - {name: mic, media: audio, ports: [red]}\n")
+	d.holds(d.run("check ingestd.yaml --json"), "ports.0.gbps=4.1472", "ports.1.gbps=2.0736", "warnings.#=0")
+	d.write("ingestd.yaml", text+"  - {name: more, ports: [red]}\n")
+	d.says(d.run("check ingestd.yaml"), "128 flows of video", "at most 127")
+}
+
+func TestTheCommandThatGenSuggestsRunsInAShell(t *testing.T) {
+	d := newDesk(t)
+	const name = "it's a $(test)"
+	output := testkit.Run(t, d.binary, "gen", "-o", name+".pcap", "--media", "audio,data", "--format", "96x16i50", "--pictures", "4")
+	_, suggested, _ := strings.Cut(strings.TrimSpace(output), "To receive it: ingestd ")
+	suggested = strings.Replace(suggested, "/dev/shm/mxl", d.domain, 1)
+	d.holds(testkit.Run(t, "sh", "-c", `"$0" `+suggested+" --json", d.binary), "flows.0.name="+name, "flows.1.grains.complete=3")
 }

@@ -54,6 +54,8 @@ func TestWrongUsage(t *testing.T) {
 		"gen --loss 2":                    "from 0 to 1",
 		"gen --legs 1 --skew 1ms":         "two legs",
 		"gen -o a.pcap --sdp ./a.pcap":    "both",
+		"connect cam1 cam1.sdp":           "one flow's name, and --sdp before the SDP file",
+		"disconnect":                      "one flow's name",
 		"check cam1.sdp --\x1b[2J":        `\x1b[2J`,
 	} {
 		d.refuses(line, 2, want)

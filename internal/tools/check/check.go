@@ -2,6 +2,7 @@
 package check
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -14,6 +15,7 @@ import (
 	"github.com/ingestd/ingestd/internal/textfile"
 	"github.com/ingestd/ingestd/internal/usage"
 	"github.com/ingestd/ingestd/memseg"
+	"github.com/ingestd/ingestd/st2110/sdp"
 )
 
 // Config is a whole config as it was understood.
@@ -102,12 +104,25 @@ func File(path string) (result Config, err error) {
 		for _, leg := range flow.Legs {
 			gbps[leg.Via] += flow.Gbps
 		}
+		if len(flow.Legs) == 0 {
+			for _, port := range plans[i].NamedPorts {
+				gbps[port] += flow.Gbps // once it is connected
+			}
+		}
 	}
 	if err := (memseg.Budget{Limit: dpdk.MemsegLimit, EAL: 1, Free: dpdk.MemsegLimit - 1}).Fits(result.Memseg.Flows); err != nil {
 		return Config{}, usage.Wrong(err)
 	}
+	videos := result.Memseg.Flows
 	for _, flow := range c.Awaiting {
 		result.Awaiting = append(result.Awaiting, Awaiting{flow.Name, flow.Carries().String(), flow.GroupName()})
+		if flow.Carries() == sdp.Video {
+			videos++
+		}
+	}
+	if most := dpdk.MemsegLimit - 1; videos > most {
+		result.Warnings = append(result.Warnings, fmt.Sprintf(
+			"there are %d flows of video, and at most %d can have a ring: move some to a second ingestd", videos, most))
 	}
 	for _, port := range c.Ports {
 		result.Ports = append(result.Ports, Port{port.Name, port.Device + port.Interface, gbps[port.Name]})

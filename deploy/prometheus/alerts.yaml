@@ -76,9 +76,15 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Flow {{ $labels.flow }} has had damaged or missing pictures"
+      # A sender's first grain is always flagged, so a lone damaged grain counts only beside a lost or dropped packet.
       - alert: IngestdDataLost
         expr: sum without (result) (increase(ingestd_flow_grains_total{result!="complete"}[2m])) > 0
           and on (job, instance, flow) ingestd_flow_media_info{media="data"}
+          and on (job, instance, flow) (
+            increase(ingestd_flow_grains_total{result="damaged"}[2m]) > 2
+            or on (job, instance, flow) increase(ingestd_flow_grains_total{result="missed"}[2m]) > 0
+            or on (job, instance, flow) increase(ingestd_flow_lost_packets_total[2m]) > 0
+            or on (job, instance, flow) increase(ingestd_flow_dropped_packets_total{reason!="not_video"}[2m]) > 0)
           unless on (job, instance, flow) ingestd_flow_state{state="disconnected"} == 1
         labels: {severity: critical}
         annotations:

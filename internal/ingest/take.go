@@ -57,20 +57,22 @@ func (h *Host) Take(ctx context.Context, switches []Switch, at int64) []Outcome 
 		if !slices.Contains(errs, nil) {
 			return outcomes
 		}
-		sleepUntil(ctx, at-int64(joinLead))
+		_ = SleepUntil(ctx, at-int64(joinLead)) // beginTake refuses once the context has ended
 	}
 	parts := h.beginTake(ctx, switches, outcomes)
+	var err error
 	switch {
 	case len(parts) == 0:
 		return outcomes
 	case !isScheduled:
 		awaitParts(ctx, parts, engine.SilenceWait, (*part).isReady)
+		err = ctx.Err()
 	case slices.ContainsFunc(parts, (*part).hasGate):
-		sleepUntil(ctx, at-int64(commitLead))
+		err = SleepUntil(ctx, at-int64(commitLead))
 	default:
-		sleepUntil(ctx, at)
+		err = SleepUntil(ctx, at)
 	}
-	if err := ctx.Err(); err != nil {
+	if err != nil {
 		h.cancelTake(parts, err)
 	} else {
 		h.cut(parts, at)
@@ -107,14 +109,15 @@ func checkNamedOnce(switches []Switch, position int) error {
 	return nil
 }
 
-// sleepUntil returns at a TAI time, or when the context ends. It follows a step of the clock within a second.
-func sleepUntil(ctx context.Context, at int64) {
+// SleepUntil returns at a TAI time, or when the context ends. It follows a step of the clock within a second.
+func SleepUntil(ctx context.Context, at int64) error {
 	for ctx.Err() == nil && at > grainpool.Now() {
 		select {
 		case <-time.After(min(time.Duration(at-grainpool.Now()), time.Second)):
 		case <-ctx.Done():
 		}
 	}
+	return ctx.Err()
 }
 
 // awaitParts returns once something holds for all the parts that still stand, or after a limit, or when the context ends.

@@ -45,7 +45,7 @@ func (h *fakeHost) Apply(c *config.Config) (ingest.Changes, error) {
 }
 
 func (h *fakeHost) Take(ctx context.Context, switches []ingest.Switch, at int64) []ingest.Outcome {
-	err := sleepUntil(ctx, at)
+	err := ingest.SleepUntil(ctx, at)
 	if err == nil && h.whileTaking != nil {
 		err = h.whileTaking()
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ingestd/ingestd/grainpool"
 	"github.com/ingestd/ingestd/internal/ingest"
 )
 
@@ -51,7 +50,7 @@ func (b *Board) switchFlows(parent context.Context, by string, at int64, request
 }
 
 func (b *Board) switchAt(ctx context.Context, by string, at int64, requests []Request) ([]Switch, error) {
-	if err := sleepUntil(ctx, max(at, 0)-int64(lead)); err != nil || len(requests) == 0 {
+	if err := ingest.SleepUntil(ctx, max(at, 0)-int64(lead)); err != nil || len(requests) == 0 {
 		return nil, err
 	}
 	t, release, err := b.hold(ctx, requests)
@@ -64,7 +63,7 @@ func (b *Board) switchAt(ctx context.Context, by string, at int64, requests []Re
 	}
 	var switches []Switch
 	if len(t.anew) > 0 {
-		if err := sleepUntil(ctx, at); err != nil {
+		if err := ingest.SleepUntil(ctx, at); err != nil {
 			return nil, err
 		}
 		changes, err := b.admit(t)
@@ -82,17 +81,6 @@ func (b *Board) switchAt(ctx context.Context, by string, at int64, requests []Re
 		}
 	}
 	return switches, err
-}
-
-// sleepUntil follows a step of the clock within a second.
-func sleepUntil(ctx context.Context, at int64) error {
-	for ctx.Err() == nil && at > grainpool.Now() {
-		select {
-		case <-time.After(min(time.Duration(at-grainpool.Now()), time.Second)):
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err()
 }
 
 // hold waits for the turn of each flow that some requests change, and works them out.
@@ -146,7 +134,7 @@ func (b *Board) cut(ctx context.Context, t *take, at int64) (taken []*line, err 
 		}
 	}
 	if len(ringed) == 0 {
-		if err := sleepUntil(ctx, at); err != nil {
+		if err := ingest.SleepUntil(ctx, at); err != nil {
 			return nil, err
 		}
 		return ringless, nil

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/ingestd/ingestd/internal/engine/rtp"
+
+	"github.com/ingestd/ingestd/internal/engine/video/pixels"
 )
 
 // locked returns a camera with another's clock, SSRC and sequence numbers, and other pictures.
@@ -238,5 +240,25 @@ func TestACopyOfTheStreamIsNoLoop(t *testing.T) {
 		stats := r.finish()
 		r.wantConsecutive(c.pictures)
 		want(t, "loops and discarded pictures", stats.Loops.Count+stats.Discarded.Count+stats.Dropped[rtp.OtherSender].Count, 0)
+	}
+}
+
+func TestAV210RingTakesSourcesOfEitherDepthInTurn(t *testing.T) {
+	for _, kernel := range pixels.Kernels() {
+		r := newRig(t, setup{format: small, kernel: kernel})
+		index := newCamera(small, 1).index
+		for turn, depth := range []int{10, 8, 10} {
+			r.format.Depth = depth
+			r.connect(1)
+			c := newCamera(r.format, uint64(turn))
+			c.index = index
+			r.play(c.shoot(4)[:3*perPicture+2]) // the next source cuts into the fourth picture
+			for _, p := range c.pictures[:3] {
+				o := r.outcomes[p.index]
+				want(t, fmt.Sprint("a picture of turn ", turn), o.valid && slices.Equal(o.payload, p.stored(r.format, false)), true)
+			}
+			want(t, "the picture before it is good", r.outcomes[index-1].valid, false)
+			index = c.index
+		}
 	}
 }

@@ -20,7 +20,7 @@ func capabilities(r switchboard.Receiver) object {
 	switch r.Media {
 	case sdp.Video:
 		mediaTypes = []string{"video/raw"}
-		constraints = videoConstraints(r.Fixed, r.Raw)
+		constraints = videoConstraints(r)
 	case sdp.Audio:
 		mediaTypes = []string{"audio/L24", "audio/L16", "audio/AM824"}
 		constraints = audioConstraints(r.Fixed)
@@ -36,41 +36,37 @@ func capabilities(r switchboard.Receiver) object {
 	return object{"media_types": mediaTypes, "constraint_sets": []object{set}}
 }
 
-func videoConstraints(fixed *sdp.Stream, raw bool) object {
+func videoConstraints(r switchboard.Receiver) object {
 	constraints := object{
 		"frame_width":  between(2, maxWidth),
 		"frame_height": between(1, maxHeight),
 	}
-	if !raw {
+	if !r.Raw {
 		constraints["color_sampling"] = oneOf("YCbCr-4:2:2")
 		constraints["component_depth"] = oneOf(8, 10)
 	}
-	if fixed == nil {
+	if r.Fixed == nil {
 		return constraints
 	}
-	format := fixed.Format
+	format := r.Fixed.Format
 	constraints["frame_width"] = oneOf(format.Width)
 	constraints["frame_height"] = oneOf(format.Height)
 	constraints["grain_rate"] = oneOf(rational(format.Rate))
 	constraints["interlace_mode"] = interlaceModes(format.Scan)
 	constraints["colorspace"] = oneOf(format.Colorimetry)
 	constraints["transfer_characteristic"] = oneOf(format.Transfer)
-	if raw {
-		constraints["color_sampling"] = oneOf(format.Sampling)
+	constraints["color_sampling"] = oneOf(format.Sampling)
+	if r.Raw || !r.HasFormat { // only a v210 ring that format has made takes both depths
 		constraints["component_depth"] = oneOf(format.Depth)
 	}
 	return constraints
 }
 
 func interlaceModes(scan st2110.Scan) object {
-	switch scan {
-	case st2110.Interlaced:
+	if scan == st2110.Interlaced {
 		return oneOf("interlaced_tff", "interlaced_bff") // an SDP does not say which field is first
-	case st2110.Segmented:
-		return oneOf("interlaced_psf")
-	default:
-		return oneOf("progressive")
 	}
+	return oneOf("progressive", "interlaced_psf") // both are stored as one progressive grain
 }
 
 func audioConstraints(fixed *sdp.Stream) object {

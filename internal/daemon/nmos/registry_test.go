@@ -20,6 +20,8 @@ import (
 // registry is a Registration API that insists on parents first.
 type registry struct {
 	url string
+	// kill closes its port and its connections.
+	kill func()
 
 	lock     sync.Mutex
 	versions map[string]string
@@ -35,6 +37,7 @@ func newRegistry(t *testing.T) *registry {
 	server := httptest.NewServer(g)
 	t.Cleanup(server.Close)
 	g.url = server.URL
+	g.kill = server.Close
 	return g
 }
 
@@ -205,6 +208,20 @@ func TestAnotherRegistryTakesOver(t *testing.T) {
 	first.with(func() { first.fault = 0 })
 	stranger.with(func() { stranger.fault = http.StatusBadGateway })
 	r.awaitCopy(first)
+}
+
+func TestARegistryDiesAndTheNextGetsEverything(t *testing.T) {
+	t.Parallel()
+	first, second := newRegistry(t), newRegistry(t)
+	r := newRig(t, registeredWith(first, second))
+	r.awaitCopy(first)
+	first.kill()
+	r.awaitCopy(second)
+	r.patch(receiver("spare"), on, file(videoSDP(96, 1)), now).is(200)
+	r.awaitCopy(second)
+	if s := r.node.Status(); s.RegistryFailures == 0 || r.node.Alarms() != nil {
+		t.Errorf("the status is %+v, with the alarms %v", s, r.node.Alarms())
+	}
 }
 
 func TestNoRegistryIsAnAlarmUntilOneAnswers(t *testing.T) {

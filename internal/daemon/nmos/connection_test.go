@@ -177,6 +177,31 @@ func TestBulkIsOneTakeOfThoseThatPass(t *testing.T) {
 	r.expectTakes("cam red 233.252.0.1:5000[192.0.2.1], sound red 233.252.0.50:5002[]")
 }
 
+func TestBulkThatFailsInPartSaysWhichItemsAreOnAir(t *testing.T) {
+	r := newRig(t, plainNode)
+	r.host.broken = "cam"
+	r.host.unadmitted = "spare"
+	r.bulk("cam", keys(on, file(videoSDP(96, 1)), now), "sound", keys(on, file(audioSDP), now), "spare", keys(on, file(videoSDP(96, 2)), now)).
+		has("0 code", "500").has("1 code", "200").has("2 code", "500")
+	r.get(receiver("cam")+"active").has("master_enable", "false")
+	r.get(receiver("sound")+"active").has("master_enable", "true")
+
+	item := func(flow string) string {
+		return fmt.Sprintf(`{"id": %q, "params": {%s}}`, id(resource.Sender, flow), keys(off, now))
+	}
+	r.send(http.MethodPost, connectionAPI+"bulk/senders", "["+keys(item("captions"), item("cam"), item("sound"))+"]").
+		has("0 code", "200").has("1 code", "500").has("2 code", "200")
+	if stopped := r.host.stopped; !stopped["captions"] || stopped["cam"] || !stopped["sound"] {
+		t.Errorf("the stopped rings are %v", stopped)
+	}
+
+	r.bulk("cam", after("0:1"), "sound", after("0:1"))
+	r.awaitUnlocked(receiver("sound"))
+	if s := r.node.Status(); s.Activations != 4 || s.FailedActivations != 4 {
+		t.Errorf("the status is %+v", s)
+	}
+}
+
 func TestScheduledBulkKeepsItsTimeWithoutThoseThatLeft(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, plainNode)

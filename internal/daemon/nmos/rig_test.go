@@ -3,6 +3,7 @@ package nmos
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -68,12 +69,21 @@ type host struct {
 	times   []int64
 	stopped map[string]bool
 	failure error
+	// broken is a flow that the host cannot switch, and unadmitted one for which it cannot make a ring.
+	broken, unadmitted string
 }
+
+var errBroken = errors.New("the flow's core has stalled")
 
 func (*host) Start(*config.Config) error                   { return nil }
 func (*host) Apply(*config.Config) (ingest.Changes, error) { return ingest.Changes{}, nil }
 func (*host) CheckTake(switches []ingest.Switch) []error   { return make([]error, len(switches)) }
-func (*host) HasFailed(string) bool                        { return false }
+
+func (h *host) HasFailed(flow string) bool {
+	h.lock.Lock()
+	defer h.lock.Unlock()
+	return flow == h.unadmitted
+}
 
 func (*host) Ports() []ingest.PortAddress {
 	return []ingest.PortAddress{
@@ -85,6 +95,9 @@ func (*host) Ports() []ingest.PortAddress {
 func (h *host) SetWriting(flow string, writing bool) error {
 	h.lock.Lock()
 	defer h.lock.Unlock()
+	if flow == h.broken {
+		return errBroken
+	}
 	h.stopped[flow] = !writing
 	return nil
 }
@@ -105,7 +118,11 @@ func (h *host) Take(ctx context.Context, switches []ingest.Switch, at int64) []i
 		h.takes = append(h.takes, describeTake(switches))
 		h.times = append(h.times, at)
 	}
-	return slices.Repeat([]ingest.Outcome{{At: at, Err: err}}, len(switches))
+	outcomes := slices.Repeat([]ingest.Outcome{{At: at, Err: err}}, len(switches))
+	if i := slices.IndexFunc(switches, func(s ingest.Switch) bool { return s.Flow == h.broken }); i >= 0 {
+		outcomes[i].Err = errBroken
+	}
+	return outcomes
 }
 
 func describeTake(switches []ingest.Switch) string {

@@ -21,6 +21,7 @@ type Board interface {
 	Legs(flow, sdpText string) ([]switchboard.Leg, error)
 	Check(switchboard.Request) error
 	Take(ctx context.Context, by string, at int64, requests ...switchboard.Request) error
+	HasFailed(flow string) bool
 	SetWriting(by, flow string, writing bool) error
 }
 
@@ -78,11 +79,10 @@ func (a *API) background(work func()) bool {
 }
 
 // record counts the activations of a take. The switchboard logs those that succeed.
-func (a *API) record(by string, count int, err error) {
-	if err == nil {
-		a.activations.Add(uint64(count))
-		return
+func (a *API) record(by string, done, failed int, err error) {
+	a.activations.Add(uint64(done))
+	a.failures.Add(uint64(failed))
+	if err != nil {
+		a.log.Error("an activation failed", zap.String("by", by), zap.String("cause", textfile.Printable(err.Error())))
 	}
-	a.failures.Add(uint64(count))
-	a.log.Error("an activation failed", zap.String("by", by), zap.String("cause", textfile.Printable(err.Error())))
 }

@@ -147,16 +147,18 @@ func errBusy() error {
 
 // takeNow stages the changes only once they are on air, so that a take that fails leaves no trace.
 func (d *desk) takeNow(ctx context.Context, by string, orders []*order) {
-	err := d.activate(ctx, by, 0, changesOf(orders))
-	d.record(by, len(orders), err)
+	failed, err := d.activate(ctx, by, 0, changesOf(orders))
+	d.record(by, len(orders)-len(failed), len(failed), err)
 	if err != nil && ctx.Err() != nil {
 		err = errBusy()
 	}
 	for _, o := range orders {
-		if o.err = err; err == nil {
-			active := d.stage(o.change, nil)
-			o.change.activation.time = cmp.Or(active.activation.time, tai.Now())
+		if slices.ContainsFunc(failed, func(c change) bool { return c.entry == o.change.entry }) {
+			o.err = err
+			continue
 		}
+		active := d.stage(o.change, nil)
+		o.change.activation.time = cmp.Or(active.activation.time, tai.Now())
 	}
 }
 

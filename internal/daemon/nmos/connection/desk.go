@@ -26,7 +26,8 @@ type side interface {
 	// check says why activate would refuse a change.
 	check(change) error
 	// activate waits for a time and carries out some changes. If ctx ends first, it changes nothing and returns ctx's error.
-	activate(ctx context.Context, by string, due tai.Time, changes []change) error
+	// The error concerns only the changes that are returned with it: the others are on air.
+	activate(ctx context.Context, by string, due tai.Time, changes []change) (failed []change, err error)
 }
 
 // desk has what is staged for all senders, or for all receivers.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"math"
 	"net/netip"
+	"slices"
 
 	"github.com/ingestd/ingestd/internal/daemon/nmos/tai"
 	"github.com/ingestd/ingestd/internal/daemon/switchboard"
@@ -175,7 +176,7 @@ func (r receivers) legsOf(flow switchboard.Receiver, sdp string) ([]parameters, 
 
 func (r receivers) check(c change) error { return r.board.Check(c.request()) }
 
-func (r receivers) activate(ctx context.Context, by string, due tai.Time, changes []change) error {
+func (r receivers) activate(ctx context.Context, by string, due tai.Time, changes []change) ([]change, error) {
 	var requests []switchboard.Request
 	for _, c := range changes {
 		requests = append(requests, c.request())
@@ -184,7 +185,22 @@ func (r receivers) activate(ctx context.Context, by string, due tai.Time, change
 	if due > tai.Now() {
 		at = due.Kernel()
 	}
-	return r.board.Take(ctx, by, at, requests...)
+	err := r.board.Take(ctx, by, at, requests...)
+	if err == nil {
+		return nil, nil
+	}
+	return slices.DeleteFunc(slices.Clone(changes), func(c change) bool { return r.isOnAir(c, by) }), err
+}
+
+// isOnAir tells the part of a failed take that went through all the same.
+func (r receivers) isOnAir(c change, by string) bool {
+	for _, flow := range r.board.Receivers() {
+		if flow.Name == c.flow.Name {
+			switched := flow.Active.By == by && !flow.Active.Time.Equal(c.flow.Active.Time)
+			return switched && (!c.enabled || !r.board.HasFailed(flow.Name))
+		}
+	}
+	return false
 }
 
 // request resolves a receiver's settings for the switchboard.

@@ -68,19 +68,17 @@ func (d *desk) await(s *schedule) {
 // takeLater goes on without the flows that a reload has removed or changed since they were checked.
 func (d *desk) takeLater(ctx context.Context, s *schedule, changes []change) error {
 	for {
-		err := d.activate(ctx, s.by, s.due, changes)
+		failed, err := d.activate(ctx, s.by, s.due, changes)
 		if errors.Is(err, context.Canceled) {
 			return err
 		}
-		rest := changes
-		if err != nil {
-			rest = slices.DeleteFunc(slices.Clone(changes), func(c change) bool { return d.check(c) != nil })
-		}
-		if len(rest) == len(changes) || len(rest) == 0 {
-			d.record(s.by, len(changes), err)
+		done := len(changes) - len(failed)
+		rest := slices.DeleteFunc(slices.Clone(failed), func(c change) bool { return d.check(c) != nil })
+		if len(rest) == len(failed) || len(rest) == 0 {
+			d.record(s.by, done, len(failed), err)
 			return err
 		}
-		d.record(s.by, len(changes)-len(rest), err)
+		d.record(s.by, done, len(failed)-len(rest), err)
 		changes = rest
 	}
 }

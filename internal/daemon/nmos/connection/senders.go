@@ -61,23 +61,24 @@ func (*senders) legsOf(switchboard.Receiver, string) ([]parameters, error) {
 
 func (*senders) check(change) error { return nil }
 
-// activate stops at the first failure, and those before it stay done.
-func (s *senders) activate(ctx context.Context, by string, due tai.Time, changes []change) error {
+func (s *senders) activate(ctx context.Context, by string, due tai.Time, changes []change) (failed []change, err error) {
 	// The wait is in steps, so that it follows the clock when that is set.
 	for wait := due - tai.Now(); wait > 0; wait = due - tai.Now() {
 		select {
 		case <-time.After(min(time.Duration(wait), time.Second)):
 		case <-ctx.Done():
-			return ctx.Err()
+			return changes, ctx.Err()
 		}
 	}
 	for _, c := range changes {
-		if err := s.board.SetWriting(by, c.flow.Name, c.enabled); err != nil {
-			return err
+		if refusal := s.board.SetWriting(by, c.flow.Name, c.enabled); refusal != nil {
+			failed = append(failed, c)
+			err = errors.Join(err, refusal)
+			continue
 		}
 		c.activation.time = max(due, tai.Now())
 		s.last.Store(c.flow.Name, c.settings)
 		s.catalog.SenderActivated(c.flow.Name, c.peer)
 	}
-	return nil
+	return failed, err
 }

@@ -78,7 +78,7 @@ func TestLargeRequestsAreRefusedUnread(t *testing.T) {
 	for request, want := range map[string]int{
 		patch + "Content-Length: 131073\r\n\r\n":                                                          http.StatusRequestEntityTooLarge,
 		patch + fmt.Sprintf("Transfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n", len(padded), padded):        http.StatusRequestEntityTooLarge,
-		patch + "Cookie: " + strings.Repeat("a", 24<<10) + "\r\n\r\n":                                     http.StatusRequestHeaderFieldsTooLarge,
+		patch + "Cookie: " + strings.Repeat("a", 16<<10) + "\r\n\r\n":                                     http.StatusRequestHeaderFieldsTooLarge,
 		"POST " + connectionAPI + "bulk/receivers HTTP/1.1\r\nHost: x\r\nContent-Length: 2097153\r\n\r\n": http.StatusRequestEntityTooLarge,
 	} {
 		connection := r.dialFrom("127.0.0.1")

@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	maxHeaderBytes = 16 << 10
+	// maxHeaderBytes makes the limit 16 KiB, since net/http allows 4 KiB more.
+	maxHeaderBytes = 12 << 10
 	headerTimeout  = 5 * time.Second
 	requestTimeout = 10 * time.Second
 	// replyTimeout covers a take that has to make a ring.

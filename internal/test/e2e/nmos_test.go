@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"bufio"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
@@ -10,56 +8,36 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/ingestd/ingestd/internal/status"
 	"github.com/ingestd/ingestd/internal/test/testkit"
 	"github.com/ingestd/ingestd/internal/tools/sender"
 )
 
-// askNode is a controller on the daemon's host. A body makes the request a PATCH.
-func (s *studio) askNode(t *testing.T, path, body string, reply any) {
-	t.Helper()
-	fd := openInside(t, s.host, func() (int, error) { return unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0) })
-	testkit.Must(t, unix.Connect(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: 3212}))
-	own, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
-	testkit.Must(t, err)
-	connection := os.NewFile(uintptr(own), "node")
-	defer connection.Close()
-	method := http.MethodGet
-	if body != "" {
-		method = http.MethodPatch
-	}
-	fmt.Fprintf(connection, "%s /x-nmos/connection/v1.2/single/%s HTTP/1.0\r\nContent-Length: %d\r\n\r\n%s", method, path, len(body), body)
-	response, err := http.ReadResponse(bufio.NewReader(connection), nil)
-	testkit.Must(t, err)
-	testkit.Must(t, json.NewDecoder(response.Body).Decode(reply))
-	if response.StatusCode != http.StatusOK {
-		t.Fatalf("%s %s: %s", method, path, response.Status)
-	}
-}
-
 func TestControllerRoutesACameraToAReader(t *testing.T) {
 	s := newStudio(t)
 	testkit.Write(t, s.dir, filepath.Base(s.config), fmt.Sprintf("domain: %s\nruntime_dir: %s\nstate_dir: state\nports: [{%s}]\n"+
-		"flows: [{name: spare, grains: 125}]\nnmos: {listen: '127.0.0.1:3212', allow: [127.0.0.1], registry: off}\n", s.domain, s.runtime, redPort))
+		"flows: [{name: spare, grains: 125}]\n"+nodeKeys, s.domain, s.runtime, redPort))
 	d := s.start(t)
 	stream := liveStream(t, 0, 1)
 	startCamera(t, s.outside, "red", shot{stream: stream})
+	controller := s.controller(t)
+	const single = "connection/v1.2/single/"
+	get := func(path string, reply any) { ask(t, controller, http.MethodGet, single+path, nil, reply) }
 	activate := func(path, keys string) {
-		s.askNode(t, path+"staged", `{"activation": {"mode": "activate_immediate"}, `+keys+"}", new(any))
+		body := strings.NewReader(`{"activation": {"mode": "activate_immediate"}, ` + keys + "}")
+		ask(t, controller, http.MethodPatch, single+path+"staged", body, new(any))
 	}
 
 	var receivers, senders []string
-	s.askNode(t, "receivers", "", &receivers)
+	get("receivers", &receivers)
 	activate("receivers/"+receivers[0], fmt.Sprintf(`"master_enable": true, "transport_file": {"type": "application/sdp", "data": %q}`, sender.SDP(stream)))
 
 	// The sender's parameters are all that an application needs.
-	s.askNode(t, "senders", "", &senders)
+	get("senders", &senders)
 	var active struct {
 		Legs []map[string]string `json:"transport_params"`
 	}
-	s.askNode(t, "senders/"+senders[0]+"active", "", &active)
+	get("senders/"+senders[0]+"active", &active)
 	if definition, err := os.ReadFile(filepath.Join(s.domain, "domain_def.json")); !strings.Contains(string(definition), `"id": "`+active.Legs[0]["mxl_domain_id"]+`"`) {
 		t.Errorf("the sender has %v, and the domain %s, %v", active.Legs, definition, err)
 	}

@@ -9,6 +9,9 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/google/uuid"
+
+	"github.com/ingestd/ingestd/internal/daemon/nmos/resource"
 	"github.com/ingestd/ingestd/internal/status"
 	"github.com/ingestd/ingestd/internal/test/testkit"
 )
@@ -55,6 +58,45 @@ func TestTheNMOSAddressAndIDAndAFlowThatAwaitsItsFirstSource(t *testing.T) {
 	defer answer.Body.Close()
 	if self, err := io.ReadAll(answer.Body); err != nil || id == "" || !strings.Contains(string(self), id) {
 		t.Errorf("the node was %q, and is %s, %v", id, self, err)
+	}
+}
+
+func TestAStoppedSenderOutlivesAKillButNotItsNode(t *testing.T) {
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	testkit.Must(t, err)
+	address := free.Addr().String()
+	free.Close()
+	const flows = "[{name: cam, sdp: a.sdp}]"
+	s := newRouter(t, flows+nmosSection(address))
+	d := s.start()
+	id := resource.Identity{Node: uuid.MustParse(d.Status().NMOS.ID)}.ID(resource.Sender, "cam")
+	answer, err := http.Post("http://"+address+"/x-nmos/connection/v1.2/bulk/senders", "application/json", strings.NewReader(
+		`[{"id": "`+id.String()+`", "params": {"master_enable": false, "activation": {"mode": "activate_immediate"}}}]`))
+	testkit.Must(t, err)
+	defer answer.Body.Close()
+	if codes, err := io.ReadAll(answer.Body); !strings.Contains(string(codes), `"code":200`) {
+		t.Fatalf("the sender answered %s, %v", codes, err)
+	}
+
+	d.Stop(syscall.SIGKILL)
+	d = s.start()
+	if r := s.connect("cam", "b.sdp"); !strings.Contains(r.Stderr, "MXL sender") || d.Status().Flows[0].State != status.Disconnected {
+		t.Errorf("a take of a stopped ring gave %+v, and the flow %+v", r, d.Status().Flows[0])
+	}
+
+	// Nothing could start it again.
+	d.Stop(syscall.SIGTERM)
+	s.route(flows)
+	d = s.start()
+	if cam := d.Status().Flows[0]; cam.State == status.Disconnected {
+		t.Errorf("without a node, the flow is %+v", cam)
+	}
+	expectGroups(t, d, 2)
+
+	d.Stop(syscall.SIGTERM)
+	s.route(flows + nmosSection(address))
+	if cam := s.start().Status().Flows[0]; cam.State == status.Disconnected {
+		t.Errorf("with a node again, the flow is %+v", cam)
 	}
 }
 

@@ -56,6 +56,11 @@ func (b *Board) announce(old, l *line, reopen bool) Switch {
 		s.Warnings = append(s.Warnings, l.live.Stream.Warnings...)
 	}
 	b.log.Info("flow switched", zap.String("flow", s.Flow), zap.String("by", l.record.Connection.By), zap.String("old", s.Old), zap.String("new", s.New))
+	if l.record.Stopped && l.record.Connection.Enabled {
+		const warning = "the ring is not written, because a controller has disabled its MXL sender: enable that by IS-05"
+		s.Warnings = append(s.Warnings, warning)
+		b.log.Warn(warning, zap.String("flow", s.Flow))
+	}
 	return s
 }
 

@@ -102,6 +102,7 @@ func (s *site) restore(before []*line, touched []string, stored map[string]recor
 
 // restoreOne falls back on the config's source. What is wrong with that is the host's to say.
 func (s *site) restoreOne(l *line, r record, lines []*line) *line {
+	r.Stopped = r.Stopped && s.config.NMOS != nil // only a controller could start it again
 	plain := record{Stopped: r.Stopped}
 	switch digest := fileDigest(l.configured); {
 	case r.Connection == nil, digest != "" && digest != r.FileDigest:

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/ingestd/ingestd/internal/ingest"
 )
 
@@ -71,6 +73,7 @@ func (b *Board) switchAt(ctx context.Context, by string, at int64, requests []Re
 			return nil, err
 		}
 		switches = b.settle(t, stamp(t.anew, by), changes.Reopen)
+		switches[0].Warnings = append(switches[0].Warnings, b.announceFollowers(t)...)
 		ctx = context.WithoutCancel(ctx) // a part of the take is on air
 	}
 	taken, err := b.cut(ctx, t, at)
@@ -177,4 +180,16 @@ func (b *Board) settle(t *take, lines []*line, reopen []string) (switches []Swit
 		switches = append(switches, b.announce(lineNamed(t.before, l.name()), l, slices.Contains(reopen, l.name())))
 	}
 	return switches
+}
+
+// announceFollowers logs the flows that a take gave another ring without being asked to, and returns that as warnings.
+func (b *Board) announceFollowers(t *take) (warnings []string) {
+	for _, l := range t.followers {
+		if old := lineNamed(t.before, l.name()); old.hasRing() && l.hasRing() && old.ring.Spec.ID != l.ring.Spec.ID {
+			warning := fmt.Sprintf("%s follows its video's rate, so it has a new ring, with the id %s: its readers must open that", l.name(), l.ring.Spec.ID)
+			b.log.Warn(warning, zap.String("flow", l.name()))
+			warnings = append(warnings, warning)
+		}
+	}
+	return warnings
 }

@@ -162,7 +162,10 @@ func TestDataFollowsItsVideoToANewRateAndKeepsItsSource(t *testing.T) {
 	r.take(data, r.request("cam", videoSDP(25, 1)))
 	r.take(r.request("anc", dataSDP(6)))
 	slow := r.Receivers()[0].Ring.ID
-	r.take(r.request("cam", videoSDP(50, 1)))
+	done, err := r.Connect(t.Context(), "a test", "cam", videoSDP(50, 1))
+	if testkit.Must(t, err); !strings.Contains(fmt.Sprint(done.Warnings), r.Receivers()[0].Ring.ID.String()) {
+		t.Errorf("the reply does not name the data's new ring: %q", done.Warnings)
+	}
 	for range 2 {
 		given := r.fake.given("anc").Stream
 		if given.Format.Rate.Num != 50 || given.Legs[0].Destination.String() != "233.252.0.6:5004" || r.Receivers()[0].Ring.ID == slow {

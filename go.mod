@@ -4,6 +4,7 @@ module github.com/ingestd/ingestd
 go 1.26.1
 
 require (
+	al.essio.dev/pkg/shellescape v1.6.1
 	github.com/coreos/go-systemd/v22 v22.7.0
 	github.com/google/uuid v1.6.0
 	github.com/gopacket/gopacket v1.8.0

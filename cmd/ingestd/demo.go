@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 	"go.uber.org/zap/zapcore"
 
@@ -55,7 +56,7 @@ It needs no NIC, hugepages or root.`,
 				say(out, "Samples: %d sent, %d read back bit for bit, %d wrong.", result.SamplesSent, result.SamplesExact, result.SamplesWrong)
 				say(out, "Data grains: %d sent, %d read back bit for bit, %d wrong.", result.DataSent, result.DataExact, result.DataWrong)
 				if domain != "" {
-					say(out, "The flows are in %s. To see the picture: ingestd snapshot demo --domain %s -o demo.png", domain, shellWord(domain))
+					say(out, "The flows are in %s. To see the picture: ingestd snapshot demo --domain %s -o demo.png", domain, shellescape.Quote(domain))
 				}
 			}))
 		})

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"github.com/ingestd/ingestd/internal/spelling"
@@ -209,9 +210,9 @@ func (g *generation) print(out io.Writer, result generated) {
 	if f := g.Timing; f.Scan != st2110.Progressive && slices.Contains(g.media, sdp.Data) && g.media[0] != sdp.Video {
 		options += fmt.Sprintf(" --format %dx%d%s", f.Width, f.Height, spelling.Timing(f)) // the data's SDP cannot say this
 	}
-	files := shellWord(g.output)
+	files := shellescape.Quote(g.output)
 	for _, path := range result.SDPs {
-		files += " --sdp " + shellWord(path)
+		files += " --sdp " + shellescape.Quote(path)
 	}
 	say(out, "To receive it: ingestd replay %s%s --domain /dev/shm/mxl", files, options)
 }

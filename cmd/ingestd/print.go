@@ -6,7 +6,6 @@ import (
 	"io"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -34,16 +33,6 @@ func report(asJSON bool, value any, forPeople func(out io.Writer)) error {
 // say prints a line that cannot act on the terminal, whatever text is in it.
 func say(out io.Writer, format string, args ...any) {
 	fmt.Fprintln(out, textfile.Printable(fmt.Sprintf(format, args...)))
-}
-
-var plainWord = regexp.MustCompile(`^[\w./+,:@-]+$`)
-
-// shellWord quotes a path for a command that the user may paste.
-func shellWord(path string) string {
-	if plainWord.MatchString(path) {
-		return path
-	}
-	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 }
 
 // printTable aligns rows of cells in columns.

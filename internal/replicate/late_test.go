@@ -1,87 +1,15 @@
 package replicate
 
 import (
-	"encoding/binary"
-	"net/netip"
-	"path/filepath"
-	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/ingestd/ingestd/config"
-	"github.com/ingestd/ingestd/internal/replicate/libfabric"
 	"github.com/ingestd/ingestd/internal/status"
 	"github.com/ingestd/ingestd/internal/test/testkit"
 )
-
-// mxlTarget keeps the rules of MXL's own target: it answers no greeting, and for each completion
-// it stores the count in the slot and makes the slot's index the head.
-type mxlTarget struct {
-	*replica
-	landing *landing
-	// holding keeps completions back, as a slow application does, while writes still land.
-	holding atomic.Bool
-}
-
-func newMXLTarget(t *testing.T, provider string) *mxlTarget {
-	ring := smallOrigin(t, 4)
-	m := &mxlTarget{replica: &replica{domain: ring.domain.Dir(), info: filepath.Join(t.TempDir(), "target.json")}}
-	route, err := libfabric.At(provider, netip.MustParseAddrPort("127.0.0.1:0"))
-	testkit.Must(t, err)
-	defer route.Close()
-	registered, err := libfabric.OpenRing(route, ring.Memory(), new(atomic.Int64))
-	testkit.Must(t, err)
-	m.landing = newLanding(ring.Writer, ring.spec)
-	r := &receiver{landing: m.landing}
-	r.listener, err = registered.Listen(route)
-	testkit.Must(t, err)
-	d := r.describe(provider)
-	d.Receiver = ""
-	out, err := newDescriptionFile(m.info)
-	testkit.Must(t, err)
-	defer out.close()
-	testkit.Must(t, out.publish(d))
-
-	var serving sync.WaitGroup
-	serving.Go(func() { m.serve(t, r) })
-	t.Cleanup(func() {
-		serving.Wait()
-		testkit.Must(t, r.listener.Close())
-		testkit.Must(t, registered.Close())
-	})
-	return m
-}
-
-func (m *mxlTarget) serve(t *testing.T, r *receiver) {
-	link := r.listener.Standing
-	for link == nil && t.Context().Err() == nil {
-		if request, _ := r.listener.Next(lookInterval); request != nil {
-			link, _ = request.Accept(nil)
-		}
-	}
-	var waiting []libfabric.Completion
-	for link != nil && t.Context().Err() == nil {
-		_, _ = link.Watch(0)
-		completions, _ := link.Poll(time.Millisecond)
-		waiting = append(waiting, completions...)
-		for ; len(waiting) > 0 && !m.holding.Load(); waiting = waiting[1:] {
-			slot, slices := unpackData(waiting[0].Data)
-			binary.NativeEndian.PutUint16(m.landing.slots[slot][26:], slices)
-			index := headerOf(m.landing.slots[slot]).index
-			if head := m.landing.writer.Head(); index < head {
-				t.Errorf("the head went back from %d to %d", head, index)
-			}
-			m.landing.writer.Advance(index)
-		}
-	}
-	if link != r.listener.Standing {
-		_ = link.Close()
-	}
-}
 
 func (o *origin) sendOver(t *testing.T, provider string, r *replica) *Sender {
 	sender := NewSender(o.domain, flowID, zap.NewNop())
@@ -115,7 +43,7 @@ var eachKindOfEndpoint = []string{"tcp", "tcp;ofi_rxm", "shm"}
 func TestALateLegLeavesTheHeadOfMXLsTargetAlone(t *testing.T) {
 	for _, provider := range eachKindOfEndpoint {
 		t.Run(provider, func(t *testing.T) {
-			o, target := smallOrigin(t, 8), newMXLTarget(t, provider)
+			o, target := smallOrigin(t, 8), newMXLTarget(t, provider, 4)
 			o.sendOver(t, provider, target.replica)
 			lateAndRetracted(t, o, target.replica)
 		})
@@ -123,7 +51,7 @@ func TestALateLegLeavesTheHeadOfMXLsTargetAlone(t *testing.T) {
 }
 
 func TestALateGrainOutlastsASlowApplicationAtMXLsTarget(t *testing.T) {
-	o, target := smallOrigin(t, 8), newMXLTarget(t, "tcp")
+	o, target := smallOrigin(t, 8), newMXLTarget(t, "tcp", 4)
 	sender := o.sendOver(t, "tcp", target.replica)
 	target.holding.Store(true)
 	o.rows(firstIndex+1, 0, 10)

@@ -59,6 +59,8 @@ type stream struct {
 	open     []transfer
 	newest   header
 	verdicts [maxReviewed]verdict
+	// claimed is the highest index that has been given a slot at the target.
+	claimed uint64
 	// caughtUp is true if nothing was left to send at the last look.
 	caughtUp bool
 	seen     uint32
@@ -190,7 +192,10 @@ func (s *stream) giveUp(t *transfer, counter *uint64) {
 func (s *stream) openNew() {
 	s.findNext()
 	for s.caughtUp = false; s.next != 0 && s.next <= s.files.Head(); s.next++ {
-		if s.runsQueued >= s.runs || s.awaitsNewest() || !s.hasRoom() || !s.vacate(s.next) || !s.hasRoom() {
+		if s.runsQueued >= s.runs || s.awaitsNewest() || !s.hasRoom() || !s.vacate(s.next) {
+			return
+		}
+		if !s.flagGap() || !s.hasRoom() {
 			return
 		}
 		t := transfer{index: s.next}
@@ -228,7 +233,7 @@ func (s *stream) findNext() {
 		s.next = 0
 	case s.next == 0 || s.next > head+ring:
 		s.next = s.startOfRun(head) // the flow begins, or its clock has stepped back
-		s.reached, s.newest = s.next, header{}
+		s.reached, s.newest, s.claimed = s.next, header{}, 0
 		clear(s.verdicts[:])
 	case s.next <= head && head-s.next >= ring:
 		start := s.startOfRun(head)
@@ -303,7 +308,7 @@ func (s *stream) announce(index uint64, valid int, flags uint32, counter *uint64
 		s.remember(h, quiet)
 	}
 	if index >= s.newest.index {
-		s.newest = h
+		s.newest, s.claimed = h, max(s.claimed, index)
 	} else if quiet && s.repeatsNewest && s.newest.index-index < uint64(len(s.regions)) && (s.newest.valid > 0 || s.newest.invalid()) {
 		s.enqueue(write{index: s.newest.index, header: s.newest})
 	}

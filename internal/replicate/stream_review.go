@@ -38,7 +38,7 @@ func (s *stream) remember(h header, quiet bool) {
 func (s *stream) review() {
 	for i := range s.verdicts {
 		v := &s.verdicts[i]
-		if v.index+uint64(len(s.regions)) <= s.newest.index || !s.hasRoom() {
+		if v.index+uint64(len(s.regions)) <= s.claimed || !s.hasRoom() {
 			continue
 		}
 		if v.watched {

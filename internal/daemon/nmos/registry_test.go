@@ -30,6 +30,8 @@ type registry struct {
 	fault   int
 	hangs   bool
 	refuses string
+	// hangsOn is the start of the requests that get no reply.
+	hangsOn string
 }
 
 func newRegistry(t *testing.T) *registry {
@@ -57,7 +59,8 @@ func (g *registry) ServeHTTP(out http.ResponseWriter, request *http.Request) {
 	code := 0
 	g.with(func() {
 		g.requests = append(g.requests, strings.TrimSpace(request.Method+" "+what+" "+posted.Type))
-		if code = g.fault; code == 0 && !g.hangs {
+		hangs := g.hangs || g.hangsOn != "" && strings.HasPrefix(request.Method+" "+what, g.hangsOn)
+		if code = g.fault; code == 0 && !hangs {
 			code = g.answer(request.Method, what, posted.Type, posted.Data)
 		}
 	})
@@ -174,6 +177,39 @@ func TestRegistryFollowsTheNodeFromStartToEnd(t *testing.T) {
 	if g.with(func() {}); len(g.versions) != 0 {
 		t.Errorf("the registry still has %v", g.versions)
 	}
+}
+
+// Some registries keep a deleted node's children until their next sweep.
+func TestLeavingDeletesChildrenFirst(t *testing.T) {
+	t.Parallel()
+	g := newRegistry(t)
+	r := newRig(t, registeredWith(g))
+	r.awaitCopy(g)
+	var want, got []string
+	for _, kind := range []string{"receiver", "sender", "flow", "source", "device", "node"} {
+		want = append(want, slices.Repeat([]string{kind + "s"}, g.count("POST resource "+kind))...)
+	}
+	r.stop()
+	g.with(func() {
+		for _, request := range g.requests {
+			if what, ok := strings.CutPrefix(request, "DELETE resource/"); ok {
+				got = append(got, path.Dir(what))
+			}
+		}
+	})
+	if !slices.Equal(got, want) {
+		t.Errorf("it deleted %v, want %v", got, want)
+	}
+}
+
+func TestLeavingDeletesTheNodeThoughItsChildrenTakeTooLong(t *testing.T) {
+	t.Parallel()
+	g := newRegistry(t)
+	g.hangsOn = "DELETE resource/senders"
+	r := newRig(t, registeredWith(g))
+	r.awaitCopy(g)
+	r.stop()
+	testkit.Eventually(t, "the node to be deleted", func() bool { return g.count("DELETE resource/nodes") == 1 })
 }
 
 func TestAnotherRegistryTakesOver(t *testing.T) {

@@ -15,6 +15,9 @@ import (
 	"github.com/ingestd/ingestd/internal/status"
 )
 
+// childrenFirst is the order in which a node's resources are deleted.
+var childrenFirst = []resource.Kind{resource.Receiver, resource.Sender, resource.Flow, resource.Source, resource.Device}
+
 // holdings is what a registry has been sent.
 type holdings map[uuid.UUID]holding
 
@@ -154,7 +157,7 @@ func (s *session) removeAllBut(ctx context.Context, resources []resource.Resourc
 	for _, r := range resources {
 		delete(gone, r.ID)
 	}
-	for _, kind := range []resource.Kind{resource.Receiver, resource.Sender, resource.Flow, resource.Source} {
+	for _, kind := range childrenFirst {
 		for id, held := range gone {
 			if held.kind != kind {
 				continue
@@ -210,9 +213,26 @@ func (s *session) reportHoldings(resources []resource.Resource) {
 	s.report(status.NMOSRegistered, s.client.url, "")
 }
 
-// leave deletes the node, and with it the registry deletes the rest. If this fails, they expire.
+// leave deletes the resources, and the node last. What is left, the registry deletes with the node or lets expire.
 func (s *session) leave() {
 	ctx, cancel := context.WithTimeout(context.Background(), farewellTimeout)
 	defer cancel()
+	s.removeChildren(ctx)
 	_, _ = s.client.remove(ctx, resource.Node, s.Node)
+}
+
+// removeChildren gives up while there is still time to delete the node.
+func (s *session) removeChildren(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, farewellTimeout/2)
+	defer cancel()
+	for _, kind := range childrenFirst {
+		for id, held := range s.held {
+			if held.kind != kind {
+				continue
+			}
+			if _, err := s.client.remove(ctx, kind, id); err != nil {
+				return
+			}
+		}
+	}
 }

@@ -196,7 +196,7 @@ func (d *Domain) hasAudioShape(spec Spec) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	defer r.Close()
+	defer func() { _ = r.Close() }()
 	found := r.Info().Audio
 	found.ChannelOrder = spec.Audio.ChannelOrder // it is only a tag
 	return found == spec.Audio, nil

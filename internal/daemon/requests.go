@@ -78,7 +78,7 @@ type switchReply struct {
 }
 
 func (s *controlSocket) answer(connection *net.UnixConn) {
-	defer connection.Close()
+	defer func() { _ = connection.Close() }()
 	_ = connection.SetReadDeadline(time.Now().Add(clientPatience))
 	request, order, err := readRequest(connection)
 	s.silent.Leave(connection)

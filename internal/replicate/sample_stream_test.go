@@ -108,7 +108,7 @@ func TestOnlySamplesThatWereThereCountAsSkipped(t *testing.T) {
 			o := newAudioOrigin(t, 1, length)
 			files, err := o.domain.OpenAudio(flowID)
 			testkit.Must(t, err)
-			defer files.Close()
+			defer func() { testkit.Must(t, files.Close()) }()
 			s := &sampleStream{files: files, audio: o.spec.Audio}
 			o.CommitSamples(firstSample)
 			s.resume(0)

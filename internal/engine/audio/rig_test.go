@@ -137,7 +137,10 @@ func newRig(t testing.TB, format st2110.AudioFormat, legs int, edit func(*FlowCo
 	r := &rig{t: t, format: format, now: epoch, heard: make([][]float32, format.Channels)}
 	r.reader, err = domain.OpenAudio(spec.ID)
 	testkit.Must(t, err)
-	t.Cleanup(func() { r.reader.Close(); writer.Close() })
+	t.Cleanup(func() {
+		_ = r.reader.Close()
+		_ = writer.Close()
+	})
 	config := FlowConfig{Writer: writer, SampleRate: format.SampleRate, Channels: format.Channels, MaxFrame: 9000, Vector: true}
 	if edit != nil {
 		edit(&config)

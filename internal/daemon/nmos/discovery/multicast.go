@@ -47,7 +47,7 @@ func (m Multicast) ask(ctx context.Context, questions []dns.Question) ([]dns.RR,
 	if err != nil {
 		return nil, err
 	}
-	defer socket.Close()
+	defer func() { _ = socket.Close() }()
 	if err := ipv4.NewPacketConn(socket).SetMulticastTTL(255); err != nil {
 		return nil, err
 	}

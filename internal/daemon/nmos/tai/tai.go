@@ -11,8 +11,8 @@ import (
 	"github.com/ingestd/ingestd/internal/textfile"
 )
 
-// leapSeconds is TAI less UTC since 2017. It stands in where no time daemon has told the kernel.
-const leapSeconds = 37 * time.Second
+// knownOffset is TAI less UTC since 2017. It stands in where no time daemon has told the kernel.
+const knownOffset = 37 * time.Second
 
 // Time is nanoseconds of TAI since 1970, or the length of a wait.
 type Time int64
@@ -24,7 +24,7 @@ func Now() Time { return Of(time.Now()) }
 func Of(wall time.Time) Time {
 	offset := kernelOffset()
 	if offset == 0 {
-		offset = leapSeconds
+		offset = knownOffset
 	}
 	return Time(wall.Add(offset).UnixNano())
 }
@@ -32,7 +32,7 @@ func Of(wall time.Time) Time {
 // Kernel is the same moment on CLOCK_TAI, which runs at UTC until the kernel knows the offset.
 func (t Time) Kernel() int64 {
 	if kernelOffset() == 0 {
-		return int64(t) - int64(leapSeconds)
+		return int64(t) - int64(knownOffset)
 	}
 	return int64(t)
 }

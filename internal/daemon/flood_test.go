@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
@@ -28,6 +29,7 @@ type flood struct {
 
 var floods = []flood{
 	{name: "quiet"},
+	{"control", http.MethodGet, "/", ""},
 	{"reads", http.MethodGet, "/x-nmos/node/v1.3/receivers", ""},
 	{"takes", http.MethodPatch, "/x-nmos/connection/v1.1/single/receivers/{id}/staged", `{"activation": {"mode": "activate_immediate"}}`},
 	{"nonsense", http.MethodPatch, "/x-nmos/connection/v1.1/single/receivers/{id}/staged", strings.Repeat("[", 60<<10)},
@@ -102,6 +104,12 @@ func (f flood) pour(b *testing.B, node string) (asked, answered int64) {
 	var receivers []struct{ ID string }
 	testkit.Must(b, json.NewDecoder(listing.Body).Decode(&receivers))
 
+	if f.name == "control" {
+		// This flood never reaches the daemon. It shows what a busy host does to a core that is not isolated.
+		other := httptest.NewServer(http.NotFoundHandler())
+		defer other.Close()
+		node = other.URL
+	}
 	second, cancel := context.WithTimeout(b.Context(), time.Second)
 	defer cancel()
 	var all, withinRate atomic.Int64

@@ -55,6 +55,7 @@ channel:
 	VCVTDQ2PS  Y0, Y0
 	VMULPS     Y12, Y0, Y0
 	VMASKMOVPS Y0, Y13, (BX)
+	PREFETCHT1 64(BX) // for a later packet: beside video, the ring is never in the cache
 	ADDQ       R10, AX
 	LEAQ       (BX)(R8*4), BX
 	DECQ       DX

@@ -88,10 +88,11 @@ type studio struct {
 	// startFaults is what faults gave once the first source was on air.
 	startFaults string
 
-	cores []*engine.Core
-	wire  []timedFrame
-	burst []rx.Frame
-	now   int64
+	cores  []*engine.Core
+	inputs []*engine.Input
+	wire   []timedFrame
+	burst  []rx.Frame
+	now    int64
 	// The cores do not poll for so long from a time.
 	stallAt, stall int64
 }
@@ -104,7 +105,9 @@ func newStudio(t *testing.T, formatName string, conceal bool) *studio {
 	permit := unmanaged.NewPermit()
 	for range 2 {
 		queue := rx.NewQueue(permit, func() ([]rx.Frame, int64) { return s.burst, s.now })
-		s.cores = append(s.cores, engine.NewCore(permit, new(unmanaged.Thread), []*engine.Input{engine.NewInput(permit, queue, 0, nil)}, false))
+		input := engine.NewInput(permit, queue, 0, nil)
+		s.inputs = append(s.inputs, input)
+		s.cores = append(s.cores, engine.NewCore(permit, new(unmanaged.Thread), []*engine.Input{input}, false))
 	}
 	domain, err := grainpool.OpenDomain(testkit.Domain(t))
 	testkit.Must(t, err)

@@ -85,11 +85,15 @@ func (c *Core) serve(state int32) {
 }
 
 // Run polls until Stop. Unless told to spin, it naps while no frames come.
-func (c *Core) Run(spin bool) {
+// It first drops the backlog of the live inputs.
+func (c *Core) Run(spin bool, liveInputs ...int) {
 	c.callers.Lock()
 	c.running.Store(true)
 	c.callers.Unlock()
 	defer c.running.Store(false)
+	for _, input := range liveInputs {
+		c.inputs[input].discardBacklog()
+	}
 	c.spin = spin
 	for !c.stop.Load() {
 		c.thread.Run(c.untilStopped)

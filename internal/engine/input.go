@@ -48,13 +48,10 @@ func (c *Core) SetQueue(input int, queue rx.Queue) error {
 	return err
 }
 
-// DiscardBacklog drops what has gathered in an input's queue before the core runs. Nothing tells
+// discardBacklog drops what has gathered in an input's queue before the core runs. Nothing tells
 // how old those frames are, and a queue that overflowed would pass for loss on the network.
-func (c *Core) DiscardBacklog(input int) {
+func (in *Input) discardBacklog() {
 	const deepestQueue = 1 << 16 // so that a port at line rate cannot hold up the start
-	c.callers.Lock()
-	defer c.callers.Unlock()
-	in := c.inputs[input]
 	if in.routes.placing != nil {
 		return // its frames are accounted for one by one
 	}

@@ -75,8 +75,7 @@ func (h *Host) startCores(begin <-chan struct{}) error {
 			err := cpus.Pin(0, c.cpu)
 			if started <- err; err == nil {
 				<-begin
-				h.discardBacklog(c)
-				c.Run(h.config.Spin)
+				c.Run(h.config.Spin, h.livePorts()...)
 			}
 		}()
 		if err := <-started; err != nil {
@@ -86,13 +85,14 @@ func (h *Host) startCores(begin <-chan struct{}) error {
 	return nil
 }
 
-// discardBacklog empties the queues that a network has filled during the start.
-func (h *Host) discardBacklog(c *core) {
+// livePorts numbers the ports whose queues a network has filled during the start.
+func (h *Host) livePorts() (numbers []int) {
 	for _, p := range h.ports {
 		if p.captureFile() == "" && h.options.Attach == nil {
-			c.DiscardBacklog(p.number)
+			numbers = append(numbers, p.number)
 		}
 	}
+	return numbers
 }
 
 func (h *Host) stopCores() error {

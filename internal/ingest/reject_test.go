@@ -283,6 +283,18 @@ func TestACoreThatStallsAfterTheCommitIsAnAlarmAndLeaksNothing(t *testing.T) {
 	h.expectFlows("cam0 cam1 cam2 cam3 cam5")
 }
 
+func TestACoreThatStallsOnItsBacklogHoldsNoReloadForEver(t *testing.T) {
+	h, core := openStallingHost(t, Options{Owner: "test"})
+	old, good := everyKindOfChange()
+	h.apply(old...)
+	core.on.Store(true)
+	testkit.Must(t, h.Run())
+	core.begin(t)
+	if _, err := h.try(good...); !errors.Is(err, engine.ErrStalled) {
+		t.Errorf("the reload gave %v", err)
+	}
+}
+
 type spyStore func()
 
 func (spyStore) Inherited() map[uuid.UUID]*os.File { return nil }

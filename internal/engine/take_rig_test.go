@@ -175,8 +175,9 @@ func (s *studio) send(from source, duration int64) {
 		start, end := startTime+from.ahead, startTime+from.ahead+duration
 		for index := s.grainRate.Index(start) + 2; s.grainRate.Time(index) < end; index++ {
 			pictures.Begin(index)
+			packets := int64(pictures.Packets())
 			for i := int64(0); !pictures.Done(); i++ {
-				put(sdp.Video, s.grainRate.Time(index)+s.grainRate.Time(1)*i*24/25/int64(pictures.Packets()), pictures.Next)
+				put(sdp.Video, s.grainRate.Time(index)+s.grainRate.Time(1)*i*24/25/packets, pictures.Next)
 			}
 			for data.Begin(index); !data.Done(); {
 				put(sdp.Data, s.grainRate.Time(index)+ms/2, data.Next)
@@ -244,7 +245,12 @@ func (s *studio) take(to source, core int, at int64) (cut int64) {
 	gated := slices.Clone(s.assignments)
 	var gates []*engine.Gate
 	for i := range gated {
-		gated[i].Gate = engine.NewGate(engine.GateConfig{From: gated[i], To: next[i], Grid: s.frameRate, Leader: gated[0].Gate})
+		config := engine.GateConfig{From: gated[i], To: next[i], Grid: s.frameRate, Leader: gated[0].Gate}
+		if sdp.Media(i) == sdp.Video {
+			const bytesPerPixel = 2.8 // with the headers of small packets
+			config.BytesPerSecond = bytesPerPixel * float64(s.format.Width*s.format.Height*to.legs) / time.Duration(s.frames(1)).Seconds()
+		}
+		gated[i].Gate = engine.NewGate(config)
 		gates = append(gates, gated[i].Gate)
 	}
 	s.assign(gated)

@@ -86,6 +86,18 @@ func TestATakeBetweenLockedCamerasIsExact(t *testing.T) {
 	})
 }
 
+// The new source brings several times the smallest queue before the old one has finished.
+func TestTheQueueOfATakeGrowsWithItsPictures(t *testing.T) {
+	late := source{legs: 1, delay: 60 * ms}
+	early := source{legs: 2, camera: 1, groups: 1, host: 1}
+	s := onAir(t, "640x360p50", false, 700*ms, late, early)
+	cut := s.take(early, 0, 0)
+	s.runUntil(startTime + 700*ms)
+	s.want(cut-s.frames(4), cut, shown{source: late})
+	s.want(cut, cut+s.frames(4), shown{source: early})
+	s.wantNoFaults()
+}
+
 func TestATakeBetweenFreeCamerasLeavesNoGap(t *testing.T) {
 	forSeeds(t, func(t *testing.T, random *rand.Rand) {
 		anyClock := func() int64 {

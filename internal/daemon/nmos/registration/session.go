@@ -15,11 +15,19 @@ import (
 	"github.com/ingestd/ingestd/internal/status"
 )
 
-// childrenFirst is the order in which a node's resources are deleted.
-var childrenFirst = []resource.Kind{resource.Receiver, resource.Sender, resource.Flow, resource.Source, resource.Device}
-
 // holdings is what a registry has been sent.
 type holdings map[uuid.UUID]holding
+
+// childrenFirst gives all but the node, in the order in which they are deleted.
+func (h holdings) childrenFirst(yield func(uuid.UUID, resource.Kind) bool) {
+	for _, kind := range []resource.Kind{resource.Receiver, resource.Sender, resource.Flow, resource.Source, resource.Device} {
+		for id, held := range h {
+			if held.kind == kind && !yield(id, kind) {
+				return
+			}
+		}
+	}
+}
 
 type holding struct {
 	kind    resource.Kind
@@ -157,24 +165,19 @@ func (s *session) removeAllBut(ctx context.Context, resources []resource.Resourc
 	for _, r := range resources {
 		delete(gone, r.ID)
 	}
-	for _, kind := range childrenFirst {
-		for id, held := range gone {
-			if held.kind != kind {
-				continue
-			}
-			if err := s.beatIfDue(ctx); err != nil || len(s.held) == 0 {
-				return err
-			}
-			s.held[id] = holding{kind: kind}
-			answer, err := s.client.remove(ctx, kind, id)
-			if err != nil {
-				return err
-			}
-			if !answer.ok() && answer.code != http.StatusNotFound {
-				return answer.unexpected()
-			}
-			delete(s.held, id)
+	for id, kind := range gone.childrenFirst {
+		if err := s.beatIfDue(ctx); err != nil || len(s.held) == 0 {
+			return err
 		}
+		s.held[id] = holding{kind: kind}
+		answer, err := s.client.remove(ctx, kind, id)
+		if err != nil {
+			return err
+		}
+		if !answer.ok() && answer.code != http.StatusNotFound {
+			return answer.unexpected()
+		}
+		delete(s.held, id)
 	}
 	return nil
 }
@@ -225,14 +228,9 @@ func (s *session) leave() {
 func (s *session) removeChildren(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, farewellTimeout/2)
 	defer cancel()
-	for _, kind := range childrenFirst {
-		for id, held := range s.held {
-			if held.kind != kind {
-				continue
-			}
-			if _, err := s.client.remove(ctx, kind, id); err != nil {
-				return
-			}
+	for id, kind := range s.held.childrenFirst {
+		if _, err := s.client.remove(ctx, kind, id); err != nil {
+			return
 		}
 	}
 }

@@ -28,6 +28,8 @@ type Config struct {
 	RuntimeDir string
 	// Metrics is the HOST:PORT that serves metrics, or "" for none.
 	Metrics string
+	// Web is the HOST:PORT that serves the page, or "" for none. It may be Metrics.
+	Web string
 	// HugepageDir is a directory on hugetlbfs for grain files, or "".
 	HugepageDir string
 	// Cores are the polling cores. With none, one is chosen near the first port.
@@ -90,7 +92,8 @@ func parseWith(data []byte, dir string, partly bool) (*Config, error) {
 		"state_dir":    scalar(pathIn(dir, &c.StateDir)),
 		"nmos":         func(node *yaml.Node) error { return c.readNMOS(node, dir) },
 		"hugepage_dir": scalar(pathIn(dir, &c.HugepageDir)),
-		"metrics":      scalar(c.setMetrics),
+		"metrics":      scalar(listenAddress(&c.Metrics)),
+		"web":          scalar(listenAddress(&c.Web)),
 		"cores":        list(scalar(c.addCore)),
 		"spin":         scalar(boolean(&c.Spin)),
 		"eal_args":     list(scalar(func(text string) error { c.EALArgs = append(c.EALArgs, strings.Fields(text)...); return nil })),
@@ -126,13 +129,15 @@ func pathIn(dir string, target *string) setter {
 	}
 }
 
-func (c *Config) setMetrics(text string) error {
-	_, port, err := net.SplitHostPort(text)
-	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
-		return fmt.Errorf("%s is not an address with a port, like 127.0.0.1:9464", textfile.Excerpt(text))
+func listenAddress(target *string) setter {
+	return func(text string) error {
+		_, port, err := net.SplitHostPort(text)
+		if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
+			return fmt.Errorf("%s is not an address with a port, like 127.0.0.1:9464", textfile.Excerpt(text))
+		}
+		*target = text
+		return nil
 	}
-	c.Metrics = text
-	return nil
 }
 
 func (c *Config) addCore(text string) error {

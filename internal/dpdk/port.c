@@ -218,7 +218,8 @@ void ing_receive(struct ing_receiver *r) {
 	// The lcore id selects a mempool's cache. It belongs to the receiver, since Go may change the thread.
 	RTE_PER_LCORE(_lcore_id) = 1 + r->core;
 	ing_release(r);
-	unsigned count = r->cores ? rte_ring_sc_dequeue_burst(r->rings[r->core], (void **)r->mbufs, ING_BURST, NULL) : 0;
+	const unsigned handed = r->cores ? rte_ring_sc_dequeue_burst(r->rings[r->core], (void **)r->mbufs, ING_BURST, NULL) : 0;
+	unsigned count = handed;
 	const unsigned queues = __atomic_load_n(r->paused, __ATOMIC_ACQUIRE) ? 0 : r->queues;
 	for (unsigned i = 0; i < queues && count < ING_BURST; i++) {
 		if (++r->turn >= r->queues)
@@ -233,6 +234,8 @@ void ing_receive(struct ing_receiver *r) {
 	r->held = count;
 	if (count)
 		describe_burst(r);
+	for (unsigned i = 0; i < handed; i++)
+		r->frames[i].flags |= ING_HANDED_ON;
 	struct timespec now;
 	clock_gettime(CLOCK_TAI, &now);
 	r->now = now.tv_sec * 1000000000LL + now.tv_nsec;

@@ -18,6 +18,7 @@ var (
 	_ [unsafe.Sizeof(rx.Frame{})]byte = [C.sizeof_struct_ing_frame]byte{}
 	_ [rx.BurstSize]byte              = [C.ING_BURST]byte{}
 	_ [rx.BadChecksum]byte            = [C.ING_BAD_CHECKSUM]byte{}
+	_ [rx.HandedOn]byte               = [C.ING_HANDED_ON]byte{}
 )
 
 // Receiver reads a port's queues.

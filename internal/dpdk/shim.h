@@ -12,6 +12,7 @@
 #define ING_MAX_CORES 32
 #define ING_BAD_CHECKSUM 1
 #define ING_SPLIT 2
+#define ING_HANDED_ON 4
 #define ING_PLAN 8192
 #define ING_PLACE_OPS "ingestd_place"
 

@@ -82,6 +82,7 @@ func (c *Core) pollLive() (total int) {
 	drained := true
 	for i, in := range c.inputs {
 		var frames []rx.Frame
+		beforePoll := now
 		frames, now = in.queue.Receive()
 		if i == 0 {
 			c.account(now)
@@ -89,9 +90,16 @@ func (c *Core) pollLive() (total int) {
 		if len(frames) > 0 {
 			c.take(in, frames, now)
 			c.endBurst(in, frames, now)
+			if len(in.observers.list) > 0 {
+				in.observers.show(frames, now)
+			}
 		}
 		total += len(frames)
-		drained = drained && len(frames) < rx.BurstSize
+		if len(frames) < rx.BurstSize {
+			in.observers.burst.After = beforePoll
+		} else {
+			drained = false
+		}
 	}
 	// After a stall, the packets that a picture waits for may still be in a queue.
 	// It may even have come between an empty queue and the reading of the clock.
@@ -128,6 +136,7 @@ func (c *Core) pollCapture() (total int) {
 		}
 		if len(frames) > 0 {
 			c.endBurst(in, frames, c.stats.Now)
+			in.observers.show(frames, 0)
 		}
 		total += len(frames)
 	}

@@ -21,10 +21,11 @@ type Input struct {
 	// frames pass, because some drivers strip the tag and do not say so.
 	vlan uint16
 
-	kept   rx.Queue // queue, where the collector cannot miss it
-	routes routes
-	stats  InputStats
-	_      cpu.CacheLinePad // another core may own what follows in memory
+	kept      rx.Queue // queue, where the collector cannot miss it
+	routes    routes
+	observers observers
+	stats     InputStats
+	_         cpu.CacheLinePad // another core may own what follows in memory
 }
 
 // NewInput returns an input for a queue. vlan may be 0, and tap nil.

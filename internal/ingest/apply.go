@@ -72,7 +72,7 @@ func (h *Host) carryOut(c *change) (Changes, error) {
 func needRestart(old, next *config.Config) (keys []string) {
 	for key, same := range map[string]bool{
 		"domain": old.Domain == next.Domain, "runtime_dir": old.RuntimeDir == next.RuntimeDir,
-		"metrics": old.Metrics == next.Metrics, "hugepage_dir": old.HugepageDir == next.HugepageDir,
+		"metrics": old.Metrics == next.Metrics, "web": old.Web == next.Web, "hugepage_dir": old.HugepageDir == next.HugepageDir,
 		"cores": slices.Equal(old.Cores, next.Cores), "spin": old.Spin == next.Spin,
 		"eal_args": slices.Equal(old.EALArgs, next.EALArgs), "ports": slices.Equal(old.Ports, next.Ports),
 	} {

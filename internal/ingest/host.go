@@ -54,6 +54,8 @@ type Host struct {
 	permit    *unmanaged.Permit
 	domainDir string
 
+	observations observations
+
 	// The three locks are taken in this order.
 	// changing is held through a change of flows, which can take seconds.
 	changing sync.Mutex

@@ -16,4 +16,6 @@ type Port struct {
 	Dropped  map[string]uint64 `json:"dropped"`
 	Groups   int               `json:"groups"`
 	IGMP     int               `json:"igmp_version"`
+	// PTP is absent unless the config has that section.
+	PTP *PTP `json:"ptp,omitempty"`
 }

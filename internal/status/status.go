@@ -186,6 +186,9 @@ type Clock struct {
 	DroppedPictures uint64  `json:"dropped_pictures"`
 	Steps           uint64  `json:"steps"`
 	SenderRestarts  uint64  `json:"sender_restarts"`
+	// Reference is the clock that the SDP names. ReferenceMatches is absent where that cannot be told.
+	Reference        string `json:"reference,omitempty"`
+	ReferenceMatches *bool  `json:"reference_matches,omitempty"`
 }
 
 // Leg is one network's copy of a flow.
@@ -197,6 +200,8 @@ type Leg struct {
 	Dispatch string `json:"dispatch"`
 	Received uint64 `json:"received"`
 	Lost     uint64 `json:"lost"`
+	// Timing is absent unless the flow has that option.
+	Timing *Timing `json:"timing,omitempty"`
 }
 
 // Alarm is something that is wrong now.

@@ -18,6 +18,8 @@ const (
 	// Split: only the headers are at Data, though all Length bytes there may be used.
 	// The rest is at the Place of the BufferPlan's buffer with the serial number Buffer.
 	Split
+	// HandedOn: another core took the frame from the device. Such frames are the first of a burst.
+	HandedOn
 )
 
 // Frame is a received Ethernet frame. C code fills these, so the layout is fixed.

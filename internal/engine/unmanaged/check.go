@@ -21,7 +21,7 @@ var harmless = []string{
 }
 
 // gates are this package's functions that may call through a register.
-var gates = []string{"Call", "CallFor[...]", "CallOn[...]", "CallWith[...]", "callDirect"}
+var gates = []string{"Call", "CallFor[...]", "CallOn[...]", "CallWith[...]", "CallAbout[...]", "callDirect"}
 
 var ownPrefix = reflect.TypeFor[Thread]().PkgPath() + "."
 

@@ -76,3 +76,8 @@ func CallOn[A, R any](f Func[func(A) R], a A) R { return f.call(a) }
 //
 //go:noinline
 func CallWith[A, B any](f Func[func(A, B)], a A, b B) { f.call(a, b) }
+
+// CallAbout is for a function of one argument and no result.
+//
+//go:noinline
+func CallAbout[A any](f Func[func(A)], a A) { f.call(a) }

@@ -65,7 +65,7 @@ func (a *Assembler) TakeForetold(legs *rx.Table[*Leg], vlan uint16, frames []rx.
 	for taken < len(frames) {
 		frame := &frames[taken]
 		size := frame.Length
-		if size < plainHeaders+vlanTagSize || frame.Flags&^rx.Split != 0 {
+		if size < plainHeaders+vlanTagSize || frame.Flags&rx.BadChecksum != 0 {
 			break
 		}
 
@@ -139,7 +139,7 @@ func (a *Assembler) TakeForetold(legs *rx.Table[*Leg], vlan uint16, frames []rx.
 		if to >= s.limit || !fresh && (to > front.reach || s.number >= front.number) {
 			break
 		}
-		if s.placed && (!fresh || frame.Flags == 0 || end != size || !s.flow.placer.takeLanded(s.picture, frame, from, to)) {
+		if s.placed && (!fresh || frame.Flags&rx.Split == 0 || end != size || !s.flow.placer.takeLanded(s.picture, frame, from, to)) {
 			break
 		}
 

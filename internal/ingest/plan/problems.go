@@ -34,6 +34,7 @@ func Problems(c *config.Config) []Problem {
 		problems = append(problems, addressProblems(port, c.Ports[:i])...)
 	}
 	problems = append(problems, listenerProblems("metrics", c.Metrics, c.Ports)...)
+	problems = append(problems, listenerProblems("web", c.Web, c.Ports)...)
 	if c.NMOS != nil {
 		problems = append(problems, listenerProblems("nmos", c.NMOS.Listen, c.Ports)...)
 	}

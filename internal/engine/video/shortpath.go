@@ -65,7 +65,7 @@ func (a *Assembler) TakeForetold(legs *rx.Table[*Leg], vlan uint16, frames []rx.
 	for taken < len(frames) {
 		frame := &frames[taken]
 		size := frame.Length
-		if size < plainHeaders+vlanTagSize || frame.Flags&rx.BadChecksum != 0 {
+		if size < plainHeaders+vlanTagSize || frame.Flags&^(rx.Split|rx.HandedOn) != 0 {
 			break
 		}
 

@@ -132,6 +132,7 @@ func (r *reading) take(s *section) error {
 		return err
 	}
 	r.taken = append(r.taken, s)
+	r.takeClocks(s)
 	return r.takeLegs(s, uint8(number))
 }
 
@@ -144,6 +145,7 @@ func (r *reading) takeVideo(s *section, offer payload) error {
 		return s.media.errorf("this leg's a=fmtp (%s) differs from the first leg's (%s), and the legs of an a=group:DUP must be the same", inFull(format), inFull(r.Format))
 	}
 	r.Format = format
+	r.takeShape(s, offer)
 	for _, warning := range warnings {
 		r.warn(warning)
 	}

@@ -37,6 +37,11 @@ type Stream struct {
 	Audio st2110.AudioFormat
 	// ChannelOrder is audio's channel-order, like "SMPTE2110.(51,ST)", or is empty.
 	ChannelOrder string
+
+	// Clocks are the distinct a=ts-refclk lines of all legs, up to 8. The sender follows one of them.
+	Clocks []ReferenceClock
+	// Shape is that of video.
+	Shape Shape
 }
 
 // Leg is one copy of the stream on the network.

@@ -18,17 +18,22 @@ func ParseFormat(text string) (st2110.Format, error) { return spelling.Video(tex
 // Describe returns stream number n in a format, with addresses that are set aside for documentation.
 // Streams need different numbers, whatever their media.
 func Describe(format st2110.Format, n, legs int) *sdp.Stream {
-	return &sdp.Stream{Format: format, Legs: describeLegs(n, legs, 96)}
+	return &sdp.Stream{Format: format, Legs: describeLegs(n, legs, 96), Clocks: traceable(), Shape: sdp.Shape{Type: "2110TPNL"}}
 }
 
 // DescribeAudio is Describe for audio.
 func DescribeAudio(format st2110.AudioFormat, n, legs int) *sdp.Stream {
-	return &sdp.Stream{Media: sdp.Audio, Audio: format, Legs: describeLegs(n, legs, 97)}
+	return &sdp.Stream{Media: sdp.Audio, Audio: format, Legs: describeLegs(n, legs, 97), Clocks: traceable()}
 }
 
 // DescribeData is Describe for the ancillary data of a video format.
 func DescribeData(video st2110.Format, n, legs int) *sdp.Stream {
-	return &sdp.Stream{Media: sdp.Data, Format: st2110.Format{Rate: video.Rate, Scan: video.Scan}, Legs: describeLegs(n, legs, 100)}
+	format := st2110.Format{Rate: video.Rate, Scan: video.Scan}
+	return &sdp.Stream{Media: sdp.Data, Format: format, Legs: describeLegs(n, legs, 100), Clocks: traceable()}
+}
+
+func traceable() []sdp.ReferenceClock {
+	return []sdp.ReferenceClock{{Text: "ptp=IEEE1588-2008:traceable", PTP: true, Traceable: true, Domain: -1}}
 }
 
 func describeLegs(n, count int, payloadType uint8) (legs []sdp.Leg) {

@@ -16,8 +16,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ingestd/ingestd/config"
-	"github.com/ingestd/ingestd/internal/daemon/metrics"
 	"github.com/ingestd/ingestd/internal/daemon/switchboard"
+	"github.com/ingestd/ingestd/internal/daemon/web"
 	"github.com/ingestd/ingestd/internal/dpdk"
 	"github.com/ingestd/ingestd/internal/engine/video/pixels"
 	"github.com/ingestd/ingestd/internal/ingest"
@@ -50,7 +50,7 @@ type daemon struct {
 	publisher  *status.Publisher
 	node       *node
 	journal    *journal
-	metrics    *metrics.Server
+	web        *web.Server
 	supervisor *supervisor
 	replicator *replicator
 	control    *controlSocket
@@ -94,20 +94,20 @@ func Run(ctx context.Context, options Options, log *zap.Logger) (err error) {
 		return err
 	}
 	defer d.node.close()
-	if d.metrics, err = metrics.Listen(c.Metrics); err != nil {
+	if d.web, err = web.Listen(c.Metrics); err != nil {
 		return err
 	}
 	d.host, err = ingest.Open(c, ingest.Options{Owner: c.RuntimeDir, Kernel: options.Kernel, Log: log, KeepGoing: options.KeepGoing, Locks: locks})
 	if err != nil {
-		return errors.Join(err, d.metrics.Close())
+		return errors.Join(err, d.web.Close())
 	}
 	if d.publisher, err = status.Claim(c.RuntimeDir); err != nil {
-		return errors.Join(err, d.host.Close(), d.metrics.Close())
+		return errors.Join(err, d.host.Close(), d.web.Close())
 	}
 	d.board, err = switchboard.Open(c, replicatingHost{d.host, d.replicator}, log)
 	// The runtime directory is given up last, so that a successor finds the flows, devices, addresses and state free.
 	defer func() {
-		err = errors.Join(err, d.board.Close(), d.replicator.close(), d.host.Close(), d.metrics.Close(), d.publisher.Close())
+		err = errors.Join(err, d.board.Close(), d.replicator.close(), d.host.Close(), d.web.Close(), d.publisher.Close())
 	}()
 	if err != nil && !options.KeepGoing {
 		return err
@@ -159,7 +159,7 @@ func (d *daemon) serve(ctx context.Context, hangups <-chan os.Signal) error {
 		}
 	}
 	notify(sd.SdNotifyStopping)
-	d.metrics.Stopping()
+	d.web.Stopping()
 	d.log.Info("stopping; the flows stay in the domain")
 	d.node.close() // first, so that no controller is told of flows that have stopped
 	reporting.Wait()
@@ -184,7 +184,7 @@ func (d *daemon) publish() {
 	d.keepRuntimeDir()
 	d.annotate(document)
 	d.node.annotate(document)
-	d.metrics.Publish(document)
+	d.web.Publish(document)
 	d.supervisor.report(document)
 	var err error
 	if d.runtimeDirLost == nil { // otherwise it may be another daemon's

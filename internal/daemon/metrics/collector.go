@@ -1,24 +1,41 @@
+// Package metrics turns the daemon's status into Prometheus metrics.
 package metrics
 
 import (
+	"net/http"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/ingestd/ingestd/internal/status"
 )
 
-// collector turns the server's last status into metrics. Their labels come and go
-// with the flows, so it describes none ahead.
-type collector struct{ server *Server }
+// Handler answers a scrape from the last status, which is nil while the daemon starts.
+func Handler(last func() *status.Document, ready func() bool) http.Handler {
+	// The registry has no Go collector: reading the runtime's statistics can stop the polling threads.
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collector{time.Now(), last, ready})
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 16})
+}
+
+// collector describes no metric ahead, because their labels come and go with the flows.
+type collector struct {
+	started time.Time
+	last    func() *status.Document
+	ready   func() bool
+}
 
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	all := scope{out: out}
-	all.gauge("start_time_seconds", "When the daemon started, in Unix time.", float64(c.server.started.UnixMilli())/1e3)
-	all.gauge("ready", "1 while /readyz succeeds.", oneIf(c.server.readiness() == nil))
-	if last := c.server.last.Load(); last != nil {
-		all.document(last.Document)
+	all.gauge("start_time_seconds", "When the daemon started, in Unix time.", float64(c.started.UnixMilli())/1e3)
+	all.gauge("ready", "1 while /readyz succeeds.", oneIf(c.ready()))
+	if document := c.last(); document != nil {
+		all.document(document)
 	}
 }
 

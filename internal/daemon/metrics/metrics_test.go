@@ -51,18 +51,14 @@ func everything() *status.Document {
 	}
 }
 
-func serve(t *testing.T, document *status.Document) *Server {
-	s, err := Listen("")
-	testkit.Must(t, err)
-	if document != nil {
-		s.Publish(document)
-	}
-	return s
+func serve(t *testing.T, document *status.Document) http.Handler {
+	t.Helper()
+	return Handler(func() *status.Document { return document }, func() bool { return true })
 }
 
-func get(s *Server, route string) (int, string) {
+func get(handler http.Handler, route string) (int, string) {
 	answer := httptest.NewRecorder()
-	s.http.Handler.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, route, nil))
+	handler.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, route, nil))
 	return answer.Code, answer.Body.String()
 }
 
@@ -166,28 +162,6 @@ func TestRulesAndManualNameTheRealMetrics(t *testing.T) {
 			t.Errorf("docs/status.md lacks %s", match[1])
 		}
 	}
-}
-
-func TestHealthAndReadiness(t *testing.T) {
-	s := serve(t, nil)
-	expect := func(health, readiness int, reason string) {
-		t.Helper()
-		gotHealth, _ := get(s, "/healthz")
-		gotReadiness, body := get(s, "/readyz")
-		if scrape, _ := get(s, "/metrics"); gotHealth != health || gotReadiness != readiness || !strings.Contains(body, reason) || scrape != http.StatusOK {
-			t.Errorf("want %d, %d and %q; got %d, %d and %q, and %d for metrics", health, readiness, reason, gotHealth, gotReadiness, body, scrape)
-		}
-	}
-	expect(200, 503, "starting")
-	s.Publish(everything())
-	expect(200, 200, "ok")
-	s.Publish(&status.Document{Cores: []status.Core{{CPU: 1}, {CPU: 2, Stalled: true}}})
-	expect(503, 503, "core 2")
-	s.last.Store(&published{everything(), time.Now().Add(-time.Minute)})
-	expect(503, 503, "old")
-	s.Publish(everything())
-	s.Stopping()
-	expect(200, 503, "stopping")
 }
 
 func TestTheRulesOfSoundDataAndRoutingFireButNotWhenParked(t *testing.T) {

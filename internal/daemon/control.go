@@ -9,10 +9,14 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"syscall"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/ingestd/ingestd/internal/daemon/switchboard"
+	"github.com/ingestd/ingestd/internal/ingest"
 	"github.com/ingestd/ingestd/internal/process"
 	"github.com/ingestd/ingestd/internal/status"
 	"github.com/ingestd/ingestd/internal/textfile"
@@ -24,15 +28,19 @@ const socketFile = "control.sock"
 type controlSocket struct {
 	runtimeDir string
 	reloads    chan chan reloadReply
-	// board and switched are set before ready is closed.
+	// The next four are set before ready is closed.
 	board         *switchboard.Board
 	switched      func()
+	host          *ingest.Host
+	log           *zap.Logger
 	ready, closed chan struct{}
 	listener      net.Listener
 	// file is the listener's entry in the runtime directory.
 	file fs.FileInfo
 	// silent holds the clients that have not made their request yet.
 	silent process.Lobby
+	// capturing counts the clients that are being sent a capture.
+	capturing atomic.Int32
 }
 
 // socketPath goes through the directory's descriptor, because a socket's path may have only 107 bytes.
@@ -45,6 +53,12 @@ func listen(runtimeDir string) (*controlSocket, error) {
 		return nil, err
 	}
 	return s, nil
+}
+
+// recordWith must be called before switchWith.
+func (s *controlSocket) recordWith(host *ingest.Host, log *zap.Logger) {
+	s.host = host
+	s.log = log
 }
 
 // switchWith lets the requests to connect and disconnect through, which have waited until now.

@@ -127,6 +127,7 @@ func Run(ctx context.Context, options Options, log *zap.Logger) (err error) {
 	}
 	d.node.start(d.board)
 	d.publish()
+	d.control.recordWith(d.host, log)
 	d.control.switchWith(d.board, d.publish)
 	log.Info("ready", zap.String("version", version.String()), zap.String("dpdk", dpdk.Version()), zap.String("kernel", options.Kernel.Name), zap.Int("flows", len(c.Flows)+len(c.Awaiting)))
 	notify(sd.SdNotifyReady)

@@ -73,6 +73,8 @@ type Host struct {
 	polling  bool
 	stopped  bool
 
+	recordings recordings
+
 	// mutex is held briefly, to change what Status reads. It also guards what Status keeps between calls.
 	mutex sync.Mutex
 	flows []*flow

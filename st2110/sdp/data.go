@@ -21,10 +21,11 @@ func (r *reading) takeData(s *section, offer payload) error {
 		return at.errorf("this leg's exactframerate (%s) differs from the first leg's (%s), and the legs of an a=group:DUP must be the same", rate, stated)
 	}
 	r.Format.Rate = rate
+	r.Format.Scan = params.scan() // ST 2110-40 has no such keys, but probe writes them
 	return nil
 }
 
-// timeData gives ancillary data the rate and scan of the video beside it, since no key of its own says interlace.
+// timeData gives ancillary data the rate and scan of the video beside it, since no standard key of its own says interlace.
 func (r *reading) timeData(sections []*section, number int) {
 	if videos := streams(sections, Video); len(videos) > 0 {
 		video := videos[0][0]

@@ -64,6 +64,16 @@ func (p parameters) flag(key string) bool {
 	return present && value != "0" && !strings.EqualFold(value, "false")
 }
 
+func (p parameters) scan() st2110.Scan {
+	switch {
+	case p.flag("segmented"):
+		return st2110.Segmented
+	case p.flag("interlace") || p.flag("interlaced"):
+		return st2110.Interlaced
+	}
+	return st2110.Progressive
+}
+
 func (s *section) format(payloadType string, options Options) (format st2110.Format, warnings []string, err error) {
 	params, at, err := s.parameters(payloadType)
 	if err != nil {
@@ -89,12 +99,7 @@ func (s *section) format(payloadType string, options Options) (format st2110.For
 			return format, nil, at.errorf("%s %s is not a whole number", field.key, textfile.Excerpt(params[field.key]))
 		}
 	}
-	switch {
-	case params.flag("segmented"):
-		format.Scan = st2110.Segmented
-	case params.flag("interlace") || params.flag("interlaced"):
-		format.Scan = st2110.Interlaced
-	}
+	format.Scan = params.scan()
 	if format.Rate, err = s.rate(params, at, options); err != nil {
 		return format, nil, err
 	}

@@ -5,17 +5,15 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/gopacket/gopacket"
 	"github.com/gopacket/gopacket/layers"
 	"github.com/gopacket/gopacket/pcapgo"
 
@@ -41,13 +39,17 @@ func (c *countingReader) Read(buffer []byte) (int, error) {
 
 // Reader yields the packets of a pcap or pcapng file, gzipped or not, as Ethernet frames.
 type Reader struct {
-	input   countingReader
-	size    int64
-	packets gopacket.ZeroCopyPacketDataSource
-	link    layers.LinkType
-	blocks  *blockGuard // for pcapng
-	frame   []byte
+	name  string
+	input countingReader
+	size  int64
+	frame []byte
+	// One of classic and ng is set, and blocks with ng.
+	classic *pcapgo.Reader
+	ng      *pcapgo.NgReader
+	blocks  *blockGuard
 
+	frames       int
+	unrecorded   uint64
 	skipped      int
 	skippedLinks []layers.LinkType
 }
@@ -58,13 +60,18 @@ func Open(path string) (*Reader, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the capture %s: %w", path, textfile.Cause(err))
 	}
-	r := &Reader{input: countingReader{file: file}}
+	return NewReader(file, path)
+}
+
+// NewReader is Open for a file that is open, which the reader then owns. The name is for errors.
+func NewReader(file *os.File, name string) (*Reader, error) {
+	r := &Reader{name: name, input: countingReader{file: file}}
 	if info, err := file.Stat(); err == nil {
 		r.size = info.Size()
 	}
 	if err := r.readHeader(); err != nil {
 		file.Close()
-		return nil, fmt.Errorf("cannot read the capture %s: %w", path, err)
+		return nil, fmt.Errorf("cannot read the capture %s: %w", name, err)
 	}
 	return r, nil
 }
@@ -89,13 +96,12 @@ func (r *Reader) readHeader() (err error) {
 		return textfile.Cause(err)
 	case string(magic) == sectionMagic:
 		r.blocks = &blockGuard{input: buffered}
-		r.packets, err = pcapgo.NewNgReader(r.blocks, pcapgo.NgReaderOptions{WantMixedLinkType: true, SkipUnknownVersion: true})
+		r.ng, err = pcapgo.NewNgReader(r.blocks, pcapgo.NgReaderOptions{WantMixedLinkType: true, SkipUnknownVersion: true})
 	default:
-		var classic *pcapgo.Reader
-		if classic, err = pcapgo.NewReader(buffered); err == nil {
+		r.classic, err = pcapgo.NewReader(buffered)
+		if err == nil {
 			// Writers often state a snap length that they do not keep to.
-			classic.SetSnaplen(maxRecord)
-			r.packets, r.link = classic, classic.LinkType()
+			r.classic.SetSnaplen(maxRecord)
 		}
 	}
 	if err != nil {
@@ -122,6 +128,7 @@ func (r *Reader) Next() (frame []byte, at time.Time, err error) {
 			return nil, at, err
 		}
 		if frame, usable := r.asEthernet(link, data); usable {
+			r.frames++
 			return frame[:min(len(frame), MaxFrame)], at, nil
 		}
 		if r.skipped++; !slices.Contains(r.skippedLinks, link) && len(r.skippedLinks) < namedLinks {
@@ -130,32 +137,28 @@ func (r *Reader) Next() (frame []byte, at time.Time, err error) {
 	}
 }
 
-// Unusable describes the packets that Next has passed over, or is empty.
-func (r *Reader) Unusable() string {
-	if r.skipped == 0 {
-		return ""
-	}
-	var names []string
-	for _, link := range r.skippedLinks {
-		name := strconv.Itoa(int(link))
-		if known := link.String(); !strings.HasPrefix(known, "Unknown") {
-			name += " (" + known + ")"
-		}
-		names = append(names, name)
-	}
-	return fmt.Sprintf("%d packets of link type %s, which is not Ethernet", r.skipped, strings.Join(names, " or "))
-}
-
 func (r *Reader) nextRecord() (data []byte, link layers.LinkType, at time.Time, err error) {
-	data, info, err := r.packets.ZeroCopyReadPacketData()
-	if errors.Is(err, io.EOF) && info.CaptureLength > 0 && r.blocks == nil {
+	if r.ng != nil {
+		return r.nextBlock()
+	}
+	data, info, err := r.classic.ZeroCopyReadPacketData()
+	if errors.Is(err, io.EOF) && info.CaptureLength > 0 {
 		err = io.ErrUnexpectedEOF
 	}
-	if err != nil && r.blocks != nil && r.blocks.err != nil {
+	return data, r.classic.LinkType(), info.Timestamp, err
+}
+
+func (r *Reader) nextBlock() (data []byte, link layers.LinkType, at time.Time, err error) {
+	data, info, options, err := r.ng.ZeroCopyReadPacketDataWithOptions()
+	if err != nil && r.blocks.err != nil {
 		err = r.blocks.err
 	}
-	if link = r.link; len(info.AncillaryData) > 0 {
+	if len(info.AncillaryData) > 0 {
 		link, _ = info.AncillaryData[0].(layers.LinkType)
+	}
+	// pcapgo reads the count as little-endian in any file.
+	if options.DropCount != nil && r.blocks.order == binary.LittleEndian {
+		r.unrecorded += *options.DropCount
 	}
 	return data, link, info.Timestamp, err
 }

@@ -94,7 +94,7 @@ func Run(ctx context.Context, options Options, log *zap.Logger) (err error) {
 		return err
 	}
 	defer d.node.close()
-	if d.web, err = web.Listen(c.Metrics); err != nil {
+	if d.web, err = web.Listen(c.Metrics, c.Web); err != nil {
 		return err
 	}
 	d.host, err = ingest.Open(c, ingest.Options{Owner: c.RuntimeDir, Kernel: options.Kernel, Log: log, KeepGoing: options.KeepGoing, Locks: locks})
@@ -129,6 +129,9 @@ func Run(ctx context.Context, options Options, log *zap.Logger) (err error) {
 	d.publish()
 	d.control.recordWith(d.host, log)
 	d.control.switchWith(d.board, d.publish)
+	if url := d.web.PageURL(); url != "" {
+		log.Info("serving the page", zap.String("url", url))
+	}
 	log.Info("ready", zap.String("version", version.String()), zap.String("dpdk", dpdk.Version()), zap.String("kernel", options.Kernel.Name), zap.Int("flows", len(c.Flows)+len(c.Awaiting)))
 	notify(sd.SdNotifyReady)
 	return d.serve(ctx, hangups)

@@ -15,8 +15,12 @@ import (
 	"github.com/ingestd/ingestd/internal/status"
 )
 
-// Server answers on the address of metrics.
+// Server answers on the addresses of metrics and of the page.
 type Server struct {
+	// page is nil, and so is pageAddress, unless it is served.
+	page        *page
+	pageAddress net.Addr
+
 	listeners []*http.Server
 	last      atomic.Pointer[published]
 	stopping  atomic.Bool
@@ -27,18 +31,45 @@ type published struct {
 	at time.Time // on the monotonic clock, which the document's own time is not
 }
 
-// Listen serves on a HOST:PORT until Close. With an empty address it serves nothing.
-func Listen(address string) (*Server, error) {
-	s := &Server{}
-	if address == "" {
+// Listen serves until Close. Each address is a HOST:PORT, or empty for none. They may be the same.
+func Listen(metricsAddress, pageAddress string) (s *Server, err error) {
+	s = &Server{}
+	if metricsAddress != "" && metricsAddress != pageAddress {
+		routes := http.NewServeMux()
+		s.routeMetrics(routes)
+		if _, err := s.serve(metricsAddress, routes); err != nil {
+			return nil, fmt.Errorf("cannot serve metrics on %s: %w; set metrics to a free address of this host, or remove it", metricsAddress, err)
+		}
+	}
+	if pageAddress == "" {
 		return s, nil
 	}
+	s.page = newPage()
 	routes := http.NewServeMux()
-	s.routeMetrics(routes)
-	if _, err := s.serve(address, routes); err != nil {
-		return nil, fmt.Errorf("cannot serve metrics on %s: %w; set metrics to a free address of this host, or remove it", address, err)
+	routes.Handle("/", newGuard(pageAddress, s.page.routes()))
+	if metricsAddress == pageAddress {
+		s.routeMetrics(routes)
+	}
+	if s.pageAddress, err = s.serve(pageAddress, routes); err != nil {
+		advice := "set web to a free address of this host"
+		if len(s.listeners) > 0 {
+			advice += ", or to exactly that of metrics"
+		}
+		return nil, errors.Join(fmt.Errorf("cannot serve the page on %s: %w; %s", pageAddress, err, advice), s.Close())
 	}
 	return s, nil
+}
+
+// PageURL is where a browser on this host finds the page. It is empty if there is none.
+func (s *Server) PageURL() string {
+	address, served := s.pageAddress.(*net.TCPAddr)
+	switch {
+	case !served:
+		return ""
+	case address.IP.IsUnspecified():
+		return fmt.Sprintf("http://localhost:%d/", address.Port)
+	}
+	return fmt.Sprintf("http://%s/", address)
 }
 
 func (s *Server) routeMetrics(routes *http.ServeMux) {
@@ -74,7 +105,13 @@ func (s *Server) serve(address string, routes http.Handler) (net.Addr, error) {
 }
 
 // Publish replaces what is served. The document must not change afterwards.
-func (s *Server) Publish(document *status.Document) { s.last.Store(&published{document, time.Now()}) }
+func (s *Server) Publish(document *status.Document) {
+	now := time.Now()
+	s.last.Store(&published{document, now})
+	if s.page != nil {
+		s.page.publish(document, now)
+	}
+}
 
 // document is nil until the first is published.
 func (s *Server) document() *status.Document {
@@ -87,11 +124,14 @@ func (s *Server) document() *status.Document {
 // Stopping ends readiness.
 func (s *Server) Stopping() { s.stopping.Store(true) }
 
-// Close ends every connection.
+// Close ends every connection, and gives back the rings that the page reads.
 func (s *Server) Close() error {
 	var errs []error
 	for _, listener := range s.listeners {
 		errs = append(errs, listener.Close())
+	}
+	if s.page != nil {
+		s.page.monitor.Close()
 	}
 	return errors.Join(errs...)
 }

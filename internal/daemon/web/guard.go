@@ -1,0 +1,69 @@
+package web
+
+import (
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/time/rate"
+
+	"github.com/ingestd/ingestd/internal/textfile"
+)
+
+// requestsPerSecond serves about 40 viewers. More have to wait their turn.
+const requestsPerSecond = 400
+
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+
+// privateDomains are not in the public DNS, so no outsider can point a name in them at this host.
+var privateDomains = []string{"localhost", "local", "localdomain", "internal", "home.arpa", "lan", "home", "corp"}
+
+// guard stands before every route of the page.
+type guard struct {
+	// configured is the host part of the page's address, and machine the first label of this host's name.
+	configured, machine string
+	allowance           *rate.Limiter
+	next                http.Handler
+}
+
+func newGuard(address string, next http.Handler) *guard {
+	hostname, _ := os.Hostname() // without it, the other names remain
+	machine, _, _ := strings.Cut(strings.ToLower(hostname), ".")
+	return &guard{hostOf(address), machine, rate.NewLimiter(requestsPerSecond, requestsPerSecond/4), next}
+}
+
+func hostOf(address string) string {
+	return strings.ToLower(strings.TrimSuffix((&url.URL{Host: address}).Hostname(), "."))
+}
+
+func (g *guard) ServeHTTP(out http.ResponseWriter, request *http.Request) {
+	header := out.Header()
+	header.Set("Content-Security-Policy", contentPolicy)
+	header.Set("Cross-Origin-Resource-Policy", "same-origin")
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Cache-Control", "no-store")
+	// Connections are bounded, so those that wait are too.
+	if g.allowance.Wait(request.Context()) != nil {
+		http.Error(out, "too many requests", http.StatusTooManyRequests)
+		return
+	}
+	if host := hostOf(request.Host); !g.answersTo(host) {
+		const advice = "ingestd does not know itself by the name %s: open the page by its address or its host's name, or give this name as web in the config"
+		http.Error(out, fmt.Sprintf(advice, textfile.Excerpt(host)), http.StatusForbidden)
+		return
+	}
+	g.next.ServeHTTP(out, request)
+}
+
+// answersTo refuses the names by which a web site could have a viewer's browser fetch the pictures (DNS rebinding).
+func (g *guard) answersTo(host string) bool {
+	_, notAnAddress := netip.ParseAddr(host)
+	first, _, hasDomain := strings.Cut(host, ".")
+	isPrivate := slices.ContainsFunc(privateDomains, func(domain string) bool { return strings.HasSuffix(host, "."+domain) })
+	return notAnAddress == nil || !hasDomain || isPrivate || host == g.configured || first == g.machine
+}

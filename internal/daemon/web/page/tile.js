@@ -1,0 +1,76 @@
+// A group's tile on the wall.
+
+import { h } from "./dom.js";
+import { alarmLevel, legStates, needsAttention } from "./groups.js";
+import { screen } from "./screen.js";
+import { destination, kindNumber, mark, shortFormat, span } from "./words.js";
+
+/** @import {Content, Shape} from "./dom.js" */
+/** @import {Group, TrackedFlow} from "./groups.js" */
+
+/** A tile says for this many seconds that it had damage, for whoever looked away. */
+const damageShown = 300;
+
+/** @type {Object<string, string>} */
+const shortKinds = { "time code": "TC", captions: "CC", "CEA-608 captions": "608", "payload ID": "VPID", "SCTE 104": "104", "OP-47 multipacket": "OP-47" };
+
+/** @param {string} group @returns {string} */
+export const linkTo = (group) => `#group=${encodeURIComponent(group)}`;
+
+/** Each leg is as well as it is for the worst of the group's flows. @param {Group} group @returns {Content} */
+function legs(group) {
+  const worstFirst = Object.keys(legStates);
+  const all = group.flows.flatMap((flow) => flow.legs.map((leg, i) => {
+    const sharesPort = flow.legs.length === 2 && flow.legs[0].port === flow.legs[1].port;
+    return { name: sharesPort ? `${leg.port} ${i + 1}` : leg.port, state: flow.trend.legs[i] };
+  }));
+  const marks = [...new Set(all.map((leg) => leg.name))].map((name) => {
+    const state = worstFirst.find((state) => all.some((leg) => leg.name === name && leg.state === state)) ?? "waiting";
+    return mark(legStates[state].level, `${name} ${legStates[state].word}`.trim());
+  });
+  const missing = group.flows.find((flow) => flow.missing_leg)?.missing_leg;
+  return [marks, missing !== undefined && mark("warning", `no leg ${missing}`)];
+}
+
+/** @param {Group} group @returns {Content} */
+function kinds(group) {
+  const all = group.flows.filter((flow) => flow.state === "receiving").flatMap((flow) => flow.anc?.kinds ?? []);
+  const names = new Map(all.map((kind) => [shortKinds[kind.name ?? ""] ?? kind.name ?? kindNumber(kind), kind.name]));
+  return [...names].map(([short, full]) => h("abbr", { class: "kind", title: full }, short));
+}
+
+/** @param {TrackedFlow[]} flows @param {boolean} named whether to say whose each is @returns {Content} */
+export function alarms(flows, named) {
+  /** @type {Map<string, {code: string, flows: string[]}>} */
+  const byMessage = new Map();
+  for (const flow of flows) {
+    for (const { code, message } of flow.alarms) {
+      byMessage.set(message, { code, flows: [...(byMessage.get(message)?.flows ?? []), flow.name] });
+    }
+  }
+  return byMessage.size > 0 && h("ul", { class: "alarms" }, [...byMessage].map(([message, alarm]) =>
+    h("li", {}, mark(alarmLevel(alarm.code), alarm.code), " ", named && h("b", {}, `${alarm.flows.join(", ")} `), message)));
+}
+
+/** @param {Group} group @returns {Content} */
+function recentDamage(group) {
+  const ago = Math.min(...group.flows.map((flow) => flow.trend.last_damage_s ?? Infinity));
+  return group.level === "ok" && ago < damageShown && h("span", { class: "damage" }, `Damage ${span(ago)} ago`);
+}
+
+/** @param {Group} group @param {boolean} isOutage @returns {Shape} */
+export function tile(group, isOutage) {
+  const main = group.flows[0];
+  const leg = main.legs[0];
+  const source = leg ? destination(leg) : "no source";
+  const hasCleared = needsAttention(group.place) && !needsAttention(group.level);
+  return h("article", { class: `tile ${group.level}`, "data-key": group.name },
+    h("div", { class: "view" }, screen(group, isOutage), recentDamage(group)),
+    h("div", { class: "caption" },
+      h("h2", {}, h("a", { href: linkTo(group.name), title: group.name }, mark(group.level, h("span", { class: "name" }, group.name)))),
+      h("span", { class: "format" }, shortFormat(main)),
+      h("span", { class: "source" }, source, leg?.source && h("span", { class: "sender" }, ` from ${leg.source}`)),
+      h("span", { class: "health" }, legs(group), h("span", { class: "kinds" }, kinds(group)))),
+    alarms(group.flows, group.flows.length > 1),
+    hasCleared && h("p", { class: "alarms" }, "Its alarms have just cleared."));
+}

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"time"
 
@@ -23,7 +25,9 @@ func newDemoCommand() *cobra.Command {
 		Short: "Receive a built-in 1080p camera, and check every picture, sample and grain of data",
 		Long: `A built-in 1080p59.94 camera, with 8 channels of sound and time code, feeds the engine
 through a DPDK virtual device at the real rate. All three flows are read back and compared.
-It needs no NIC, hugepages or root.`,
+It needs no NIC, hugepages or root.
+
+With --web, several small cameras are shown on the multiviewer page instead, until stopped.`,
 		Args: cobra.NoArgs,
 	}
 	options := demo.Options{Log: newLogger(zapcore.WarnLevel, false, false)}
@@ -35,6 +39,14 @@ It needs no NIC, hugepages or root.`,
 		}
 		return nil
 	})
+	var address string
+	addChecked(command, "web", "HOST:PORT", "", "show several flows on the page at this address, until stopped", func(text string) error {
+		address = text
+		if _, port, err := net.SplitHostPort(text); err != nil || port == "" {
+			return errors.New("give an address with a port, like 127.0.0.1:9464")
+		}
+		return nil
+	})
 	addKernel(command, &options.Kernel)
 	asJSON := addJSON(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -43,6 +55,9 @@ It needs no NIC, hugepages or root.`,
 		}
 		return withScratchDomain(domain, func(dir string) error {
 			options.Domain = dir
+			if address != "" {
+				return showDemo(command, options, address, *asJSON)
+			}
 			result, err := demo.Run(command.Context(), options)
 			if result.Document == nil {
 				return err
@@ -62,4 +77,21 @@ It needs no NIC, hugepages or root.`,
 		})
 	}
 	return command
+}
+
+func showDemo(command *cobra.Command, options demo.Options, address string, asJSON bool) error {
+	ctx := command.Context()
+	if command.Flags().Changed("duration") {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, options.Duration)
+		defer cancel()
+	}
+	last, err := demo.Show(ctx, options, address, func(url string) {
+		say(os.Stderr, "The page is at %s until you press Ctrl-C.", url)
+		say(os.Stderr, "%s", demo.Script)
+	})
+	if err != nil {
+		return err
+	}
+	return report(asJSON, last, func(out io.Writer) { printCounters(out, last.Flows) })
 }

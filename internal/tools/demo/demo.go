@@ -81,37 +81,52 @@ func newConfig(domain string) *config.Config {
 // Run sends 1080p59.94 with its sound and data at the real rate, until the duration is over or ctx ends.
 func Run(ctx context.Context, options Options) (result Result, err error) {
 	c := newConfig(options.Domain)
-	var feed *dpdk.Feed
+	err = withHost(c, options, feedDepth, func(host *ingest.Host, feeds []*dpdk.Feed) error {
+		source, err := newSource(c.Flows, feeds[0])
+		if err != nil {
+			return err
+		}
+		if options.Started != nil {
+			options.Started(c.Flows[videoFlow])
+		}
+		ctx, cancel := context.WithTimeout(ctx, options.Duration)
+		defer cancel()
+		if err := result.sendAndCheck(ctx, source, host.Domain(), c.Flows); err != nil {
+			return err
+		}
+		result.Document = host.Status()
+		return result.verdict()
+	})
+	return result, err
+}
+
+// withHost receives a config's flows while use runs. Each port has a feed in place of a NIC.
+func withHost(c *config.Config, options Options, depth int, use func(*ingest.Host, []*dpdk.Feed) error) (err error) {
+	var feeds []*dpdk.Feed
 	host, err := ingest.Open(c, ingest.Options{Kernel: options.Kernel, Log: options.Log, Attach: func(config.Port) (*dpdk.Port, error) {
-		if feed, err = dpdk.NewFeed(feedDepth, 0); err != nil {
+		feed, err := dpdk.NewFeed(depth, 0)
+		if err != nil {
 			return nil, err
 		}
+		feeds = append(feeds, feed)
 		return feed.Port, nil
 	}})
 	if err != nil {
-		return result, err
+		return err
 	}
-	defer func() { err = errors.Join(err, host.Close(), feed.Close()) }()
+	defer func() {
+		err = errors.Join(err, host.Close())
+		for _, feed := range feeds {
+			err = errors.Join(err, feed.Close())
+		}
+	}()
 	if _, err := host.Apply(c); err != nil {
-		return result, err
+		return err
 	}
 	if err := host.Run(); err != nil {
-		return result, err
+		return err
 	}
-	source, err := newSource(c.Flows, feed)
-	if err != nil {
-		return result, err
-	}
-	if options.Started != nil {
-		options.Started(c.Flows[videoFlow])
-	}
-	ctx, cancel := context.WithTimeout(ctx, options.Duration)
-	defer cancel()
-	if err := result.sendAndCheck(ctx, source, host.Domain(), c.Flows); err != nil {
-		return result, err
-	}
-	result.Document = host.Status()
-	return result, result.verdict()
+	return use(host, feeds)
 }
 
 func (r *Result) sendAndCheck(ctx context.Context, source *source, domain *grainpool.Domain, flows []config.Flow) error {

@@ -46,6 +46,8 @@ type photographer struct {
 
 func thumbnailBox(flows int) image.Point {
 	switch {
+	case flows <= 2:
+		return image.Pt(960, 540)
 	case flows <= 6:
 		return image.Pt(640, 360)
 	case flows <= 16:

@@ -44,7 +44,7 @@ function clock({ clock, skew_ms: skew, legs }) {
 /** @param {Flow} flow @returns {[string, Content][]} */
 function counters({ grains, samples, packets, anc }) {
   /** @param {[string, number][]} counts @returns {string} */
-  const list = (counts) => counts.map(([name, value]) => `${count(value)} ${name}`).join(", ");
+  const list = (counts) => counts.map(([name, value]) => `${count(value)}\u00a0${name}`).join(", ");
   return [
     samples
       ? ["Samples", list([["received", samples.received], ["silenced", samples.silenced], ["slipped", samples.slipped]])]

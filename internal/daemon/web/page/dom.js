@@ -25,7 +25,7 @@ export function h(tag, attributes, ...children) {
 
 /** @param {Content[]} content @returns {(Shape | string)[]} */
 function flatten(content) {
-  return content.flat(Infinity).filter(Boolean);
+  return content.flatMap((child) => (Array.isArray(child) ? flatten(child) : child || []));
 }
 
 /** @param {Element} parent @param {Content[]} content */

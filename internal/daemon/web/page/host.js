@@ -29,7 +29,7 @@ function bar(label, share) {
 /** @param {Port} port @returns {Shape} */
 function link(port) {
   const troubles = [port.rx_missed > 0 && `${count(port.rx_missed)} missed`, port.rx_errors > 0 && plural(port.rx_errors, "error")];
-  return row(mark(port.link ? "ok" : "fault", `${port.name} ${port.link ? "up" : "down"}`), plural(port.groups, "group"),
+  return row(mark(port.link ? "ok" : "fault", `${port.name} ${port.link ? "up" : "down"}`), plural(port.groups, "multicast"),
     note([port.device, ...troubles].filter(Boolean).join(" · ")));
 }
 

@@ -10,6 +10,9 @@ export const live = {
   /** @type {View | undefined} */
   view: undefined,
   answered: 0,
+  /** Since when a view has been asked for in vain, and whether a request for it has failed. */
+  unanswered: Infinity,
+  hasFailed: false,
   /** What the daemon said instead of a view. */
   refusal: "",
   /** @type {Map<string, Picture>} */
@@ -45,10 +48,11 @@ function get(path) {
 
 /** @param {number} asked */
 async function fetchView(asked) {
-  live.refusal = "";
-  const response = await get("view");
-  if (!response.ok) {
-    live.refusal = (await response.text()).slice(0, 300);
+  live.hasFailed = live.unanswered < asked;
+  live.unanswered = Math.min(live.unanswered, asked);
+  const response = await get("view").catch(() => undefined);
+  live.refusal = response && !response.ok ? (await response.text()).trim().slice(0, 300) : "";
+  if (!response?.ok) {
     return;
   }
   const view = await response.json();
@@ -58,6 +62,8 @@ async function fetchView(asked) {
   }
   live.view = view;
   live.answered = asked;
+  live.unanswered = Infinity;
+  live.hasFailed = false;
 }
 
 /** @param {number} asked */

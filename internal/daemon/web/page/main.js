@@ -2,10 +2,11 @@
 
 import { detail } from "./detail.js";
 import { h, render } from "./dom.js";
-import { groupsOf, needsAttention } from "./groups.js";
+import { groupsOf } from "./groups.js";
 import { host, hostFaults } from "./host.js";
 import { live, now, start } from "./live.js";
-import { linkTo, tile } from "./tile.js";
+import { isFrozen } from "./screen.js";
+import { drawWall, focusTile } from "./wall.js";
 import { mark, plural, span, timeOfDay } from "./words.js";
 
 /** @import {Content} from "./dom.js" */
@@ -14,7 +15,8 @@ import { mark, plural, span, timeOfDay } from "./words.js";
 /** @import {Level} from "./words.js" */
 
 /** The daemon is taken to be gone after this long without an answer, or with only an old status. */
-const patience = 2000;
+const patience = 1800;
+const drawInterval = 200;
 
 /** @param {string} id @returns {HTMLElement} */
 const element = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -22,9 +24,8 @@ const dialog = /** @type {HTMLDialogElement} */ (element("detail"));
 
 /** @returns {string} why nothing on the page is live, or "" */
 function outage() {
-  const silence = now() - live.answered;
-  if (silence > patience) {
-    const cause = live.refusal ? `ingestd answers only "${live.refusal.trim()}".` : "ingestd does not answer: it has stopped, or the network is down.";
+  if (live.hasFailed || now() - live.unanswered > patience) {
+    const cause = live.refusal ? `ingestd answers only "${live.refusal}".` : "ingestd does not answer: it has stopped, or the network is down.";
     return live.view ? `${cause} Nothing here is live.` : cause;
   }
   return live.view && live.view.age_ms > patience ? "ingestd answers, but its status has stopped. Nothing here is live." : "";
@@ -34,12 +35,14 @@ function outage() {
 function tally(groups, hostTroubles) {
   /** @param {Level} level @returns {number} */
   const at = (level) => groups.filter((group) => group.level === level).length;
+  const frozen = groups.filter((group) => group.flows.some(isFrozen)).length;
   /** @type {[Level, number, string][]} */
   const all = [
     ["fault", hostTroubles, plural(hostTroubles, "host alarm")],
     ["fault", at("fault"), plural(at("fault"), "fault")],
     ["warning", at("warning"), plural(at("warning"), "warning")],
     ["ok", at("ok"), at("ok") === groups.length && groups.length > 1 ? `All ${groups.length} OK` : `${at("ok")} OK`],
+    ["idle", frozen, `${frozen} frozen`],
     ["idle", at("idle"), `${at("idle")} idle`],
   ];
   return all.filter(([, number]) => number > 0).map(([level, , text]) => [level, text]);
@@ -53,47 +56,6 @@ function bar(view, verdicts) {
     h("button", { type: "button", class: "to-host", onclick: () => element("host").focus() }, "Host"),
     h("time", { datetime: view.status.time }, `${timeOfDay(view.status.time)} UTC`),
   ];
-}
-
-/** Gives the fewest columns with which all the quiet tiles fit the window, or else the most that can be read. @param {HTMLElement} grid */
-function fit(grid) {
-  const narrowest = innerWidth < 600 ? 165 : 178;
-  const widest = 960;
-  const captionAndGap = 66;
-  const room = innerHeight - (grid.getBoundingClientRect().top + scrollY);
-  const width = grid.clientWidth;
-  const most = Math.max(1, Math.floor(width / narrowest));
-  /** @param {number} columns @returns {number} */
-  const height = (columns) => Math.ceil(grid.childElementCount / columns) * (((width / columns) * 9) / 16 + captionAndGap);
-  let columns = Math.min(most, Math.ceil(width / widest));
-  while (columns < most && height(columns) > room) {
-    columns++;
-  }
-  grid.style.setProperty("--columns", String(columns));
-}
-
-/** @param {View} view @param {Group[]} groups @param {boolean} isOutage */
-function drawWall(view, groups, isOutage) {
-  const troubles = hostFaults(view.status);
-  const urgent = groups.filter((group) => needsAttention(group.place));
-  const quiet = groups.filter((group) => !needsAttention(group.place));
-  const focused = document.activeElement?.closest(".tile") && document.activeElement.getAttribute("href");
-  render(element("wall"),
-    troubles.length > 0 && h("ul", { class: "alarms of-host", "aria-label": "The host's alarms" },
-      troubles.map(({ code, message }) => h("li", {}, mark("fault", code), " ", message))),
-    urgent.length > 0 && h("section", { id: "urgent", "data-key": "urgent", "aria-label": "Groups with alarms" }, urgent.map((group) => tile(group, isOutage))),
-    h("section", { id: "quiet", "data-key": "quiet", "aria-label": "Groups without alarms" }, quiet.map((group) => tile(group, isOutage))),
-    groups.length === 0 && h("p", {}, "This host has no flows."));
-  fit(element("quiet"));
-  // A tile that moves loses the focus.
-  if (focused && document.activeElement === document.body) {
-    focusTile(focused);
-  }
-}
-
-/** @param {string} link */
-function focusTile(link) {
-  [...element("wall").querySelectorAll("a")].find((anchor) => anchor.getAttribute("href") === link)?.focus({ preventScroll: true });
 }
 
 /** @returns {string | null} */
@@ -116,7 +78,7 @@ function closeDetail() {
   const name = chosenGroup();
   history.replaceState(null, "", location.pathname);
   draw();
-  focusTile(linkTo(name ?? ""));
+  focusTile(element("wall"), name);
 }
 
 function draw() {
@@ -135,7 +97,7 @@ function draw() {
   document.title = [verdicts[0]?.[1], view.host, "ingestd"].filter(Boolean).join(" · ");
   render(element("bar"), bar(view, verdicts));
   render(element("host"), host(view));
-  drawWall(view, groups, trouble !== "");
+  drawWall(element("wall"), view.status, groups, trouble !== "");
   drawDetail(view, groups, trouble);
 }
 
@@ -150,8 +112,20 @@ function drawOrGiveUp() {
   }
 }
 
+// A slow browser draws less often, and so has time left for the answers.
+function keepDrawing() {
+  requestAnimationFrame(() => {
+    const begun = now();
+    setTimeout(() => setTimeout(keepDrawing, Math.min(1000, Math.max(drawInterval, 2 * (now() - begun)))));
+    drawOrGiveUp();
+  });
+}
+
 dialog.addEventListener("cancel", closeDetail);
 addEventListener("hashchange", drawOrGiveUp);
-addEventListener("visibilitychange", drawOrGiveUp);
+// A hidden page asks for nothing, so its tab must not go on saying that all is well.
+addEventListener("visibilitychange", () => {
+  document.title = [live.view?.host, "ingestd"].filter(Boolean).join(" · ");
+});
 start();
-setInterval(() => document.hidden || drawOrGiveUp(), 200);
+keepDrawing();

@@ -7,7 +7,7 @@ import { count, rough } from "./words.js";
 /** @import {Flow, Point} from "./types.js" */
 /** @typedef {{name: string, style: string, value: (point: Point) => number}} Series */
 
-const seconds = 300;
+const width = 300;
 const height = 100;
 
 /**
@@ -19,9 +19,11 @@ const height = 100;
  */
 function plot(title, points, series, isCount) {
   const last = points.at(-1);
+  const end = last?.time_ms ?? 0;
+  const minutes = Math.max(1, Math.ceil((end - (points[0]?.time_ms ?? 0)) / 60e3));
   const peak = Math.max(0, ...series.flatMap(({ value }) => points.map(value)));
   /** @param {Point} point @returns {string} */
-  const x = (point) => (seconds - 1 - ((last?.time_ms ?? 0) - point.time_ms) / 1000).toFixed(1);
+  const x = (point) => ((width - 2) * (1 - (end - point.time_ms) / (minutes * 60e3))).toFixed(1);
   /** @param {number} value @returns {string} */
   const y = (value) => (height - (value / (peak || 1)) * height * 0.9).toFixed(1);
   /** @param {Series} one @returns {string} */
@@ -30,13 +32,13 @@ function plot(title, points, series, isCount) {
     : points.map((point, i) => `${i ? "L" : "M"}${x(point)} ${y(value(point))}`).join("");
   /** @param {Series} one @returns {string} */
   const figure = ({ value }) => (isCount ? count(points.reduce((sum, point) => sum + value(point), 0)) : rough(last ? value(last) : 0));
-  const attributes = { viewBox: `0 0 ${seconds} ${height}`, preserveAspectRatio: "none", role: "img" };
+  const attributes = { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none", role: "img" };
   return h("figure", { class: "plot" },
-    h("figcaption", {}, h("b", {}, title), series.map((one) => h("span", { class: `legend ${one.style}` }, `${one.name} ${figure(one)}`))),
-    h("svg", { ...attributes, "aria-label": `${title} in the last 5 minutes: at most ${rough(peak)}` },
-      h("path", { class: "minutes", d: [60, 120, 180, 240].map((at) => `M${at} 0V${height}`).join("") }),
+    h("figcaption", {}, h("b", {}, title), h("span", {}, `peak ${rough(peak)}, last ${minutes} min`)),
+    h("svg", { ...attributes, "aria-label": `${title} in the last ${minutes} min: at most ${rough(peak)}` },
+      h("path", { class: "minutes", d: Array.from({ length: minutes }, (_, i) => `M${(i * width) / minutes} 0V${height}`).join("") }),
       series.map((one) => h("path", { class: one.style, d: path(one) }))),
-    h("div", { class: "axis" }, h("span", {}, "5 min ago"), h("span", {}, `peak ${rough(peak)}`), h("span", {}, "now")));
+    h("div", { class: "legends" }, series.map((one) => h("span", { class: `legend ${one.style}` }, `${one.name} ${figure(one)}`))));
 }
 
 /** @param {Flow} flow @param {Point[]} points @returns {Shape} */
@@ -51,5 +53,5 @@ export function plots(flow, points) {
     plot("Packets/s", points, byLeg("packets"), false),
     plot("Packets lost", points, [...(flow.legs.length === 2 ? byLeg("leg_lost") : []), everyLeg], true),
     plot(`${unit}/s`, points, [{ name: "whole", style: "first", value: (point) => point.good }], false),
-    plot(`${unit} spoilt`, points, [{ name: "in all", style: "bad", value: (point) => point.bad }], true));
+    plot(flow.media === "audio" ? "Samples silenced" : `${unit} bad`, points, [{ name: "in all", style: "bad", value: (point) => point.bad }], true));
 }

@@ -16,6 +16,9 @@ const levelsLast = 1500;
 /** @type {Object<string, string>} */
 const stateWords = { lost: "No signal", failed: "Failed", disconnected: "Disconnected", waiting: "No signal yet" };
 
+/** @param {Flow} flow @returns {boolean} whether its pictures come, and are all the same */
+export const isFrozen = (flow) => flow.state === "receiving" && (live.pictures.get(flow.name)?.still_ms ?? 0) > stillAfter;
+
 /** @param {Flow} flow @param {boolean} isOutage @returns {Shape} */
 function picture(flow, isOutage) {
   const shot = live.pictures.get(flow.name);
@@ -34,7 +37,7 @@ function picture(flow, isOutage) {
   }
   return h("div", attributes, image, h("div", { class: "badges" },
     h("span", { class: "age", title: "The picture's age" }, `${(age / 1000).toFixed(1)} s`),
-    shot.still_ms > stillAfter && h("span", { class: "still" }, `Frozen ${span(shot.still_ms / 1000)}`),
+    isFrozen(flow) && h("span", { class: "still" }, `Frozen ${span(shot.still_ms / 1000)}`),
     ["PQ", "HLG"].includes(shot.transfer) && h("span", { title: "Shown without tone mapping" }, shot.transfer)));
 }
 

@@ -1,12 +1,13 @@
 // A group's tile on the wall.
 
 import { h } from "./dom.js";
-import { alarmLevel, legStates, needsAttention } from "./groups.js";
+import { alarmLevel, legStates } from "./groups.js";
 import { screen } from "./screen.js";
 import { destination, kindNumber, mark, shortFormat, span } from "./words.js";
 
 /** @import {Content, Shape} from "./dom.js" */
-/** @import {Group, TrackedFlow} from "./groups.js" */
+/** @import {Flow} from "./types.js" */
+/** @import {Group} from "./groups.js" */
 
 /** A tile says for this many seconds that it had damage, for whoever looked away. */
 const damageShown = 300;
@@ -32,14 +33,16 @@ function legs(group) {
   return [marks, missing !== undefined && mark("warning", `no leg ${missing}`)];
 }
 
-/** @param {Group} group @returns {Content} */
+/** A kind that has stopped coming is struck out. @param {Group} group @returns {Content} */
 function kinds(group) {
-  const all = group.flows.filter((flow) => flow.state === "receiving").flatMap((flow) => flow.anc?.kinds ?? []);
-  const names = new Map(all.map((kind) => [shortKinds[kind.name ?? ""] ?? kind.name ?? kindNumber(kind), kind.name]));
-  return [...names].map(([short, full]) => h("abbr", { class: "kind", title: full }, short));
+  return group.flows.flatMap((flow) => (flow.anc?.kinds ?? []).map((kind, i) => {
+    const name = kind.name ?? kindNumber(kind);
+    const arrives = flow.state === "receiving" && flow.trend.kinds?.[i];
+    return h(arrives ? "span" : "s", { class: "kind", title: arrives ? name : `${name}: none lately` }, shortKinds[name] ?? name);
+  }));
 }
 
-/** @param {TrackedFlow[]} flows @param {boolean} named whether to say whose each is @returns {Content} */
+/** @param {Flow[]} flows @param {boolean} named whether to say whose each is @returns {Content} */
 export function alarms(flows, named) {
   /** @type {Map<string, {code: string, flows: string[]}>} */
   const byMessage = new Map();
@@ -58,19 +61,19 @@ function recentDamage(group) {
   return group.level === "ok" && ago < damageShown && h("span", { class: "damage" }, `Damage ${span(ago)} ago`);
 }
 
-/** @param {Group} group @param {boolean} isOutage @returns {Shape} */
-export function tile(group, isOutage) {
+/** @param {Group} group @param {boolean} isOutage @param {boolean} isWide whether it has room for the text of its alarms @returns {Shape} */
+export function tile(group, isOutage, isWide) {
   const main = group.flows[0];
   const leg = main.legs[0];
   const source = leg ? destination(leg) : "no source";
-  const hasCleared = needsAttention(group.place) && !needsAttention(group.level);
+  const codes = !isWide && group.codes.map((code) => mark(alarmLevel(code), code));
   return h("article", { class: `tile ${group.level}`, "data-key": group.name },
     h("div", { class: "view" }, screen(group, isOutage), recentDamage(group)),
     h("div", { class: "caption" },
       h("h2", {}, h("a", { href: linkTo(group.name), title: group.name }, mark(group.level, h("span", { class: "name" }, group.name)))),
       h("span", { class: "format" }, shortFormat(main)),
       h("span", { class: "source" }, source, leg?.source && h("span", { class: "sender" }, ` from ${leg.source}`)),
-      h("span", { class: "health" }, legs(group), h("span", { class: "kinds" }, kinds(group)))),
-    alarms(group.flows, group.flows.length > 1),
-    hasCleared && h("p", { class: "alarms" }, "Its alarms have just cleared."));
+      h("span", { class: "health" }, legs(group), codes, h("span", { class: "kinds" }, kinds(group)))),
+    isWide && alarms(group.flows, group.flows.length > 1),
+    isWide && group.cleared.length > 0 && h("p", { class: "alarms" }, `Just cleared: ${group.cleared.join(", ")}`));
 }

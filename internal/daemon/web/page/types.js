@@ -60,7 +60,7 @@
  * @property {{time: string, ok: boolean, error: string}} [last_reload]
  * @property {{state: string, registry: string}} [nmos]
  *
- * @typedef {{legs: string[], last_damage_s?: number}} FlowTrend
+ * @typedef {{legs: string[], kinds?: boolean[], last_damage_s?: number}} FlowTrend
  * @typedef {{time: string, text: string, subjects: string[], fault: boolean, count: number}} HostEvent
  * @typedef {{host: string, age_ms: number, status: Status, trend: {flows: FlowTrend[], events: HostEvent[]}}} View
  * @typedef {{time_ms: number, good: number, bad: number, packets: number[], leg_lost: number[], lost: number}} Point

@@ -13,6 +13,8 @@ const (
 	mostLegs = 2
 	// A leg is silent once it has had no packet for this long, and losing for this long after a loss.
 	legPatience = time.Second
+	// A kind of ancillary data has stopped after this long.
+	kindPatience = 3 * time.Second
 )
 
 // The states of a leg.
@@ -29,6 +31,8 @@ const (
 type Flow struct {
 	// Legs has the state of each.
 	Legs []string `json:"legs"`
+	// Kinds says for each kind of ancillary data whether it still comes.
+	Kinds []bool `json:"kinds,omitempty"`
 	// LastDamage is how many seconds ago a grain or sample was last spoilt. It is absent if none was.
 	LastDamage *int `json:"last_damage_s,omitempty"`
 	// Whole is when a whole grain last came from the present source, or zero.
@@ -36,17 +40,20 @@ type Flow struct {
 	Whole time.Time `json:"-"`
 }
 
+type kindNumber struct{ did, sdid uint8 }
+
 // flowRecord notes when each of a flow's counters last grew.
 type flowRecord struct {
 	last    *status.Flow
 	whole   time.Time
 	damaged time.Time
 	legs    [mostLegs]struct{ received, lost time.Time }
+	kinds   map[kindNumber]time.Time
 	history
 }
 
 func newFlowRecord(flow *status.Flow, now time.Time) *flowRecord {
-	r := &flowRecord{last: flow, history: history{begun: now, ended: now}}
+	r := &flowRecord{last: flow, kinds: map[kindNumber]time.Time{}, history: history{begun: now, ended: now}}
 	if countsOf(flow).good > 0 {
 		r.whole = now
 	}
@@ -66,6 +73,11 @@ func (r *flowRecord) update(flow *status.Flow, now time.Time) {
 	if grown.good > 0 {
 		r.whole = now
 	}
+	for _, kind := range kindsOf(flow) {
+		if !slices.Contains(kindsOf(before), kind) {
+			r.kinds[kindNumber{kind.DID, kind.SDID}] = now
+		}
+	}
 	// Until a sender's first whole grain, damage is only that of joining it midway.
 	if grown.bad > 0 && before.State != status.Waiting && countsOf(before).good > 0 {
 		r.damaged = now
@@ -80,6 +92,13 @@ func (r *flowRecord) update(flow *status.Flow, now time.Time) {
 	}
 }
 
+func kindsOf(flow *status.Flow) []status.ANCKind {
+	if flow.ANC == nil {
+		return nil
+	}
+	return flow.ANC.Kinds
+}
+
 func sameSource(a, b *status.Flow) bool {
 	return a.ID == b.ID && slices.EqualFunc(a.Legs, b.Legs, func(a, b status.Leg) bool {
 		return a.Port == b.Port && a.Group == b.Group && a.UDPPort == b.UDPPort && a.Source == b.Source
@@ -90,6 +109,9 @@ func (r *flowRecord) summarize(ports []status.Port, now time.Time) Flow {
 	flow := Flow{Legs: make([]string, len(r.last.Legs)), Whole: r.whole}
 	for i := range flow.Legs {
 		flow.Legs[i] = r.legState(i, ports, now)
+	}
+	for _, kind := range kindsOf(r.last) {
+		flow.Kinds = append(flow.Kinds, now.Sub(r.kinds[kindNumber{kind.DID, kind.SDID}]) < kindPatience)
 	}
 	if !r.damaged.IsZero() {
 		flow.LastDamage = new(int(now.Sub(r.damaged).Seconds()))

@@ -41,6 +41,8 @@ type Options struct {
 	Format string
 	// Colorimetry, Transfer and Range complete a video's Format. A source must have those that are set.
 	Colorimetry, Transfer, Range string
+	// Timing has each leg of video judged by ST 2110-21, and each of audio by TS-DF.
+	Timing bool
 }
 
 // DefaultOptions are the settings of a flow that gives none.
@@ -75,6 +77,7 @@ func (o *Options) setters() map[string]setter {
 		"payload":     choice(&o.Payload, "v210", "raw"),
 		"slice_rows":  number(&o.SliceRows, 1, 4320),
 		"zero_copy":   boolean(&o.ZeroCopy),
+		"timing":      boolean(&o.Timing),
 		"on_loss":     choice(&o.OnLoss, "flag", "conceal"),
 		"max_conceal": duration(&o.MaxConceal, time.Minute),
 		"max_skew":    duration(&o.MaxSkew, 500*time.Millisecond),

@@ -19,17 +19,25 @@ type traits struct {
 	missesResets bool
 	// sharedWithKernel is for a device whose kernel interface stays in use.
 	sharedWithKernel bool
+	// behindKernel is for a driver whose frames pass through the kernel's interrupts first, or a hypervisor's.
+	behindKernel bool
 }
 
 var traitsOf = map[string]traits{
 	"mlx5_auxiliary":   {sharedWithKernel: true},
 	"mlx5_pci":         {sharedWithKernel: true},
+	"net_af_packet":    {behindKernel: true},
+	"net_af_xdp":       {behindKernel: true},
 	"net_e1000_igb_vf": {multicastLimit: 30, listOnly: true, missesResets: true},
 	"net_i40e":         {burst: 32},
 	"net_iavf":         {burst: 32, multicastLimit: 16, addsMulticast: true},
 	"net_ixgbe_vf":     {multicastLimit: 30},
-	"net_tap":          {inventsSpeed: true},
-	"net_vmxnet3":      {inventsSpeed: true, ringsPerQueue: 2},
+	"net_netvsc":       {behindKernel: true},
+	"net_pcap":         {behindKernel: true},
+	"net_tap":          {inventsSpeed: true, behindKernel: true},
+	"net_virtio":       {behindKernel: true},
+	"net_virtio_user":  {behindKernel: true},
+	"net_vmxnet3":      {inventsSpeed: true, ringsPerQueue: 2, behindKernel: true},
 }
 
 // DriverOfVendor is for PortOptions.Driver. It knows only the PCI vendors whose driver needs more memory than most.

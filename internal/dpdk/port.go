@@ -46,6 +46,8 @@ type PortOptions struct {
 	Placement bool
 	// Split is for a port that NeedsSplit. Without it, such a port has no Plan.
 	Split *Split
+	// Timestamps asks a NIC that can to stamp each frame. That may cost it its vector receive.
+	Timestamps bool
 }
 
 // Port is an Ethernet device, real or virtual.
@@ -62,6 +64,7 @@ type Port struct {
 	plan       *rx.BufferPlan
 	placedFeed bool
 	split      *Split
+	stamps     bool
 	halted     bool
 	maxFrame   int
 	queues     int
@@ -145,6 +148,7 @@ func (p *Port) isSoftware() bool {
 func (p *Port) Configure(options PortOptions) error {
 	p.split = options.Split
 	p.vlan = options.VLAN
+	p.stamps = options.Timestamps && p.canStamp()
 	if p.pool == nil {
 		if err := p.makePools(options.mbufs(p.traits()), options); err != nil {
 			return err
@@ -203,7 +207,7 @@ func (p *Port) offloads() C.uint64_t {
 	if p.filtersVLAN() || p.traits().missesResets {
 		wanted |= C.RTE_ETH_RX_OFFLOAD_VLAN_FILTER
 	}
-	if p.Driver() == "net_pcap" {
+	if p.Driver() == "net_pcap" || p.stamps {
 		wanted |= C.RTE_ETH_RX_OFFLOAD_TIMESTAMP
 	}
 	return wanted

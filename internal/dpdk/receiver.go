@@ -41,7 +41,8 @@ func touched(size int) unsafe.Pointer {
 }
 
 // Receiver returns one core's reader of a configured port: of so many queues from
-// first, and of what other cores hand it. Frames from net_pcap carry their capture's time.
+// first, and of what other cores hand it. Frames from net_pcap carry their capture's time,
+// and those of a port that Stamps the ticks of its clock.
 func (p *Port) Receiver(thread *unmanaged.Thread, core, first, queues int) *Receiver {
 	r := newReceiver()
 	r.thread = thread
@@ -51,7 +52,7 @@ func (p *Port) Receiver(thread *unmanaged.Thread, core, first, queues int) *Rece
 	r.c.paused = C.ing_paused(p.id)
 	r.c.plan = (*C.struct_ing_plan)(unsafe.Pointer(p.plan))
 	r.c.scratch = (*C.char)(touched(rx.BurstSize * p.maxFrame))
-	if p.Driver() == "net_pcap" {
+	if p.Driver() == "net_pcap" || p.stamps {
 		C.ing_use_capture_time(r.c, p.info.rx_offload_capa)
 	}
 	return r

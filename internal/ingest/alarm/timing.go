@@ -1,0 +1,21 @@
+package alarm
+
+import (
+	"fmt"
+
+	"github.com/ingestd/ingestd/internal/status"
+	"github.com/ingestd/ingestd/internal/timing"
+)
+
+// SenderTiming returns an alarm for the first leg whose sure verdict is worse than its SDP declares, if there is one.
+func SenderTiming(legs []status.Leg) []status.Alarm {
+	for _, leg := range legs {
+		if t := leg.Timing; t != nil && t.IsWorseThanDeclared() {
+			message := fmt.Sprintf("The SDP declares a %s sender, and %s:%d arrives on port %s as %s. %s "+
+				"Switches add bursts, so capture beside the sender before you tell its maker.",
+				timing.Words(t.Declared), leg.Group, leg.UDPPort, leg.Port, timing.Words(t.Verdict), t.Reason)
+			return []status.Alarm{{Code: "sender_timing", Message: message}}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,100 @@
+package watch
+
+import (
+	"time"
+
+	"github.com/ingestd/ingestd/grainpool"
+	"github.com/ingestd/ingestd/internal/timing"
+)
+
+const (
+	// fixInterval is the time out of which the narrowest fix is used.
+	fixInterval = int64(100 * time.Millisecond)
+	// baseline is the time over which the NIC's rate is measured, and in which an error is steered out.
+	baseline = int64(time.Second)
+	// worstFix is the widest fix of any use, and the error beyond which a clock has jumped.
+	worstFix = int64(time.Millisecond)
+	// wander allows for a change of 5 parts in a million between two fixes.
+	wander = int64(time.Microsecond)
+)
+
+// fix bounds the TAI time at which the NIC's clock had some count.
+// A reading of the clock gives one. So does each stamped frame, by the polls around it.
+type fix struct {
+	ticks int64
+	timing.Arrival
+}
+
+func (f fix) width() int64  { return f.Latest - f.Earliest }
+func (f fix) middle() int64 { return f.Earliest + f.width()/2 }
+
+func readFix(read func() (int64, bool)) (f fix, ok bool) {
+	if read == nil {
+		return f, false
+	}
+	f.Earliest = grainpool.Now()
+	f.ticks, ok = read()
+	f.Latest = grainpool.Now()
+	return f, ok
+}
+
+// nicClock turns a NIC's counts, in whatever unit, into TAI. It steers a line towards the fixes
+// and never lets it jump, so the times are right among themselves. The zero nicClock knows nothing.
+type nicClock struct {
+	// best is the narrowest fix since intervalFrom, and base the one from which the rate is being measured.
+	best, base   fix
+	intervalFrom int64
+
+	// The line passes through these ticks at this time. Its slope, like the rate, is in nanoseconds a tick, and 0 until known.
+	ticks, time int64
+	rate, slope float64
+	// doubt is how far the line was from the further end of the last fix.
+	doubt int64
+}
+
+func (c *nicClock) offer(f fix) {
+	if f.width() < 0 || f.width() > worstFix {
+		return
+	}
+	if c.best != (fix{}) && abs(f.Latest-c.intervalFrom) >= fixInterval {
+		c.steer(c.best)
+		c.best = fix{}
+	}
+	if c.best == (fix{}) {
+		c.intervalFrom = f.Latest
+		c.best = f
+	} else if f.width() < c.best.width() {
+		c.best = f
+	}
+}
+
+func (c *nicClock) steer(f fix) {
+	onLine := f.middle()
+	if c.slope != 0 {
+		onLine = c.line(f.ticks)
+	}
+	behind := f.middle() - onLine
+	elapsed := f.middle() - c.base.middle()
+	if abs(behind) > worstFix || elapsed < 0 || elapsed > 3*baseline || f.ticks <= c.base.ticks {
+		*c = nicClock{base: f}
+		return
+	}
+	if elapsed >= baseline {
+		c.rate = float64(elapsed) / float64(f.ticks-c.base.ticks)
+		c.base = f
+	}
+	c.ticks = f.ticks
+	c.time = onLine
+	c.slope = c.rate * (1 + float64(behind)/float64(baseline))
+	c.doubt = abs(behind) + f.width()/2 + wander
+}
+
+func (c *nicClock) line(ticks int64) int64 { return c.time + int64(float64(ticks-c.ticks)*c.slope) }
+
+// timeOf is the time of a frame's stamp. It refuses one that is far from the last fix, or after the poll that took the frame.
+func (c *nicClock) timeOf(ticks, polled int64) (at int64, isKnown bool) {
+	at = c.line(ticks)
+	return at, c.slope != 0 && abs(at-c.time) <= 3*fixInterval && at-c.doubt <= polled
+}
+
+func abs(n int64) int64 { return max(n, -n) }

@@ -16,7 +16,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ingestd/ingestd/internal/spelling"
+	"github.com/ingestd/ingestd/internal/status"
 	"github.com/ingestd/ingestd/internal/textfile"
+	"github.com/ingestd/ingestd/internal/timing"
 	"github.com/ingestd/ingestd/internal/tools/sender"
 	"github.com/ingestd/ingestd/internal/usage"
 	"github.com/ingestd/ingestd/st2110"
@@ -54,6 +56,7 @@ func newGenCommand() *cobra.Command {
 The same flags always give the same bytes.`,
 		Example: `  ingestd gen -o bars.pcap
   ingestd gen -o rough.pcap --legs 2 --skew 20ms --loss 1% --reorder 5%
+  ingestd gen -o bursts.pcap --pacing wide
   ingestd gen -o tones.pcap --format 48000/8 --packet-time 125us
   ingestd gen -o camera.pcap --media video,audio,data --format 1080i50`,
 		Args: cobra.NoArgs,
@@ -90,6 +93,7 @@ func (g *generation) addFlags(command *cobra.Command) {
 	flags.DurationVar(&g.PacketTime, "packet-time", 0, "the sound in a packet (default: 1ms, or 125us for more channels than that fits)")
 	addNumber(command, &g.Pictures, "pictures", 10, 1, 1_000_000, "how many frames, or fields of interlace; audio lasts as long")
 	addNumber(command, &g.PacketSize, "packet-size", 1200, 5, sender.MaxPacketSize, "bytes of pixels in a packet")
+	addChecked(command, "pacing", "NAME", status.Narrow, "video's, by ST 2110-21: narrow, narrow_linear, wide, or not_compliant with an SDP that says narrow", g.setPacing, pacings...)
 	addNumber(command, &g.legs, "legs", 1, 1, 2, "2 for ST 2022-7")
 	addChance(command, &g.Loss, "loss", "the share of packets that each leg loses, like 0.01 or 1%")
 	addChance(command, &g.Reorder, "reorder", "the share of packets that are overtaken")
@@ -130,6 +134,19 @@ func (g *generation) setEncoding(text string) error {
 	return nil
 }
 
+var pacings = []string{status.Narrow, status.NarrowLinear, status.Wide, status.NotCompliant}
+
+func (g *generation) setPacing(text string) error {
+	g.Pacing = strings.ReplaceAll(strings.ToLower(text), "-", "_")
+	if g.Pacing == "linear" {
+		g.Pacing = status.NarrowLinear
+	}
+	if !slices.Contains(pacings, g.Pacing) {
+		return errors.New("give narrow, narrow_linear, wide or not_compliant")
+	}
+	return nil
+}
+
 // describe gives the recipe its streams.
 func (g *generation) describe() error {
 	if g.Skew.Abs() > time.Second || g.Skew != 0 && g.legs == 1 {
@@ -147,6 +164,9 @@ func (g *generation) describe() error {
 	if !slices.Contains(g.media, sdp.Audio) && (hasAudioFormat || g.PacketTime != 0 || g.encoding != st2110.L24) {
 		return errors.New("--encoding, --packet-time and a format like 48000/8 are for audio: add audio to --media")
 	}
+	if !slices.Contains(g.media, sdp.Video) && g.Pacing != status.Narrow {
+		return errors.New("--pacing is for video: add video to --media")
+	}
 	g.audio = cmp.Or(g.audio, st2110.AudioFormat{SampleRate: 48000, Channels: 2})
 	g.audio.Encoding = g.encoding
 	if g.encoding == st2110.AM824 && g.audio.Channels%2 != 0 {
@@ -157,6 +177,9 @@ func (g *generation) describe() error {
 		sdp.Video: sender.Describe(g.Timing, 0, g.legs),
 		sdp.Audio: sender.DescribeAudio(g.audio, 1, g.legs),
 		sdp.Data:  sender.DescribeData(g.Timing, 2, g.legs),
+	}
+	if senderType := timing.SenderType(g.Pacing); senderType != "" {
+		byMedia[sdp.Video].Shape.Type = senderType
 	}
 	g.Stream = byMedia[g.media[0]]
 	for _, media := range g.media[1:] {

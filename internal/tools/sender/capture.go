@@ -24,6 +24,8 @@ type Recipe struct {
 	Pictures   int
 	Timing     st2110.Format
 	PacketSize int
+	// Pacing is the verdict of ST 2110-21 that video is to earn. The default is status.Narrow.
+	Pacing string
 	// PacketTime is audio's: see PacketSamples.
 	PacketTime time.Duration
 	// Start is the TAI time near which the first frame begins.
@@ -102,7 +104,7 @@ func earliest(streams [][]track) (legs []track, at int64) {
 	return legs, at
 }
 
-// Generate writes a capture of a camera's streams, paced as a narrow sender's.
+// Generate writes a capture of a camera's streams.
 func Generate(ctx context.Context, out io.Writer, recipe Recipe) (Tally, error) {
 	s := recipe.span()
 	streams, err := recipe.tracks(s)

@@ -1,6 +1,7 @@
 package sender
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"net/netip"
@@ -18,7 +19,7 @@ func ParseFormat(text string) (st2110.Format, error) { return spelling.Video(tex
 // Describe returns stream number n in a format, with addresses that are set aside for documentation.
 // Streams need different numbers, whatever their media.
 func Describe(format st2110.Format, n, legs int) *sdp.Stream {
-	return &sdp.Stream{Format: format, Legs: describeLegs(n, legs, 96), Clocks: traceable(), Shape: sdp.Shape{Type: "2110TPNL"}}
+	return &sdp.Stream{Format: format, Legs: describeLegs(n, legs, 96), Clocks: traceable(), Shape: sdp.Shape{Type: "2110TPN"}}
 }
 
 // DescribeAudio is Describe for audio.
@@ -88,7 +89,22 @@ func describeFormat(stream *sdp.Stream, payloadType uint8, packetTime time.Durat
 	default:
 		scan := map[st2110.Scan]string{st2110.Interlaced: " interlace;", st2110.Segmented: " interlace; segmented;"}[f.Scan]
 		return fmt.Sprintf("a=rtpmap:%d raw/90000\na=fmtp:%[1]d sampling=%s; width=%d; height=%d; exactframerate=%s; depth=%d;%s "+
-			"TCS=%s; colorimetry=%s; PM=2110GPM; SSN=ST2110-20:2017; TP=2110TPNL\n",
-			payloadType, f.Sampling, f.Width, f.Height, rate, f.Depth, scan, f.Transfer, f.Colorimetry)
+			"TCS=%s; colorimetry=%s; PM=2110GPM; SSN=ST2110-20:2017; %s\n",
+			payloadType, f.Sampling, f.Width, f.Height, rate, f.Depth, scan, f.Transfer, f.Colorimetry, describeShape(stream.Shape))
 	}
+}
+
+// describeShape promises the least where the shape has no type, since TP is required.
+func describeShape(shape sdp.Shape) string {
+	text := "TP=" + cmp.Or(shape.Type, "2110TPW")
+	if shape.HasReadOffset {
+		text += fmt.Sprintf("; TROFF=%g", float64(shape.ReadOffset)/float64(time.Microsecond))
+	}
+	if shape.Cmax != 0 {
+		text += fmt.Sprintf("; CMAX=%d", shape.Cmax)
+	}
+	if shape.MaxUDP != 0 {
+		text += fmt.Sprintf("; MAXUDP=%d", shape.MaxUDP)
+	}
+	return text
 }

@@ -63,11 +63,22 @@ func (s *Sender) Done() bool { return s.done }
 
 // Packets is the number of packets in a grain.
 func (s *Sender) Packets() (count int) {
-	trial, buffer := *s, make([]byte, Overhead+s.size)
-	for trial.Begin(0); !trial.Done(); count++ {
-		trial.Next(buffer)
+	for _, packets := range s.segmentPackets() {
+		count += packets
 	}
 	return count
+}
+
+// segmentPackets counts those of each segment of PsF, or else of the whole grain.
+func (s *Sender) segmentPackets() (counts []int) {
+	trial, buffer := *s, make([]byte, Overhead+s.size)
+	for trial.Begin(0); !trial.Done(); trial.Next(buffer) {
+		if trial.field == len(counts) {
+			counts = append(counts, 0)
+		}
+		counts[trial.field]++
+	}
+	return counts
 }
 
 func (s *Sender) fieldRows() int {

@@ -1,9 +1,11 @@
 package sender
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/ingestd/ingestd/grainpool"
+	"github.com/ingestd/ingestd/internal/status"
 	"github.com/ingestd/ingestd/st2110/sdp"
 )
 
@@ -32,51 +34,41 @@ func (r Recipe) newTrack(stream *sdp.Stream, leg int, s span) (track, error) {
 		audio.Begin(audio.Rate.Index(s.rate.Time(s.first)))
 		return &soundTrack{audio, audio.Rate.Index(s.rate.Time(s.end))}, nil
 	case sdp.Data:
-		const spacing = 20 * time.Microsecond
-		return &grainTrack{grains: NewData(stream, leg, r.Camera), span: s, next: s.first, spacing: float64(spacing)}, nil
+		return &dataTrack{Data: NewData(stream, leg, r.Camera), span: s, next: s.first}, nil
 	default:
 		video, err := New(stream, leg, r.Camera.Pattern(stream.Format.Width), r.PacketSize)
 		if err != nil {
 			return nil, err
 		}
-		spacing := float64(s.rate.Time(1)) * 0.96 / float64(video.Packets())
-		return &grainTrack{grains: video, span: s, next: s.first, spacing: spacing}, nil
+		return newVideoTrack(video, stream, s, cmp.Or(r.Pacing, status.Narrow))
 	}
 }
 
-// grainTrack paces video or data as a narrow sender does.
-type grainTrack struct {
-	grains interface {
-		Begin(index uint64)
-		Done() bool
-		Next(buffer []byte) int
-	}
+// dataSpacing is the time between a grain's packets of data.
+const dataSpacing = 20 * time.Microsecond
+
+// dataTrack sends each grain at about the time at which its picture begins.
+type dataTrack struct {
+	*Data
 	span
-	spacing float64
-	// next is the grain to begin, and sent counts the packets of the one before it.
-	next uint64
-	sent int
+	next uint64 // the grain to begin
 }
 
-func (t *grainTrack) due() (int64, bool) {
-	if t.grains.Done() {
+func (t *dataTrack) due() (int64, bool) {
+	if t.Done() {
 		if t.next == t.end {
 			return 0, false
 		}
-		t.grains.Begin(t.next)
+		t.Begin(t.next)
 		t.next++
-		t.sent = 0
 	}
-	return t.rate.Time(t.next-1) + t.rate.Time(1)*43/1125 + int64(float64(t.sent)*t.spacing), true
+	return t.rate.Time(t.index) + t.rate.Time(1)*43/1125 + int64(t.sent)*int64(dataSpacing), true
 }
 
-func (t *grainTrack) Next(buffer []byte) int {
-	t.sent++
-	return t.grains.Next(buffer)
-}
+func (t *dataTrack) overtaken(share float64) int64 { return overtaken(float64(dataSpacing), share) }
 
-func (t *grainTrack) overtaken(share float64) int64 {
-	return int64(min(t.spacing*(1.5+8*share), float64(time.Millisecond)))
+func overtaken(spacing, share float64) int64 {
+	return int64(min(spacing*(1.5+8*share), float64(time.Millisecond)))
 }
 
 type soundTrack struct {

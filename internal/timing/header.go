@@ -19,11 +19,16 @@ type Header struct {
 	Row uint32
 }
 
+// PlainHeaderLength reaches to the end of the first row header.
+const PlainHeaderLength = rtpLength + rowAt + 4
+
+// ReadPlainHeader is ReadHeader for a packet with none of RTP's optional parts.
+func ReadPlainHeader(rtp *[PlainHeaderLength]byte) (_ Header, isPlain bool) {
+	return Header{binary.BigEndian.Uint64(rtp[:]), binary.BigEndian.Uint32(rtp[rtpLength+rowAt:])}, rtp[0] == plainRTP
+}
+
 // ReadHeader reads a UDP payload, which may be cut short. A polling thread may call it.
 func ReadHeader(rtp []byte) (_ Header, isRTP bool) {
-	if len(rtp) >= rtpLength+rowAt+4 && rtp[0] == plainRTP {
-		return Header{binary.BigEndian.Uint64(rtp), binary.BigEndian.Uint32(rtp[rtpLength+rowAt:])}, true
-	}
 	if len(rtp) < rtpLength || rtp[0]>>6 != 2 {
 		return Header{}, false
 	}

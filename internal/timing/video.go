@@ -91,7 +91,7 @@ func (v *video) end() {
 	}
 	first := v.arrivals[0]
 	if v.hasBefore {
-		s.gap.add(Arrival{first.Earliest - v.beforeArrival.Latest, first.Latest - v.beforeArrival.Earliest})
+		s.gap.add(Arrival{max(0, first.Earliest-v.beforeArrival.Latest), first.Latest - v.beforeArrival.Earliest})
 	}
 	if !v.isCompressed {
 		v.place(first)

@@ -9,7 +9,7 @@ import (
 func (w *Watch) drain() {
 	for _, r := range w.recorders {
 		var polls timing.Arrival // a burst is written whole, so its note comes before it
-		end := r.written.Load()
+		end := r.published.Load()
 		for i := r.read.Load(); i < end; i++ {
 			switch n := &r.notes[i%ringNotes]; n.leg {
 			case burstNote:

@@ -53,9 +53,11 @@ type routes struct {
 }
 
 type route struct {
-	leg     legID
-	sources []uint32
-	next    *route
+	leg legID
+	// firstSource is 0 if there are no sources, and any is accepted.
+	firstSource uint32
+	next        *route
+	sources     []uint32
 }
 
 func newRoutes(slots []*watched) *routes {
@@ -71,6 +73,9 @@ func newRoutes(slots []*watched) *routes {
 		added := &route{leg: leg.id, next: first[destination]}
 		for _, source := range described.Sources {
 			added.sources = append(added.sources, ipv4.Number(source))
+		}
+		if len(added.sources) > 0 {
+			added.firstSource = added.sources[0]
 		}
 		first[destination] = added
 		sharing[destination]++

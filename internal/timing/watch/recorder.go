@@ -1,18 +1,20 @@
 package watch
 
 import (
-	"encoding/binary"
-	"slices"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/cpu"
 
 	"github.com/ingestd/ingestd/internal/engine/rx"
-	"github.com/ingestd/ingestd/internal/timing"
 )
 
-// ringNotes last 26 ms at a full 100 Gb/s of video.
-const ringNotes = 1 << 18
+const (
+	// ringNotes last 26 ms at a full 100 Gb/s of video.
+	ringNotes = 1 << 18
+	// publishInterval is how often the goroutine is shown the new notes.
+	publishInterval = int64(500 * time.Microsecond)
+)
 
 // The notes that are not of a leg's packet.
 const (
@@ -38,11 +40,13 @@ type recorder struct {
 	// waits is for a replay, which can stand still until there is room.
 	waits         bool
 	hasOverflowed bool
+	next          uint64
+	publishedAt   int64
 
-	written atomic.Uint64
-	_       cpu.CacheLinePad
-	read    atomic.Uint64
-	_       cpu.CacheLinePad
+	_         cpu.CacheLinePad
+	published atomic.Uint64
+	read      atomic.Uint64
+	_         cpu.CacheLinePad
 }
 
 func newRecorder(none *routes, vlan uint16, waits bool) *recorder {
@@ -55,50 +59,46 @@ func newRecorder(none *routes, vlan uint16, waits bool) *recorder {
 
 // record runs on the polling thread.
 func (r *recorder) record(burst *rx.Burst) {
-	routes := r.routes
-	start := r.written.Load()
-	for needed := uint64(2 + len(burst.Frames)*routes.mostSharing); start+needed-r.read.Load() > ringNotes; {
+	if r.hasRoom(len(burst.Frames)) {
+		r.noteBurst(burst)
+	} else {
+		r.hasOverflowed = true
+	}
+	// An atomic store stalls the streaming stores, so most bursts do without.
+	if r.waits || abs(burst.By-r.publishedAt) >= publishInterval {
+		r.publishedAt = burst.By
+		r.published.Store(r.next)
+	}
+}
+
+func (r *recorder) hasRoom(frames int) bool {
+	const burstAndOverflow = 2
+	for r.next+uint64(burstAndOverflow+frames*r.routes.mostSharing)-r.read.Load() > ringNotes {
 		if !r.waits {
-			r.hasOverflowed = true
-			return
+			return false
 		}
 	}
-	notes := r.notes
-	next := start
+	return true
+}
+
+func (r *recorder) noteBurst(burst *rx.Burst) {
+	start := r.next
 	if r.hasOverflowed {
-		notes[next%ringNotes].leg = overflowNote
-		next++
+		r.add(note{leg: overflowNote})
 	}
-	notes[next%ringNotes] = note{leg: burstNote, rtp: uint64(burst.After), time: burst.By}
-	next++
-	firstPacket := next
-	for i := range burst.Frames {
-		frame := &burst.Frames[i]
-		ip := frame.Bytes()
-		if len(ip) < ethernetLength+ipLength+udpLength || frame.Flags&rx.BadChecksum != 0 {
-			continue
-		}
-		udp := ip[ethernetLength+ipLength:]
-		if isPlainUDP(ip) {
-			ip = ip[ethernetLength:]
-		} else if ip, udp = findUDP(ip, r.vlan); udp == nil {
-			continue
-		}
-		route := routes.table.Find(rx.NewDestination(binary.BigEndian.Uint32(ip[destinationAt:]), binary.BigEndian.Uint16(udp[portAt:])))
-		if route == nil {
-			continue
-		}
-		header, isRTP := timing.ReadHeader(udp[udpLength:])
-		source := binary.BigEndian.Uint32(ip[sourceAt:])
-		for ; route != nil && isRTP; route = route.next {
-			if len(route.sources) == 0 || slices.Contains(route.sources, source) {
-				notes[next%ringNotes] = note{header.RTP, header.Row, route.leg, frame.Time}
-				next++
-			}
-		}
+	r.add(note{leg: burstNote, rtp: uint64(burst.After), time: burst.By})
+	firstPacket := r.next
+	for frames := r.notePlain(burst.Frames); len(frames) > 0; frames = r.notePlain(frames[1:]) {
+		r.noteAny(&frames[0])
 	}
-	if next > firstPacket {
+	if r.next == firstPacket {
+		r.next = start
+	} else {
 		r.hasOverflowed = false
-		r.written.Store(next)
 	}
+}
+
+func (r *recorder) add(n note) {
+	r.notes[r.next%ringNotes] = n
+	r.next++
 }

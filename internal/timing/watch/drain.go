@@ -46,7 +46,7 @@ func (w *Watch) arrivalOf(n *note, polls timing.Arrival) (_ timing.Arrival, arri
 		return timing.Arrival{Earliest: n.time, Latest: n.time}, status.ByCapture
 	case w.port.Arrivals == status.ByNIC && n.time != 0:
 		w.nic.offer(fix{n.time, polls})
-		if at, isKnown := w.nic.timeOf(n.time, polls.Latest); isKnown {
+		if at, isKnown := w.nic.timeOf(n.time, polls); isKnown {
 			return timing.Arrival{Earliest: at, Latest: at}, status.ByNIC
 		}
 	}

@@ -10,11 +10,13 @@ import (
 const (
 	// fixInterval is the time out of which the narrowest fix is used.
 	fixInterval = int64(100 * time.Millisecond)
+	// reach is how far from a fix the line is trusted.
+	reach = 3 * fixInterval
 	// baseline is the time over which the NIC's rate is measured, and in which an error is steered out.
 	baseline = int64(time.Second)
 	// worstFix is the widest fix of any use, and the error beyond which a clock has jumped.
 	worstFix = int64(time.Millisecond)
-	// wander allows for a change of 5 parts in a million between two fixes.
+	// wander allows for a change in the rate of 3 parts in a million.
 	wander = int64(time.Microsecond)
 )
 
@@ -48,8 +50,8 @@ type nicClock struct {
 	// The line passes through these ticks at this time. Its slope, like the rate, is in nanoseconds a tick, and 0 until known.
 	ticks, time int64
 	rate, slope float64
-	// doubt is how far the line was from the further end of the last fix.
-	doubt int64
+	// drift is what the rate's error can come to within reach, and doubt is how far the line may be out in all.
+	drift, doubt int64
 }
 
 func (c *nicClock) offer(f fix) {
@@ -57,7 +59,7 @@ func (c *nicClock) offer(f fix) {
 		return
 	}
 	if c.best != (fix{}) && abs(f.Latest-c.intervalFrom) >= fixInterval {
-		c.steer(c.best)
+		c.steer(c.best, f)
 		c.best = fix{}
 	}
 	if c.best == (fix{}) {
@@ -68,33 +70,41 @@ func (c *nicClock) offer(f fix) {
 	}
 }
 
-func (c *nicClock) steer(f fix) {
-	onLine := f.middle()
+// steer aims the line at a fix. It bends the line at the present, so that no time which was given out moves.
+func (c *nicClock) steer(f, present fix) {
+	var behind int64
 	if c.slope != 0 {
-		onLine = c.line(f.ticks)
+		behind = f.middle() - c.line(f.ticks)
 	}
-	behind := f.middle() - onLine
 	elapsed := f.middle() - c.base.middle()
-	if abs(behind) > worstFix || elapsed < 0 || elapsed > 3*baseline || f.ticks <= c.base.ticks {
+	isStale := present.Latest-f.Latest > reach || elapsed > 3*baseline
+	if isStale || abs(behind) > worstFix || elapsed < 0 || f.ticks <= c.base.ticks {
 		*c = nicClock{base: f}
 		return
 	}
 	if elapsed >= baseline {
 		c.rate = float64(elapsed) / float64(f.ticks-c.base.ticks)
+		c.drift = (f.width() + c.base.width()) / 2 * reach / elapsed
 		c.base = f
 	}
-	c.ticks = f.ticks
-	c.time = onLine
+	if c.slope == 0 {
+		c.time = f.middle() + int64(float64(present.ticks-f.ticks)*c.rate)
+	} else {
+		c.time = c.line(present.ticks)
+	}
+	c.ticks = present.ticks
 	c.slope = c.rate * (1 + float64(behind)/float64(baseline))
-	c.doubt = abs(behind) + f.width()/2 + wander
+	c.doubt = abs(behind) + f.width()/2 + c.drift + wander
 }
 
 func (c *nicClock) line(ticks int64) int64 { return c.time + int64(float64(ticks-c.ticks)*c.slope) }
 
-// timeOf is the time of a frame's stamp. It refuses one that is far from the last fix, or after the poll that took the frame.
-func (c *nicClock) timeOf(ticks, polled int64) (at int64, isKnown bool) {
+// timeOf is the time of a frame's stamp. It refuses one that is far from the last fix, or that the polls around the frame rule out.
+// A NIC may hold a frame for longer than is thought, so only a stamp that is much too early counts as wrong.
+func (c *nicClock) timeOf(ticks int64, polls timing.Arrival) (at int64, isKnown bool) {
 	at = c.line(ticks)
-	return at, c.slope != 0 && abs(at-c.time) <= 3*fixInterval && at-c.doubt <= polled
+	fitsPolls := at >= polls.Earliest-worstFix && at-c.doubt <= polls.Latest
+	return at, c.slope != 0 && abs(at-c.time) <= reach && fitsPolls
 }
 
 func abs(n int64) int64 { return max(n, -n) }

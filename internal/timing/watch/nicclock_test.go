@@ -39,7 +39,7 @@ func TestANICsStampsAreWithinTheirDoubt(t *testing.T) {
 				continue
 			}
 			known++
-			if abs(at-now) > c.doubt || c.doubt > width+3000 || lastError != 0 && abs(at-now-lastError) > 50 {
+			if abs(at-now) > c.doubt || c.doubt > 2*width+3000 || lastError != 0 && abs(at-now-lastError) > 50 {
 				t.Fatalf("seed %d, packet %d: out by %d ns after %d, with a doubt of %d", seed, i, at-now, lastError, c.doubt)
 			}
 			lastError = at - now

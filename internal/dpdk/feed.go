@@ -9,6 +9,7 @@ import "C"
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"sync/atomic"
 	"unsafe"
 
@@ -18,9 +19,10 @@ import (
 // Feed stands in for a NIC: what is written into its mbufs arrives on a net_ring port.
 type Feed struct {
 	// Port is the receiving side. Feed.Close closes it.
-	Port  *Port
-	ring  *C.struct_rte_ring
-	batch *Receiver
+	Port    *Port
+	ring    *C.struct_rte_ring
+	batch   *Receiver
+	flushes bool
 }
 
 var feeds atomic.Uint32
@@ -72,8 +74,23 @@ func (f *Feed) Send(count int, fill func(buffer []byte) int) bool {
 	for i := range frames {
 		frames[i].Length = uint32(fill(frames[i].Bytes()))
 	}
+	if f.flushes {
+		C.ing_feed_flush(f.batch.c, C.uint(count))
+	}
 	return C.ing_feed_send(f.ring, f.batch.c, C.uint(count)) == 0
 }
+
+// FlushFrames has Send leave each frame in memory and in no cache, as some NICs do.
+func (f *Feed) FlushFrames() error {
+	if runtime.GOARCH != "amd64" {
+		return errors.New("packets can be flushed from the caches only on x86-64")
+	}
+	f.flushes = true
+	return nil
+}
+
+// Waiting is the number of frames that have been sent and not received.
+func (f *Feed) Waiting() int { return int(C.rte_ring_count(f.ring)) }
 
 // SendSplit scatters a frame over the next buffers of the port's Plan, and sends it.
 func (f *Feed) SendSplit(frame []byte) bool {

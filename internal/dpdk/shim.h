@@ -96,4 +96,5 @@ int ing_transmit(uint16_t port, struct rte_mempool *pool, const void *frame, uin
 
 int ing_feed_alloc(struct rte_mempool *pool, struct ing_receiver *batch, unsigned count);
 int ing_feed_split(struct rte_ring *ring, struct rte_mempool *pool, const char *frame, uint32_t length);
+void ing_feed_flush(struct ing_receiver *batch, unsigned count);
 int ing_feed_send(struct rte_ring *ring, struct ing_receiver *batch, unsigned count);

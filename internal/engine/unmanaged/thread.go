@@ -26,6 +26,7 @@ func cgocall(fn, arg unsafe.Pointer) int32
 type Thread struct {
 	inside bool
 	fn     func()
+	call   traceback.Call // a local one would be allocated
 }
 
 // Run calls fn. While its permit stands, neither the collector nor the scheduler
@@ -37,8 +38,8 @@ func (t *Thread) Run(fn Func[func()]) {
 	}
 	t.fn = fn.call
 	t.inside = true
-	call := traceback.Call{Function: entry(), Argument: unsafe.Pointer(t)}
-	cgocall(traceback.Enter, unsafe.Pointer(&call))
+	t.call = traceback.Call{Function: entry(), Argument: unsafe.Pointer(t)}
+	cgocall(traceback.Enter, unsafe.Pointer(&t.call))
 	t.inside = false
 	t.fn = nil
 }

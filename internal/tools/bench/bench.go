@@ -21,6 +21,8 @@ type Figures struct {
 
 // Result is what one workload costs.
 type Result struct {
+	Workload   string `json:"workload"`
+	Cold       bool   `json:"cold"`
 	Kernel     string `json:"kernel"`
 	Flows      int    `json:"flows"`
 	Format     string `json:"format"`
@@ -89,6 +91,7 @@ func Run(ctx context.Context, workload Workload, rounds int) (result Result, err
 		}
 	}
 	result = Result{
+		Workload: workload.name(), Cold: workload.Cold,
 		Kernel: workload.Kernel.Name, Flows: workload.Flows, Format: workload.Format.String(), PacketSize: workload.PacketSize,
 		Legs: workload.Legs, Cores: workload.Cores, Rounds: rounds, PicturesChecked: r.checked, AllocsPerPacket: r.allocsPerPacket(),
 	}
@@ -100,12 +103,13 @@ func Run(ctx context.Context, workload Workload, rounds int) (result Result, err
 	}
 	if mixed != nil {
 		result.NsPerPacket.WithAudio, result.Spread.WithAudio = summarise(samples[withAudio])
-		result.AudioFlows = len(mixed.sound.flows)
+		sound := &mixed.workers[0].traffic.light
+		result.AudioFlows = len(sound.audioFlows)
 		result.AllocsPerPacket = max(result.AllocsPerPacket, mixed.allocsPerPacket())
-		videoForEach := float64(workload.Flows*grains*r.packets*workload.Legs) / float64(mixed.sound.packets)
+		videoForEach := float64(workload.Flows*grains*r.packets*workload.Legs) / float64(sound.audioPackets)
 		result.NsPerAudioPacket = math.Round((result.NsPerPacket.WithAudio - result.NsPerPacket.Engine) * videoForEach)
 	}
-	result.FlowsPerCore = int(float64(r.period) / (result.NsPerPacket.Engine * float64(workload.Cores*r.packets)))
+	result.FlowsPerCore = int(float64(r.rate.Time(1)) / (result.NsPerPacket.Engine * float64(workload.Cores*r.packets)))
 	return result, nil
 }
 

@@ -59,11 +59,12 @@ func TestAudioComesBetweenTheVideoAndIsChecked(t *testing.T) {
 	r, err := newRig(w)
 	testkit.Must(t, err)
 	defer func() { testkit.Must(t, r.close()) }()
+	sound := &r.workers[0].traffic.light
 	for leg := range w.Legs {
-		other, err := sender.NewAudio(r.sound.flows[0].Stream, leg, 1, audioPacketTime)
+		other, err := sender.NewAudio(sound.audioFlows[0].Stream, leg, 1, audioPacketTime)
 		testkit.Must(t, err)
-		other.Begin(r.sound.senders[leg].Index())
-		r.sound.senders[leg] = other
+		other.Begin(sound.audio[leg].Index())
+		sound.audio[leg] = other
 	}
 	if _, err := r.measure(engine); !strings.Contains(fmt.Sprint(err), "not what was sent") {
 		t.Errorf("another camera's sound gave %v", err)

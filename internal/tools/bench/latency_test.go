@@ -85,16 +85,16 @@ func BenchmarkWake(b *testing.B) {
 		return float64(end-start) / 1e3
 	}
 	w := r.workers[0]
-	w.clock = streamTime{start: w.senders[0].Rate.Time(r.next), step: float64(r.period) / float64(r.packets)}
+	w.clock = streamTime{start: w.traffic.video[0].Rate.Time(r.next), step: float64(r.rate.Time(1)) / float64(r.packets)}
 	var ours, bare []float64
 	for i := range uint64(pictures) {
-		w.senders[0].Begin(r.next + i)
+		w.traffic.video[0].Begin(r.next + i)
 		for left := r.packets - 1; left > 0; left -= rx.BurstSize {
-			w.feed.Send(min(left, rx.BurstSize), w.senders[0].Next)
+			w.feed.Send(min(left, rx.BurstSize), w.traffic.video[0].Next)
 			r.host.Poll(0)
 		}
 		r.host.Poll(0)
-		w.feed.Send(1, w.senders[0].Next)
+		w.feed.Send(1, w.traffic.video[0].Next)
 		ours = append(ours, latency(func() { r.host.Poll(0) }))
 		bare = append(bare, latency(func() { atomic.AddUint32(word, 1); futex(word, 1, 1) }))
 	}

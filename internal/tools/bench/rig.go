@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/grainpool"
@@ -20,23 +19,6 @@ import (
 	"github.com/ingestd/ingestd/internal/usage"
 	"github.com/ingestd/ingestd/st2110"
 )
-
-const (
-	// buffers is how many packets wait at once, as in a NIC's ring.
-	buffers = 4096
-	grains  = 8
-)
-
-// Workload is what to receive.
-type Workload struct {
-	Format                         st2110.Format
-	Flows, PacketSize, Legs, Cores int
-	// AudioFlows go with each video flow, in a variant of their own.
-	AudioFlows int
-	Kernel     *pixels.Kernel
-	// Domain is an empty directory on tmpfs.
-	Domain string
-}
 
 type variant int
 
@@ -56,9 +38,8 @@ type rig struct {
 	feeds   []*dpdk.Feed
 	workers []*worker
 	pattern *sender.Pattern
-	sound   sound
 	rows    int
-	period  int64
+	rate    grainpool.Rate
 	packets int // in a grain
 
 	next    uint64 // the index of the engine's next picture
@@ -69,71 +50,102 @@ type rig struct {
 	allocs  []float64 // by the whole process, in each round of the engine
 }
 
-func newRig(workload Workload) (r *rig, err error) {
+// planRig returns a rig with its config, and no host yet.
+func planRig(workload Workload) (r *rig, err error) {
 	allowed, err := cpus.Allowed()
 	if err != nil {
 		return nil, err
 	}
-	if workload.Cores > len(allowed) || workload.Cores > workload.Flows {
-		return nil, usage.Wrong(fmt.Errorf("%d cores is more than this process has (%d), or than there are flows", workload.Cores, len(allowed)))
-	}
-	if workload.AudioFlows > 0 && workload.Cores > 1 {
-		return nil, usage.Wrong(errors.New("audio is measured on one core"))
-	}
-	name := "bench"
-	if workload.AudioFlows > 0 {
-		name = "bench-video" // a rig without audio shares the domain
+	if err := workload.validate(len(allowed)); err != nil {
+		return nil, usage.Wrong(err)
 	}
 	r = &rig{Workload: workload, pattern: sender.NewPattern(workload.Format.Width), barrier: barrier{parties: int64(workload.Cores)}}
-	r.config = &config.Config{Domain: workload.Domain, Cores: allowed[len(allowed)-workload.Cores:]}
+	r.config = &config.Config{Domain: workload.Domain, Cores: allowed[len(allowed)-workload.Cores:], Spin: true}
+	mtu := workload.PacketSize + sender.Overhead + workload.Headers.size()
 	for core, cpu := range r.config.Cores {
-		r.config.Ports = append(r.config.Ports, config.Port{Name: fmt.Sprint("feed", core), Device: "net_ring", MTU: workload.PacketSize + sender.Overhead})
+		r.config.Ports = append(r.config.Ports, config.Port{Name: fmt.Sprint("feed", core), Device: "net_ring", MTU: mtu})
 		r.workers = append(r.workers, &worker{rig: r, core: core, cpu: cpu, baseline: pixels.Baseline{Kernel: workload.Kernel}})
 	}
 	for i := range workload.Flows {
 		w := r.workers[i%workload.Cores]
-		flow := config.Flow{Name: fmt.Sprint(name, i), Stream: sender.Describe(workload.Format, i, workload.Legs), Options: config.DefaultOptions()}
-		flow.Ports = slices.Repeat([]string{r.config.Ports[w.core].Name}, workload.Legs)
-		flow.Grains, flow.Hugepages = grains, "off"
-		// At high rates the default would need a longer ring.
-		flow.MaxSkew = min(flow.MaxSkew, 2*time.Second*time.Duration(workload.Format.Rate.Den)/time.Duration(workload.Format.Rate.Num))
-		r.config.Flows = append(r.config.Flows, flow)
-		if err := w.addFlow(i, flow); err != nil {
-			return nil, usage.Wrong(err)
-		}
+		w.flows = append(w.flows, i)
+		r.config.Flows = append(r.config.Flows, workload.videoFlow(i, r.config.Ports[w.core].Name))
 	}
-	first := r.workers[0].senders[0]
-	r.period, r.packets, r.next = first.Rate.Time(1), first.Packets(), first.Rate.Index(grainpool.Now())&^1
+	r.addLightFlows()
+
+	first, err := sender.New(r.config.Flows[0].Stream, 0, r.pattern, r.PacketSize)
+	if err != nil {
+		return nil, usage.Wrong(err)
+	}
+	r.rate = first.Rate
+	r.packets = first.Packets()
+	r.next = r.rate.Index(grainpool.Now()) &^ 1
 	if r.rows = workload.Format.Height; workload.Format.Scan == st2110.Interlaced {
 		r.rows /= 2
 	}
-	if err := r.addSound(); err != nil {
+	return r, nil
+}
+
+// newRig returns a rig that is ready to measure.
+func newRig(workload Workload) (*rig, error) {
+	r, err := planRig(workload)
+	if err != nil {
 		return nil, err
 	}
-	if err := r.open(); err != nil {
+	for _, w := range r.workers {
+		if err := w.makeTraffic(); err != nil {
+			return nil, err
+		}
+	}
+	withStreamTime := func(port, core int, queue rx.Queue) rx.Receive {
+		if port == core {
+			r.workers[core].queue = queue
+		}
+		return (&streamClock{queue, &r.workers[core].clock}).Receive
+	}
+	if err := r.open(ingest.Options{Wrap: withStreamTime}); err != nil {
 		return nil, errors.Join(err, r.close())
 	}
 	return r, nil
 }
 
-func (r *rig) open() (err error) {
-	r.host, err = start(r.config, ingest.Options{
-		Kernel: r.Kernel,
-		Attach: func(port config.Port) (_ *dpdk.Port, err error) {
-			w := r.workers[len(r.feeds)]
-			if w.feed, err = dpdk.NewFeed(buffers, port.MTU); err != nil {
+// newTraffic returns the packets of some video flows and those that go with them, from the rig's next picture on.
+func (r *rig) newTraffic(flows []int) (*traffic, error) {
+	t := &traffic{headers: r.Headers}
+	for leg := range r.Legs {
+		for i := 0; i < len(flows); i += r.share() {
+			s, err := sender.New(r.config.Flows[flows[i]].Stream, leg, r.pattern, r.PacketSize)
+			if err != nil {
 				return nil, err
 			}
-			r.feeds = append(r.feeds, w.feed)
-			return w.feed.Port, nil
-		},
-		Wrap: func(port, core int, queue rx.Queue) rx.Receive {
-			if port == core {
-				r.workers[core].queue = queue
-			}
-			return (&streamClock{queue, &r.workers[core].clock}).Receive
-		},
-	})
+			t.video = append(t.video, s)
+		}
+	}
+	for _, flow := range r.config.Flows[r.Flows:] {
+		if !slices.ContainsFunc(flows, func(i int) bool { return r.config.Flows[i].Name == flow.Group }) {
+			continue
+		}
+		if err := t.light.add(flow, r.rate.Time(r.next)); err != nil {
+			return nil, err
+		}
+	}
+	return t, nil
+}
+
+func (r *rig) open(options ingest.Options) (err error) {
+	options.Kernel = r.Kernel
+	options.Attach = func(port config.Port) (_ *dpdk.Port, err error) {
+		w := r.workers[len(r.feeds)]
+		if w.feed, err = dpdk.NewFeed(buffers, port.MTU); err != nil {
+			return nil, err
+		}
+		r.feeds = append(r.feeds, w.feed)
+		if r.Cold {
+			err = w.feed.FlushFrames()
+		}
+		return w.feed.Port, err
+	}
+	r.host, err = start(r.config, options)
 	return err
 }
 
@@ -173,7 +185,7 @@ func (r *rig) measure(v variant) (float64, error) {
 	if v == engine {
 		r.next += grains
 		r.placed += uint64(packets)
-		errs = append(errs, r.check(), r.checkSound())
+		errs = append(errs, r.check(), r.workers[0].traffic.light.check(r.host.Domain(), r.next-1))
 	}
 	return float64(slices.Max(times)) / float64(packets), errors.Join(errs...)
 }

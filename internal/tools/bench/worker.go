@@ -3,16 +3,13 @@ package bench
 import (
 	"math/rand/v2"
 	"runtime"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/internal/dpdk"
 	"github.com/ingestd/ingestd/internal/engine/rx"
 	"github.com/ingestd/ingestd/internal/engine/video/pixels"
 	"github.com/ingestd/ingestd/internal/machine/cpus"
-	"github.com/ingestd/ingestd/internal/tools/sender"
 )
 
 // worker plays the NIC for one core, untimed, and then that core, timed.
@@ -22,28 +19,22 @@ type worker struct {
 	flows     []int // their numbers in the host
 	feed      *dpdk.Feed
 	queue     rx.Queue
-	// senders feed the engine, a leg's worth of flows after another. The baseline has its own, of one leg.
-	senders, baselineSenders []*sender.Sender
+	// The baseline has its own traffic: one plain leg of each flow.
+	traffic, baselineTraffic *traffic
 	staging                  *staging
 	baseline                 pixels.Baseline
 	line                     [64]byte // what the limit writes
 	clock                    streamTime
 }
 
-func (w *worker) addFlow(number int, flow config.Flow) error {
-	for leg := range flow.Stream.Legs {
-		s, err := sender.New(flow.Stream, leg, w.pattern, w.PacketSize)
-		if err != nil {
-			return err
-		}
-		if leg == 0 {
-			w.baselineSenders = append(w.baselineSenders, new(*s))
-			w.senders = slices.Insert(w.senders, len(w.flows), s)
-		} else {
-			w.senders = append(w.senders, s)
-		}
+func (w *worker) makeTraffic() (err error) {
+	if w.traffic, err = w.newTraffic(w.flows); err != nil {
+		return err
 	}
-	w.flows = append(w.flows, number)
+	w.baselineTraffic = &traffic{}
+	for range w.flows {
+		w.baselineTraffic.video = append(w.baselineTraffic.video, new(*w.traffic.video[0]))
+	}
 	return nil
 }
 
@@ -103,16 +94,14 @@ func (w *worker) run(v variant) (spent int64, err error) {
 		if w.staging == nil {
 			w.staging = newStaging(w)
 		}
-		spent = w.stream(w.baselineSenders, w.staging.pollAll)
+		spent = w.stream(w.baselineTraffic, w.baselineTraffic.beginRound(w.next, w.packets), w.staging.pollAll)
 	default:
-		rate := w.senders[0].Rate
-		w.sound.beginRound(rate.Time(w.next + grains))
-		perRound := grains*w.packets*len(w.senders) + w.sound.packets
-		w.clock = streamTime{start: rate.Time(w.next), step: float64(grains*w.period) / float64(perRound)}
+		packets := w.traffic.beginRound(w.next, w.packets)
+		w.clock = streamTime{start: w.rate.Time(w.next), step: float64(w.rate.Time(grains)) / float64(packets)}
 		pollAll := func() { w.host.PollAll(w.core) }
 		w.barrier.wait()
 		before := mallocs()
-		spent = w.stream(w.senders, pollAll)
+		spent = w.stream(w.traffic, packets, pollAll)
 		if after := mallocs(); w.core == 0 {
 			w.allocs = append(w.allocs, float64(after-before))
 		}
@@ -121,29 +110,12 @@ func (w *worker) run(v variant) (spent int64, err error) {
 	return spent, err
 }
 
-// stream interleaves the senders packet by packet, a ring's worth at a time, and times pollAll.
-func (w *worker) stream(senders []*sender.Sender, pollAll func()) (spent int64) {
-	turn, index := 0, w.next
-	videoPackets := grains * w.packets * len(senders)
-	fill := func(buffer []byte) int {
-		if w.sound.packets > 0 && w.sound.isNext(videoPackets) {
-			return w.sound.next(buffer)
-		}
-		if turn == 0 && senders[0].Done() {
-			for _, s := range senders {
-				s.Begin(index)
-			}
-			index++
-		}
-		s := senders[turn]
-		turn = (turn + 1) % len(senders)
-		return s.Next(buffer)
-	}
+// stream sends so many packets, a ring's worth at a time, and times pollAll.
+func (w *worker) stream(t *traffic, left int, pollAll func()) (spent int64) {
 	// Every worker takes as many turns as the one with most flows.
-	perFlow := videoPackets / len(w.flows)
-	left := videoPackets + w.sound.packets
-	for range (perFlow*len(w.workers[0].flows) + w.sound.packets + buffers - 1) / buffers {
-		for room := buffers; room > 0 && left > 0 && w.feed.Send(min(rx.BurstSize, left), fill); room -= rx.BurstSize {
+	turns := (left*len(w.workers[0].flows)/len(w.flows) + buffers - 1) / buffers
+	for range turns {
+		for room := buffers; room > 0 && left > 0 && w.feed.Send(min(rx.BurstSize, left), t.next); room -= rx.BurstSize {
 			left -= min(rx.BurstSize, left)
 		}
 		w.barrier.wait()

@@ -35,7 +35,8 @@ type placedRig struct {
 // newPlacedRig returns nil where the workload cannot be placed.
 func newPlacedRig(r *rig) (*placedRig, error) {
 	flows := min(r.Flows, maxPlacedFlows, memseg.Count().Free)
-	if flows == 0 || r.Legs > 1 || r.Cores > 1 || r.Format.Scan == st2110.Segmented || r.PacketSize < 256 || r.packets < placedDepth {
+	isPlain := r.Legs == 1 && r.Cores == 1 && r.share() == 1 && !r.Plant && !r.Cold && r.Headers == Headers{}
+	if flows == 0 || !isPlain || r.Format.Scan == st2110.Segmented || r.PacketSize < 256 || r.packets < placedDepth {
 		return nil, nil
 	}
 	z := &placedRig{rig: r, frame: make([]byte, sender.Overhead+r.PacketSize)}
@@ -74,7 +75,7 @@ func (z *placedRig) close() error { return stop(z.host, z.feeds) }
 func (z *placedRig) measure() (float64, error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	z.clock = streamTime{start: z.senders[0].Rate.Time(z.next), step: float64(z.period) / float64(z.packets*len(z.senders))}
+	z.clock = streamTime{start: z.senders[0].Rate.Time(z.next), step: float64(z.rate.Time(1)) / float64(z.packets*len(z.senders))}
 	before, spent := z.host.Status().Flows[0].Packets, int64(0)
 	for sent := 0; sent < grains*z.packets; sent += placedDepth {
 		for i, s := range z.senders {

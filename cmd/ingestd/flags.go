@@ -134,6 +134,7 @@ func addFlowOptions(command *cobra.Command) (load func(path string) (config.Flow
 		{"max_conceal", "TIME", options.MaxConceal.String(), "how long conceal repeats the last picture", nil},
 		{"max_skew", "TIME", options.MaxSkew.String(), "how long a hole waits for the other leg; for audio on one leg, 20ms unless given", nil},
 		{"rate", "RATE", "", "frames a second, for an SDP that gives none", nil},
+		{"timing", "bool", "false", "judge each leg of video by ST 2110-21, and of audio by TS-DF", nil},
 		{"hugepages", "NAME", options.Hugepages, "2 MiB pages for the ring: prefer, require or off", []string{"prefer", "require", "off"}},
 	} {
 		addChecked(command, strings.ReplaceAll(o.key, "_", "-"), o.kind, o.byDefault, o.usage, func(text string) error {
@@ -144,6 +145,7 @@ func addFlowOptions(command *cobra.Command) (load func(path string) (config.Flow
 		}, o.choices...)
 	}
 	command.Flags().Lookup("zero-copy").NoOptDefVal = "true"
+	command.Flags().Lookup("timing").NoOptDefVal = "true"
 	return func(path string) (config.Flow, error) {
 		flow, err := config.LoadFlow(stem(path), path, *options)
 		if err != nil {

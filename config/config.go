@@ -48,6 +48,8 @@ type Config struct {
 	StateDir string
 	// NMOS is nil unless the config has that section.
 	NMOS *NMOS
+	// PTP is nil unless the config has that section.
+	PTP *PTP
 }
 
 // Load reads and checks a config file. Relative paths in it start at its directory.
@@ -91,6 +93,7 @@ func parseWith(data []byte, dir string, partly bool) (*Config, error) {
 		"runtime_dir":  scalar(pathIn(dir, &c.RuntimeDir)),
 		"state_dir":    scalar(pathIn(dir, &c.StateDir)),
 		"nmos":         func(node *yaml.Node) error { return c.readNMOS(node, dir) },
+		"ptp":          c.readPTP,
 		"hugepage_dir": scalar(pathIn(dir, &c.HugepageDir)),
 		"metrics":      scalar(listenAddress(&c.Metrics)),
 		"web":          scalar(listenAddress(&c.Web)),
@@ -107,6 +110,9 @@ func parseWith(data []byte, dir string, partly bool) (*Config, error) {
 		return nil, errors.New("it has no domain: add the directory for the flows, such as \"domain: /dev/shm/mxl\"")
 	case len(c.Ports) == 0:
 		return nil, errors.New("it has no ports: add at least one, with a name and a device or interface")
+	}
+	if err := c.checkRelays(); err != nil {
+		return nil, err
 	}
 	if err := c.readFlows(flows, dir, partly); err != nil {
 		return nil, err

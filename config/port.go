@@ -26,6 +26,8 @@ type Port struct {
 	// Address is the source of IGMP reports, and of ARP and ping replies. It may be unset.
 	Address   netip.Prefix
 	VLAN, MTU int
+	// PTPTap is an existing TAP device to relay PTP to, or "".
+	PTPTap string
 }
 
 // PCIAddress returns the port's PCI address, or "" if it is not a PCI device.
@@ -46,6 +48,7 @@ func (c *Config) readPort(node *yaml.Node) error {
 		"address":   scalar(p.setAddress),
 		"vlan":      scalar(number(&p.VLAN, 1, 4094)),
 		"mtu":       scalar(number(&p.MTU, 576, 16000)),
+		"ptp_tap":   scalar(p.setPTPTap),
 	})
 	switch {
 	case err != nil:
@@ -58,6 +61,8 @@ func (c *Config) readPort(node *yaml.Node) error {
 		return errorAt(node, "port %q: %s is not the name of an interface, like eth2", p.Name, textfile.Excerpt(p.Interface))
 	case p.Device != "" && p.Driver != "auto":
 		return errorAt(node, "port %q: driver goes with interface, not with device", p.Name)
+	case p.PTPTap != "" && !p.Address.IsValid():
+		return errorAt(node, "port %q: ptp_tap needs address, from which the delay requests are sent", p.Name)
 	}
 	if short := p.PCIAddress(); short != "" {
 		full := strings.ToLower(short)
@@ -72,6 +77,9 @@ func (c *Config) readPort(node *yaml.Node) error {
 		}
 		if other.hardware() == p.hardware() {
 			return errorAt(node, "the ports %q and %q are both %s: describe it once, and let both legs use it", other.Name, p.Name, p.hardware())
+		}
+		if p.PTPTap != "" && other.PTPTap == p.PTPTap {
+			return errorAt(node, "the ports %q and %q both have the ptp_tap %s: give each its own", other.Name, p.Name, p.PTPTap)
 		}
 	}
 	c.Ports = append(c.Ports, p)

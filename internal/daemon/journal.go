@@ -75,8 +75,11 @@ func (j *journal) record(document *status.Document, publishErr error, fromDPDK [
 	}
 	for _, port := range document.Ports {
 		j.recordPort(port, document.Flows, now)
+		j.recordGrandmaster(port, now)
 	}
-	j.recordRegistration(document.Alarms, now)
+	for _, code := range timedAlarms {
+		j.recordHostAlarm(code, document.Alarms, now)
+	}
 	present := map[string]*status.Flow{}
 	for i, flow := range document.Flows {
 		present[flow.Name] = &document.Flows[i]
@@ -96,9 +99,11 @@ func (j *journal) recordCore(core status.Core, now time.Time) {
 	}
 }
 
-// recordRegistration logs the one alarm of the host that time alone raises. The others are logged where they arise.
-func (j *journal) recordRegistration(alarms []status.Alarm, now time.Time) {
-	s := subject{kind: "host", code: status.AlarmNMOSUnregistered}
+// timedAlarms are the host's alarms that time alone raises. The others are logged where they arise.
+var timedAlarms = append([]string{status.AlarmNMOSUnregistered}, status.PTPAlarms...)
+
+func (j *journal) recordHostAlarm(name string, alarms []status.Alarm, now time.Time) {
+	s := subject{kind: "host", code: name}
 	code := zap.String("alarm", s.code)
 	at := slices.IndexFunc(alarms, func(a status.Alarm) bool { return a.Code == s.code })
 	if at >= 0 && j.changed(s, "raised", now) {
@@ -124,6 +129,15 @@ func (j *journal) recordPort(port status.Port, flows []status.Flow, now time.Tim
 	}
 	if j.changed(subject{kind: "port", name: port.Name}, state, now) {
 		j.log.Log(level, message, zap.String("port", port.Name), zap.Strings("flows", names))
+	}
+}
+
+func (j *journal) recordGrandmaster(port status.Port, now time.Time) {
+	if port.PTP == nil || port.PTP.State == status.PTPNone {
+		return
+	}
+	if j.changed(subject{kind: "grandmaster", name: port.Name}, port.PTP.Grandmaster, now) {
+		j.log.Info("the port hears a new PTP grandmaster", zap.String("port", port.Name), zap.String("grandmaster", port.PTP.Grandmaster))
 	}
 }
 

@@ -40,6 +40,8 @@ type control struct {
 	thread                   *unmanaged.Thread
 	untilStopped, untilEmpty unmanaged.Func[func()]
 	spin                     bool
+	// ptpFrames counts those of the present poll. PTP never pauses, so it must not keep a core awake.
+	ptpFrames int
 
 	callers sync.Mutex
 	running atomic.Bool
@@ -104,7 +106,9 @@ func (c *Core) Run(spin bool, liveInputs ...int) {
 func (c *Core) loop() {
 	pause := unix.NsecToTimespec(int64(nap))
 	for !c.stop.Load() {
-		if c.Poll() > 0 || c.HasWork() {
+		c.ptpFrames = 0
+		frames := c.Poll()
+		if frames > c.ptpFrames || c.HasWork() {
 			c.busyAt = c.stats.Now
 		} else if !c.spin && rtp.Abs(c.stats.Now-c.busyAt) > idleAfter {
 			_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&pause)), 0, 0) // a signal only shortens it

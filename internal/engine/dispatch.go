@@ -23,6 +23,10 @@ func (c *Core) dispatch(in *Input, frame *rx.Frame, now int64) {
 			return
 		}
 	}
+	if usable && first == nil && in.isPTP(&d) {
+		c.takePTP(in, frame, now)
+		return
+	}
 	if !usable || first == nil || first.kind == toOtherCore {
 		in.discard(frame, &d, fault, first, now)
 		return

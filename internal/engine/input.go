@@ -21,6 +21,9 @@ type Input struct {
 	// frames pass, because some drivers strip the tag and do not say so.
 	vlan uint16
 
+	takesPTP bool
+	ptp      unmanaged.Func[PTPTap]
+
 	kept      rx.Queue // queue, where the collector cannot miss it
 	routes    routes
 	observers observers

@@ -58,6 +58,7 @@ func (h *Host) carryOut(c *change) (Changes, error) {
 	if err := h.commit(c); err != nil {
 		return Changes{}, errors.Join(err, c.discard())
 	}
+	h.tunePTP(c.config.PTP)
 	h.finish()
 	if c.first {
 		for _, f := range c.flows {
@@ -75,6 +76,7 @@ func needRestart(old, next *config.Config) (keys []string) {
 		"metrics": old.Metrics == next.Metrics, "web": old.Web == next.Web, "hugepage_dir": old.HugepageDir == next.HugepageDir,
 		"cores": slices.Equal(old.Cores, next.Cores), "spin": old.Spin == next.Spin,
 		"eal_args": slices.Equal(old.EALArgs, next.EALArgs), "ports": slices.Equal(old.Ports, next.Ports),
+		"whether there is a ptp section": (old.PTP == nil) == (next.PTP == nil),
 	} {
 		if !same {
 			keys = append(keys, key)

@@ -3,12 +3,14 @@ package ingest
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
 
 	"github.com/ingestd/ingestd/internal/network/ipstack"
+	"github.com/ingestd/ingestd/internal/network/ptp"
 )
 
 const (
@@ -19,7 +21,7 @@ const (
 	pfInterval = time.Second
 )
 
-// startDuties runs the port's IGMP, ARP and ping, and its recovery from resets, off the polling threads.
+// startDuties runs the port's IGMP, ARP, ping and PTP, and its recovery from resets, off the polling threads.
 func (p *port) startDuties() {
 	p.mutex.Lock()
 	p.agent = ipstack.New(p.agentConfig())
@@ -29,10 +31,15 @@ func (p *port) startDuties() {
 	p.mutex.Unlock()
 
 	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan struct{})
-	p.quit = func() { cancel(); <-done }
-	go func() {
-		defer close(done)
+	var running sync.WaitGroup
+	p.quit = func() { cancel(); running.Wait() }
+	if p.ptp != nil {
+		running.Go(func() { p.ptp.listen(ctx) })
+	}
+	if p.relay() != nil {
+		running.Go(func() { p.relay().Forward(ctx, p.withAgent) })
+	}
+	running.Go(func() {
 		ticker := time.NewTicker(dutyInterval)
 		defer ticker.Stop()
 		askPF := rate.Sometimes{Interval: pfInterval}
@@ -45,10 +52,20 @@ func (p *port) startDuties() {
 			}
 		}
 		p.mutex.Lock()
+		if p.Driver() == "net_af_packet" {
+			p.agent.Forget(ptp.Group) // a leave could cut off a ptp4l on the same interface
+		}
 		p.agent.Leave(time.Now())
 		p.mutex.Unlock()
 		<-ticker.C // the leaves must be on the wire before the device stops
-	}()
+	})
+}
+
+// withAgent lends out the agent, once the device is free to send.
+func (p *port) withAgent(use func(*ipstack.Agent)) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	use(p.agent)
 }
 
 func (p *port) agentConfig() ipstack.Config {
@@ -63,7 +80,7 @@ func (p *port) agentConfig() ipstack.Config {
 			}
 			err := p.Transmit(frame)
 			if err != nil && p.link && !failing {
-				p.log.Warn("the port cannot send IGMP, ARP or ping", zap.Error(err))
+				p.log.Warn("the port cannot send IGMP, ARP, ping or PTP", zap.Error(err))
 			}
 			failing = err != nil && p.link
 		},
@@ -92,7 +109,12 @@ func (p *port) doDuties(now time.Time, readLink bool) {
 	}
 	before := p.agent.Version(now)
 	for _, mailbox := range p.mailboxes {
-		mailbox.Drain(func(frame []byte) { p.agent.Handle(frame, now) })
+		mailbox.Drain(func(frame []byte) {
+			p.agent.Handle(frame, now)
+			if relay := p.relay(); relay != nil {
+				relay.DeliverARP(frame)
+			}
+		})
 	}
 	if version := p.agent.Version(now); version < before {
 		p.log.Warn("the querier speaks an older IGMP, so joins name no source, and groups in 232/8 may not arrive; set the switch to IGMPv3", zap.Int("version", version))

@@ -22,6 +22,7 @@ import (
 	"github.com/ingestd/ingestd/internal/engine/unmanaged"
 	"github.com/ingestd/ingestd/internal/engine/video/pixels"
 	"github.com/ingestd/ingestd/internal/ingest/plan"
+	"github.com/ingestd/ingestd/internal/network/ptp"
 )
 
 // Options are what a config file does not say. All may be left out.
@@ -80,6 +81,7 @@ type Host struct {
 	flows []*flow
 	// unfinished is what keeps the last change from its end, and unreleased what only a restart will mend.
 	unfinished, unreleased error
+	ptpJudge               ptp.Judge
 }
 
 // Open starts DPDK, checks that the config's flows fit, and prepares its ports.

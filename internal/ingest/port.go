@@ -32,6 +32,7 @@ type port struct {
 	log      *zap.Logger
 	kernel   *kernelnic.Interface // nil for a DPDK device
 	dmaKind  dma.Kind
+	ptp      *portPTP // nil unless the config has that section
 	// awaitCores returns once every core has finished the poll that it was in.
 	awaitCores func() error
 
@@ -195,6 +196,9 @@ func (h *Host) newInput(p *port, core int, thread *unmanaged.Thread) *engine.Inp
 		tap = p.mailboxes[core].Offer
 	}
 	input := engine.NewInput(h.permit, h.queue(p, core), uint16(p.settings.VLAN), tap)
+	if !h.options.Replay {
+		input.TakePTP(h.permit, p.newPTPTap())
+	}
 	p.inputs = append(p.inputs, input)
 	return input
 }
@@ -270,6 +274,9 @@ func (p *port) close() error {
 	}
 	if p.kernel != nil {
 		errs = append(errs, p.kernel.Close())
+	}
+	if p.ptp != nil {
+		errs = append(errs, p.ptp.close())
 	}
 	return errors.Join(errs...)
 }

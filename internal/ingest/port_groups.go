@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ingestd/ingestd/internal/network/ipstack"
+	"github.com/ingestd/ingestd/internal/network/ptp"
 )
 
 // setGroups opens the device's filter to some groups, then joins exactly those.
@@ -21,13 +22,24 @@ func (p *port) setGroups(groups ipstack.Groups) error {
 	defer p.filtering.Unlock()
 	before := p.whyGroupsMayFail()
 	p.mutex.Lock()
-	p.groups = groups
+	p.groups = p.withOwnGroups(groups)
 	err := p.applyGroups()
 	p.mutex.Unlock()
 	if warning := p.whyGroupsMayFail(); warning != before && warning != "" {
 		p.log.Warn(warning)
 	}
 	return err
+}
+
+// withOwnGroups adds what the port itself listens to.
+func (p *port) withOwnGroups(groups ipstack.Groups) ipstack.Groups {
+	if p.ptp == nil {
+		return groups
+	}
+	all := ipstack.Groups{}
+	maps.Copy(all, groups)
+	all.Add(ptp.Group, nil)
+	return all
 }
 
 func (p *port) applyGroups() error {

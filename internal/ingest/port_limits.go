@@ -13,11 +13,15 @@ func (p *port) linkBitsPerSecond() float64 {
 	return p.LinkBitsPerSecond()
 }
 
-// groupLimit is how many groups the port can join, or 0 if no limit is known.
+// groupLimit is how many groups the port can join for flows, or 0 if no limit is known.
 func (p *port) groupLimit() int {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	return p.groupLimitLocked()
+	limit := p.groupLimitLocked()
+	if p.ptp != nil && limit > 1 {
+		limit--
+	}
+	return limit
 }
 
 func (p *port) groupLimitLocked() int {

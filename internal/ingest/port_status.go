@@ -26,6 +26,9 @@ func (h *Host) describePort(p *port, now int64, facts *alarm.Port) status.Port {
 	if p.agent != nil {
 		report.IGMP = p.agent.Version(time.Now())
 	}
+	if p.ptp != nil {
+		report.PTP = p.ptp.describe(p.settings.Name)
+	}
 	for _, c := range h.cores {
 		in := &c.inputs[p.number]
 		report.Received += in.Received

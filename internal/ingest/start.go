@@ -48,6 +48,9 @@ func (h *Host) open() error {
 		if err := p.attach(h.options.Attach); err != nil {
 			return fmt.Errorf("port %q (%s): %w", p.settings.Name, cmp.Or(p.settings.Device, p.settings.Interface), explainPorts(err, start, p))
 		}
+		if err := h.openPTP(p); err != nil {
+			return fmt.Errorf("port %q: %w", p.settings.Name, err)
+		}
 	}
 	return h.makeCores()
 }

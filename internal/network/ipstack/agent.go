@@ -40,8 +40,13 @@ func New(config Config) *Agent {
 // announce tells the network where the port's address is.
 func (a *Agent) announce() {
 	if a.config.Answer {
-		a.sendARP(1, broadcast, make(net.HardwareAddr, 6), a.config.Address)
+		a.RequestARP(a.config.Address)
 	}
+}
+
+// RequestARP asks the network who has an address.
+func (a *Agent) RequestARP(target netip.Addr) {
+	a.sendARP(1, broadcast, make(net.HardwareAddr, 6), target)
 }
 
 // SetMAC changes the port's Ethernet address. LinkUp makes it known.

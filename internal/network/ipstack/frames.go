@@ -15,6 +15,7 @@ const (
 
 	protocolICMP = 1
 	protocolIGMP = 2
+	protocolUDP  = 17
 
 	minFrame = 60
 )
@@ -72,11 +73,40 @@ func (a *Agent) sendFrame(to net.HardwareAddr, etherType uint16, payload []byte)
 func (a *Agent) sendIP(toMAC net.HardwareAddr, to netip.Addr, protocol byte, message []byte) {
 	message[2], message[3] = 0, 0
 	binary.BigEndian.PutUint16(message[2:], Checksum(message))
-	header := slices.Concat([]byte{0x45, 0, 0, 0, 0, 0, 0x40, 0, 64, protocol, 0, 0}, a.config.Address.AsSlice(), to.AsSlice())
+	header := a.ipHeader(to, protocol)
 	if protocol == protocolIGMP {
 		header = append(header, routerAlert...)
 		header[0], header[1], header[8] = 0x46, 0xc0, 1
 	}
+	a.sendPacket(toMAC, header, message)
+}
+
+// UDP is a datagram for an Agent to send. Its source port is that of To.
+type UDP struct {
+	ToMAC    net.HardwareAddr
+	To       netip.AddrPort
+	TOS, TTL byte
+	Payload  []byte
+}
+
+// SendUDP sends a datagram from the port's own addresses, with no checksum.
+func (a *Agent) SendUDP(d UDP) {
+	udp := make([]byte, 8)
+	binary.BigEndian.PutUint16(udp[0:], d.To.Port())
+	binary.BigEndian.PutUint16(udp[2:], d.To.Port())
+	binary.BigEndian.PutUint16(udp[4:], uint16(len(udp)+len(d.Payload)))
+	header := a.ipHeader(d.To.Addr(), protocolUDP)
+	header[1] = d.TOS
+	header[8] = d.TTL
+	a.sendPacket(d.ToMAC, header, append(udp, d.Payload...))
+}
+
+func (a *Agent) ipHeader(to netip.Addr, protocol byte) []byte {
+	return slices.Concat([]byte{0x45, 0, 0, 0, 0, 0, 0x40, 0, 64, protocol, 0, 0}, a.config.Address.AsSlice(), to.AsSlice())
+}
+
+// sendPacket fills in an IP header's length and checksum.
+func (a *Agent) sendPacket(toMAC net.HardwareAddr, header, message []byte) {
 	binary.BigEndian.PutUint16(header[2:], uint16(len(header)+len(message)))
 	binary.BigEndian.PutUint16(header[10:], Checksum(header))
 	a.sendFrame(toMAC, etherIPv4, append(header, message...))

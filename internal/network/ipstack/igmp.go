@@ -147,6 +147,14 @@ func (a *Agent) Leave(now time.Time) {
 	a.Tick(now.Add(repeatAfter))
 }
 
+// Forget gives up a group without a word to the switch, because others on the link still want it.
+func (a *Agent) Forget(group netip.Addr) {
+	a.groups = maps.Clone(a.groups)
+	delete(a.groups, group)
+	delete(a.changes, group)
+	delete(a.answers, group)
+}
+
 func (a *Agent) handleQuery(query []byte, now time.Time) {
 	tenths := int(query[1])
 	var sources []netip.Addr

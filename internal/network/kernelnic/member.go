@@ -26,6 +26,9 @@ func NewMember(on *net.Interface) *Member {
 	return &Member{on: on, sockets: map[membership]net.PacketConn{}}
 }
 
+// Interface is the name of the interface that joins.
+func (m *Member) Interface() string { return m.on.Name }
+
 // Set joins exactly these groups, each from its sources or else from any. It joins before it leaves.
 func (m *Member) Set(groups map[netip.Addr][]netip.Addr) error {
 	wanted := map[membership]bool{}

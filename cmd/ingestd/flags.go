@@ -6,6 +6,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -52,6 +53,16 @@ func addNumber(command *cobra.Command, target *int, name string, byDefault, leas
 	addChecked(command, name, "N", strconv.Itoa(byDefault), usage, func(text string) (err error) {
 		if *target, err = strconv.Atoi(text); err != nil || *target < least || *target > most {
 			return fmt.Errorf("give a whole number from %d to %d", least, most)
+		}
+		return nil
+	})
+}
+
+func addDuration(command *cobra.Command, target *time.Duration, byDefault, usage string) {
+	addChecked(command, "duration", "TIME", byDefault, usage, func(text string) (err error) {
+		*target, err = time.ParseDuration(text)
+		if err != nil || *target <= 0 {
+			return errors.New("give a time with its unit, like 500ms, 10s or 2m")
 		}
 		return nil
 	})

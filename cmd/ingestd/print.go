@@ -16,6 +16,10 @@ import (
 
 // report prints a value as JSON, or else has forPeople describe it.
 func report(asJSON bool, value any, forPeople func(out io.Writer)) error {
+	return reportTo(os.Stdout, asJSON, value, forPeople)
+}
+
+func reportTo(file *os.File, asJSON bool, value any, forPeople func(out io.Writer)) error {
 	var text strings.Builder
 	if asJSON {
 		encoder := json.NewEncoder(&text)
@@ -26,7 +30,7 @@ func report(asJSON bool, value any, forPeople func(out io.Writer)) error {
 	} else {
 		forPeople(&text)
 	}
-	_, err := os.Stdout.WriteString(text.String())
+	_, err := file.WriteString(text.String())
 	return err
 }
 

@@ -17,6 +17,9 @@ import (
 	"github.com/ingestd/ingestd/internal/usage"
 )
 
+// daemonPatience is how long a client waits for an answer.
+const daemonPatience = 2 * time.Minute
+
 // Reload has the daemon of a runtime directory apply its config file again, and waits for the outcome.
 func Reload(runtimeDir string) (ingest.Changes, error) {
 	var reply reloadReply
@@ -32,15 +35,15 @@ func Connect(runtimeDir, flow, sdpPath string) (switchboard.Switch, error) {
 	if err != nil {
 		return switchboard.Switch{}, usage.Wrong(err)
 	}
-	return askToSwitch(runtimeDir, connectRequest, switchOrder{Flow: flow, SDP: text})
+	return askToSwitch(runtimeDir, connectRequest, requestBody{Flow: flow, SDP: text})
 }
 
 // Disconnect has the daemon of a runtime directory park a flow.
 func Disconnect(runtimeDir, flow string) (switchboard.Switch, error) {
-	return askToSwitch(runtimeDir, disconnectRequest, switchOrder{Flow: flow})
+	return askToSwitch(runtimeDir, disconnectRequest, requestBody{Flow: flow})
 }
 
-func askToSwitch(runtimeDir, request string, order switchOrder) (switchboard.Switch, error) {
+func askToSwitch(runtimeDir, request string, order requestBody) (switchboard.Switch, error) {
 	var reply switchReply
 	body, err := json.Marshal(order)
 	if err == nil {
@@ -56,25 +59,37 @@ func askToSwitch(runtimeDir, request string, order switchOrder) (switchboard.Swi
 }
 
 func ask(runtimeDir, request string, reply any) error {
-	if err := status.Running(runtimeDir); err != nil {
-		return err
-	}
-	dir, err := os.Open(runtimeDir)
+	connection, err := dial(runtimeDir)
 	if err != nil {
 		return err
 	}
-	defer dir.Close()
-	connection, err := net.Dial("unix", socketPath(dir))
-	if errors.Is(err, fs.ErrPermission) {
-		return fmt.Errorf("only the daemon's user and group may use the control socket in %s: permission denied", runtimeDir)
-	} else if err != nil {
-		return fmt.Errorf("the daemon in %s is starting or stopping: try again in a moment", runtimeDir)
-	}
 	defer connection.Close()
-	_ = connection.SetDeadline(time.Now().Add(2 * time.Minute))
+	_ = connection.SetDeadline(time.Now().Add(daemonPatience))
 	_, _ = io.WriteString(connection, request) // a daemon that stops reading has still answered
 	if err := json.NewDecoder(connection).Decode(reply); err != nil {
-		return fmt.Errorf("the daemon in %s did not answer; see its log", runtimeDir)
+		return noAnswer(runtimeDir)
 	}
 	return nil
+}
+
+func noAnswer(runtimeDir string) error {
+	return fmt.Errorf("the daemon in %s did not answer; see its log", runtimeDir)
+}
+
+func dial(runtimeDir string) (*net.UnixConn, error) {
+	if err := status.Running(runtimeDir); err != nil {
+		return nil, err
+	}
+	dir, err := os.Open(runtimeDir)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	connection, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: socketPath(dir)})
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, fmt.Errorf("only the daemon's user and group may use the control socket in %s: permission denied", runtimeDir)
+	} else if err != nil {
+		return nil, fmt.Errorf("the daemon in %s is starting or stopping: try again in a moment", runtimeDir)
+	}
+	return connection, nil
 }

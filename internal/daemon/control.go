@@ -150,4 +150,5 @@ func (s *controlSocket) Close() {
 		_ = os.Remove(filepath.Join(s.runtimeDir, socketFile)) // the next daemon replaces one that stays
 	}
 	s.listener.Close()
+	s.awaitCaptures()
 }

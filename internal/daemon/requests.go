@@ -14,15 +14,17 @@ import (
 
 	"github.com/ingestd/ingestd/internal/daemon/switchboard"
 	"github.com/ingestd/ingestd/internal/ingest"
+	"github.com/ingestd/ingestd/internal/ingest/recorder"
 	"github.com/ingestd/ingestd/internal/textfile"
 	"github.com/ingestd/ingestd/internal/usage"
 )
 
-// A request is one of these lines. A switchOrder follows the last two, as JSON.
+// A request is one of these lines. All but the first are followed by a requestBody, as JSON.
 const (
 	reloadRequest     = "reload\n"
 	connectRequest    = "connect\n"
 	disconnectRequest = "disconnect\n"
+	captureRequest    = "capture\n"
 )
 
 const (
@@ -37,10 +39,11 @@ var (
 	errStopping       = errors.New("the daemon is stopping")
 )
 
-type switchOrder struct {
+type requestBody struct {
 	Flow string `json:"flow"`
 	// SDP is the file as it was saved.
-	SDP []byte `json:"sdp,omitempty"`
+	SDP     []byte           `json:"sdp,omitempty"`
+	Capture recorder.Request `json:"capture,omitzero"`
 }
 
 // refusal is an error on its way to the client.
@@ -88,6 +91,9 @@ func (s *controlSocket) answer(connection *net.UnixConn) {
 		reply = refuse(err)
 	case request == reloadRequest:
 		reply = s.awaitReload()
+	case request == captureRequest:
+		s.capture(connection, order.Capture)
+		return
 	default:
 		done, err := s.carryOut(request, order, peerOf(connection))
 		reply = switchReply{done, refuse(err)}
@@ -96,14 +102,14 @@ func (s *controlSocket) answer(connection *net.UnixConn) {
 	_ = json.NewEncoder(connection).Encode(reply) // the client may have gone
 }
 
-func readRequest(connection io.Reader) (request string, order switchOrder, err error) {
+func readRequest(connection io.Reader) (request string, order requestBody, err error) {
 	const longestLine = 64
 	reader := bufio.NewReaderSize(io.LimitReader(connection, maxRequestSize), longestLine)
 	line, _ := reader.ReadSlice('\n') // what is not a whole line is no request
 	switch request = string(line); request {
 	case reloadRequest:
 		return request, order, nil
-	case connectRequest, disconnectRequest:
+	case connectRequest, disconnectRequest, captureRequest:
 		if err := json.NewDecoder(reader).Decode(&order); err != nil {
 			return "", order, fmt.Errorf("the request is damaged, or larger than 2 MiB: %w", err)
 		}
@@ -122,12 +128,19 @@ func (s *controlSocket) awaitReload() reloadReply {
 	}
 }
 
-// carryOut runs in the client's own goroutine, so that it waits for no reload.
-func (s *controlSocket) carryOut(request string, order switchOrder, by string) (switchboard.Switch, error) {
+func (s *controlSocket) awaitReady() error {
 	select {
 	case <-s.ready:
+		return nil
 	case <-s.closed:
-		return switchboard.Switch{}, errStopping
+		return errStopping
+	}
+}
+
+// carryOut runs in the client's own goroutine, so that it waits for no reload.
+func (s *controlSocket) carryOut(request string, order requestBody, by string) (switchboard.Switch, error) {
+	if err := s.awaitReady(); err != nil {
+		return switchboard.Switch{}, err
 	}
 	defer s.switched()
 	if request == disconnectRequest {

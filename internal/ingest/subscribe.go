@@ -79,9 +79,10 @@ func (all feeds) whyTooMany(linkBitsPerSecond float64, groupLimit int) string {
 	return ""
 }
 
-// ask has a port receive exactly some feeds.
+// ask has a port receive exactly some feeds, and those of its recordings.
 func (h *Host) ask(p *port, wanted feeds) error {
 	h.joined[p.number] = wanted
+	wanted = h.withGuests(p, wanted)
 	cores := map[netip.AddrPort]int{}
 	for _, f := range wanted {
 		cores[f.Destination] = f.core

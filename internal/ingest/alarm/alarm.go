@@ -94,7 +94,7 @@ func (f Facts) Alarms() []status.Alarm {
 		{"wrong_payload_type", f.wrongPayloadType},
 		{"truncated_packets", f.truncated},
 		{"bad_packets", f.badPackets},
-		{"format_mismatch", f.formatMismatch},
+		{formatMismatch, f.formatMismatch},
 		{"not_pcm", f.notPCM},
 		{"data_overflow", f.dataOverflow},
 		{"second_sender", f.secondSender},

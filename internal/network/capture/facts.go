@@ -11,6 +11,9 @@ import (
 // Unrecorded counts the frames so far that the file says its recorder dropped.
 func (r *Reader) Unrecorded() uint64 { return r.unrecorded }
 
+// WhyPollTimes is the reason to give no verdict on the senders in a file that HasPollTimes.
+const WhyPollTimes = "ingestd recorded this capture, so its times are those of polls. Capture with a NIC that stamps packets."
+
 // HasPollTimes reports whether ingestd recorded the file. Its times are then those of polls, and not of each frame.
 func (r *Reader) HasPollTimes() bool {
 	return r.ng != nil && strings.HasPrefix(r.ng.SectionInfo().Application, "ingestd ")

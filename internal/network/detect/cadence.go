@@ -12,8 +12,8 @@ import (
 
 const (
 	ticksPerSecond = 90000
-	// sameClock covers a capture in UTC of a sender on TAI.
-	sameClock = int64(time.Minute)
+	// A capture's clock may be on UTC, which is behind TAI.
+	sameClock, utcOffset = int64(time.Second), int64(37 * time.Second)
 )
 
 // cadence has the steps between the timestamps of pictures.
@@ -29,7 +29,8 @@ func (c *cadence) add(p, newest *packet) {
 		c.steps.add(step)
 	}
 	if !c.standard {
-		c.standard = p.extended != 0 || abs(st2110.Time(p.stamp, p.at)-p.at) < sameClock
+		ahead := st2110.Time(p.stamp, p.at) - p.at
+		c.standard = p.extended != 0 || abs(ahead) < sameClock || abs(ahead-utcOffset) < sameClock
 	}
 }
 

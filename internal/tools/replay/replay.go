@@ -5,19 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/sys/unix"
 
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/internal/dpdk"
 	"github.com/ingestd/ingestd/internal/engine/video/pixels"
 	"github.com/ingestd/ingestd/internal/ingest"
-	"github.com/ingestd/ingestd/internal/network/capture"
+	"github.com/ingestd/ingestd/internal/ingest/alarm"
 	"github.com/ingestd/ingestd/internal/status"
 	"github.com/ingestd/ingestd/internal/usage"
 )
@@ -27,9 +25,13 @@ const portName = "capture"
 // Options describe a replay.
 type Options struct {
 	Capture, Domain string
-	Flows           []config.Flow
-	Kernel          *pixels.Kernel
-	Log             *zap.Logger
+	// Copy, if set, is the path to read in place of Capture, which is a pipe that has been read.
+	Copy   string
+	Flows  []config.Flow
+	Kernel *pixels.Kernel
+	Log    *zap.Logger
+	// Warnings go into the status, before those about the capture.
+	Warnings []string
 	// Progress, if set, is called now and then with the share that is done.
 	Progress func(done float64)
 }
@@ -37,7 +39,7 @@ type Options struct {
 // Run replays a capture and leaves its flows in the domain. If no flow got a
 // packet it returns the status and an error, and leaves no flow that it made.
 func Run(ctx context.Context, options Options) (*status.Document, error) {
-	feed, err := startFeed(options.Capture)
+	feed, err := startFeed(options)
 	if err != nil {
 		return nil, err
 	}
@@ -49,6 +51,7 @@ func Run(ctx context.Context, options Options) (*status.Document, error) {
 			return nil, usage.Wrong(fmt.Errorf("flow %q: %w", loaded.Name, err))
 		}
 		flow.Ports = []string{portName, portName}[:len(flow.Stream.Legs)]
+		flow.Timing = false // the feed does that
 		c.Flows = append(c.Flows, flow)
 	}
 	host, err := ingest.Open(c, ingest.Options{Kernel: options.Kernel, Log: options.Log, Replay: true})
@@ -88,7 +91,13 @@ func play(ctx context.Context, host *ingest.Host, c *config.Config, feed *feed, 
 	case <-time.After(5 * time.Second):
 		return nil, fmt.Errorf("net_pcap stopped before the end of %s: %s", options.Capture, strings.Join(dpdk.Messages(), "; "))
 	}
-	document.Warnings = append(document.Warnings, feed.warnings...)
+	document.Warnings = slices.Concat(document.Warnings, options.Warnings, feed.warnings)
+	streams := feed.recent.streams()
+	for i := range document.Flows {
+		flow := &document.Flows[i]
+		alarm.AddSeeming(flow, alarm.Seeming(flow, streams))
+		feed.judge.describe(flow, feed.reader.HasPollTimes())
+	}
 	var wanted []string
 	for _, flow := range document.Flows {
 		for _, leg := range flow.Legs {
@@ -100,71 +109,4 @@ func play(ctx context.Context, host *ingest.Host, c *config.Config, feed *feed, 
 	}
 	return document, errors.Join(fmt.Errorf("no flow got a packet: the SDP wants %s, and the capture holds %s; use the SDP that belongs to this capture",
 		strings.Join(wanted, " or "), &feed.survey), host.Abandon())
-}
-
-// feed writes a capture into a pipe, in the one form that net_pcap always reads.
-// net_pcap itself ends in silence at a damaged record, or at a second link type.
-type feed struct {
-	reader *capture.Reader
-	pipe   *os.File
-	done   chan struct{}
-	// These may be read once done is closed.
-	survey   capture.Survey
-	warnings []string
-}
-
-func startFeed(path string) (*feed, error) {
-	reader, err := capture.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	frame, at, err := reader.Next()
-	var ends [2]int
-	switch {
-	case errors.Is(err, io.EOF) && reader.Unusable() != "":
-		err = fmt.Errorf("the capture %s holds only %s; capture on the wired interface", path, reader.Unusable())
-	case errors.Is(err, io.EOF):
-		err = fmt.Errorf("the capture %s is empty: it holds no packets; capture again", path)
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		err = fmt.Errorf("the capture %s is cut short inside its first packet; capture again", path)
-	case err != nil:
-		err = fmt.Errorf("cannot read the capture %s: %w", path, err)
-	default:
-		err = unix.Pipe2(ends[:], unix.O_CLOEXEC)
-	}
-	if err != nil {
-		return nil, errors.Join(err, reader.Close())
-	}
-	_, _ = unix.FcntlInt(uintptr(ends[1]), unix.F_SETPIPE_SZ, 1<<20) // a small pipe is only slower
-	f := &feed{reader: reader, pipe: os.NewFile(uintptr(ends[0]), "pipe"), done: make(chan struct{})}
-	go f.copy(os.NewFile(uintptr(ends[1]), "pipe"), frame, at)
-	return f, nil
-}
-
-func (f *feed) device() string { return fmt.Sprintf("net_pcap0,rx_pcap=/proc/self/fd/%d", f.pipe.Fd()) }
-
-func (f *feed) copy(pipe *os.File, frame []byte, at time.Time) {
-	defer close(f.done)
-	defer pipe.Close()
-	out := capture.NewWriter(pipe)
-	var err, writeErr error
-	for ; err == nil && writeErr == nil; frame, at, err = f.reader.Next() {
-		f.survey.Add(frame)
-		writeErr = out.Write(frame, at)
-	}
-	_ = out.Flush() // a write fails only when the replay has been given up
-	switch {
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		f.warnings = []string{fmt.Sprintf("the capture is cut short (truncated) after %d packets; its whole pictures were kept", f.survey.Frames)}
-	case err != nil && !errors.Is(err, io.EOF):
-		f.warnings = []string{fmt.Sprintf("the capture cannot be read past packet %d: %v; the whole pictures before that were kept", f.survey.Frames, err)}
-	}
-	if unusable := f.reader.Unusable(); unusable != "" {
-		f.warnings = append(f.warnings, "skipped "+unusable)
-	}
-}
-
-func (f *feed) close() {
-	f.pipe.Close()
-	f.reader.Close()
 }

@@ -202,7 +202,7 @@ func FuzzFrames(f *testing.F) {
 	f.Add(query(1, group, them, us), query(200, anyGroup))
 	f.Add(oldQuery(1, group), oldQuery(0, anyGroup))
 	f.Fuzz(func(t *testing.T, first, second []byte) {
-		p, m := newPort(Config{Address: us, Answer: true, VLAN: 7}), &Mailbox{letters: make([]letter, mailboxSlots)}
+		p, m := newPort(Config{Address: us, Answer: true, VLAN: 7}), &Mailbox{&Ring{letters: make([]letter, mailboxSlots)}}
 		p.SetGroups(Groups{group: {them}, group.Next(): nil}, p.now)
 		for _, frame := range [][]byte{first, mend(first), mend(second)} {
 			m.Offer(frame)

@@ -21,6 +21,7 @@ const (
 	whyLoss      = "Packets were lost, repeated or out of order."
 	whyStep      = "The clock that timed the packets stepped."
 	whyJump      = "The sender's timestamps jumped."
+	whyUneven    = "A picture had far more or fewer packets than the last, as when a source is switched."
 	whyHuge      = "A picture had more packets than any format has."
 	whyNoPicture = "No whole picture has come."
 	whyNoSound   = "No sound has come."
@@ -94,7 +95,7 @@ func (a *Analyser) Take(h Header, at Arrival) {
 	switch {
 	case !a.follows:
 	case at.Latest < a.lastArrival.Earliest-stepBack:
-		a.Stepped()
+		a.stepped()
 	case h.sequence() != a.last.sequence()+1:
 		a.Interrupt(whyLoss)
 	}
@@ -120,8 +121,13 @@ func (a *Analyser) Interrupt(why string) {
 	a.follows = false
 }
 
-// Stepped says that the clock which times the packets has stepped.
-func (a *Analyser) Stepped() {
+// Discard is Interrupt for when the times that the period has had so far may be wrong. It drops their figures.
+func (a *Analyser) Discard(why string) {
+	a.EndPeriod()
+	a.Interrupt(why)
+}
+
+func (a *Analyser) stepped() {
 	a.Interrupt(whyStep)
 	if a.audio != nil {
 		a.audio.endWindow()

@@ -79,6 +79,7 @@ func TestWhatAVideoCaptureShows(t *testing.T) {
 		"a lost packet":       {without(even, 1500), status.TimingUnknown, "lost", 3, true},
 		"a lost first packet": {without(even, 1000), status.TimingUnknown, "lost", 3, true},
 		"a lost last packet":  {without(even, 1999), status.TimingUnknown, "lost", 3, true},
+		"a picture cut short": {renumbered(slices.Concat(even[:2300], even[3000:])), status.TimingUnknown, "switched", 2, true},
 		"a step back":         {delayedFrom(even, 1500, -5*time.Millisecond), status.TimingUnknown, "stepped", 3, true},
 		"in UTC":              {delayedFrom(even, 0, -37*time.Second), status.TimingUnknown, "UTC", 4, false},
 		"a picture late":      {delayedFrom(even, 0, 21*time.Millisecond), status.TimingUnknown, "22ms after their RTP time", 4, false},
@@ -88,6 +89,21 @@ func TestWhatAVideoCaptureShows(t *testing.T) {
 		hasFigures := (got.VRX != nil) == want.hasVRX && (got.MarginUS != nil) == want.hasVRX && (got.Cinst != nil) == (want.pictures > 0)
 		if got.Verdict != want.verdict || !strings.Contains(got.Reason, want.reason) || got.Pictures != want.pictures || !hasFigures {
 			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
+func renumbered(packets []packet) []packet {
+	return edited(packets, func(i int, p *packet) { binary.BigEndian.PutUint16(p.rtp[2:], uint16(i)) })
+}
+
+func TestAClockThatLagsUnseenMakesNoSenderEarly(t *testing.T) {
+	const lag = 30 * time.Microsecond
+	c := newCamera(t, "1080p59.94", timing.Narrow, 4320)
+	period := polled(c.stream, c.sendEvenly(3), -int64(lag), func() int64 { return 200 })
+	for clock, want := range map[timing.Clock]string{{}: status.Wide, {HiddenLag: lag}: status.TimingUnknown} {
+		if got := period.Judge(clock); got.Verdict != want {
+			t.Errorf("by %+v: got %+v", clock, got)
 		}
 	}
 }
@@ -169,6 +185,10 @@ func TestTSDF(t *testing.T) {
 	}
 	if got := polled(stereo, even, 0, func() int64 { return 5e6 }).Judge(timing.Clock{}); got.Verdict != status.TimingUnknown || *got.TSDFUS != 0 {
 		t.Errorf("behind slow polls: got %+v", got)
+	}
+	slewed := sound(func(i int) time.Duration { return time.Duration(i) * 1500 })
+	if got := polled(stereo, slewed, 0, func() int64 { return 1e4 }).Judge(timing.Clock{Error: 750 * time.Microsecond}); got.Verdict != status.TimingUnknown {
+		t.Errorf("by a clock that wanders as far: got %+v", got)
 	}
 }
 

@@ -9,14 +9,6 @@ import (
 	"github.com/ingestd/ingestd/st2110/sdp"
 )
 
-// Clock is what is known of the clock that timed the arrivals. The zero Clock is taken as exact.
-type Clock struct {
-	// Error is the most by which it may differ from PTP.
-	Error time.Duration
-	// WhyUnknown is a sentence, if nothing ties it to PTP.
-	WhyUnknown string
-}
-
 // Period is what an analyser measured over some time.
 type Period struct {
 	summary
@@ -78,7 +70,7 @@ func (p Period) judgeAudio(t *status.Timing, clock Clock) {
 	if t.Reason = cmp.Or(p.withheld, whyNot); t.Reason != "" {
 		return
 	}
-	wander := 2 * p.sharedError // in a second, that error may go from one end to the other
+	wander := 2 * int64(clock.Error) // in a second, that error may go from one end to the other
 	verdict := p.verdictOnTSDF(p.tsdf.sure - wander)
 	if verdict != p.verdictOnTSDF(p.tsdf.possible+wander) {
 		t.Reason = tooCoarse(t)

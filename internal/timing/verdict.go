@@ -20,7 +20,7 @@ func (p Period) judgeVideo(t *status.Timing, clock Clock) {
 		whyNoClock = "ST 2110-22 has no virtual receiver, so only Cinst is given."
 	}
 	if t.Reason = cmp.Or(p.withheld, whyNoClock); t.Reason == "" {
-		shown = p.decide(t, int64(clock.Error))
+		shown = p.decide(t, clock)
 	}
 
 	standing := p.standings[shown]
@@ -49,7 +49,8 @@ func (p Period) judgeVideo(t *status.Timing, clock Clock) {
 
 // decide gives the best class that the sender surely keeps, if it surely breaks each better one.
 // It returns the class by which the sender was judged.
-func (p Period) decide(t *status.Timing, clockError int64) Class {
+func (p Period) decide(t *status.Timing, clock Clock) Class {
+	clockError := int64(clock.Error)
 	declared, isDeclared := DeclaredClass(p.shape)
 	order := []Class{Narrow, NarrowLinear, Wide}
 	if declared == NarrowLinear {
@@ -57,7 +58,7 @@ func (p Period) decide(t *status.Timing, clockError int64) Class {
 	}
 	var faults []string
 	for i, class := range order {
-		fault := p.fault(class, clockError)
+		fault := p.fault(class, clock)
 		switch {
 		case fault == "" && p.keeps(class, clockError):
 			t.Verdict = classNames[class].verdict
@@ -88,14 +89,15 @@ func (p Period) keeps(class Class, clockError int64) bool {
 }
 
 // fault says how the sender surely breaks a class, or is empty.
-func (p Period) fault(class Class, clockError int64) string {
+func (p Period) fault(class Class, clock Clock) string {
+	clockError := int64(clock.Error)
 	s := p.standings[class]
 	limits := p.model.Limits(class, p.packets)
 	var faults []string
 	if s.cinstOver.sure > drainDoubt(clockError) {
 		faults = append(faults, fmt.Sprintf("Cinst reached %d, and CMAX is %d", s.cinst.sure, s.cinst.sure-s.cinstOver.sure))
 	}
-	if s.early.sure > clockError {
+	if s.early.sure > clockError+int64(clock.HiddenLag) {
 		faults = append(faults, fmt.Sprintf("VRX reached %d, and VRXfull is %d", s.vrx, limits.VRXFull))
 	}
 	if s.late.sure > clockError {

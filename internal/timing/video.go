@@ -16,6 +16,8 @@ type video struct {
 	// arrivals are those of the open picture, and isOpen is false if its start was missed.
 	arrivals []Arrival
 	isOpen   bool
+	// lastCount is the packets of the last picture that ended, or 0.
+	lastCount int
 
 	// before is the last packet of the picture before the open one, if that is known.
 	before        Header
@@ -81,6 +83,14 @@ func (v *video) end() {
 		return
 	}
 	s := v.summary
+	isUneven := v.isUneven()
+	v.lastCount = len(v.arrivals)
+	if isUneven {
+		s.withhold(whyUneven)
+		v.bucket = bucket{}
+		v.begin(false)
+		return
+	}
 	s.pictures++
 	s.packets = len(v.arrivals)
 	sure, possible := v.bucket.pour(v.model, v.arrivals)
@@ -97,6 +107,12 @@ func (v *video) end() {
 		v.place(first)
 	}
 	v.begin(false)
+}
+
+// isUneven finds a picture that was cut short with no gap in the sequence. It would pass for a burst of a slower stream.
+func (v *video) isUneven() bool {
+	difference := len(v.arrivals) - v.lastCount
+	return !v.isCompressed && v.lastCount != 0 && max(difference, -difference) > max(1, v.lastCount/32)
 }
 
 // place measures the open picture against the grid of PTP time.

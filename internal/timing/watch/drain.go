@@ -29,6 +29,9 @@ func (w *Watch) take(n *note, polls timing.Arrival) {
 	if leg == nil || leg.id != n.leg {
 		return
 	}
+	if polls.Earliest <= 0 && w.port.Arrivals != status.ByCapture {
+		return // no poll has emptied the queue yet
+	}
 	at, arrivals := w.arrivalOf(n, polls)
 	if arrivals != leg.arrivals && leg.arrivals != "" {
 		leg.analyser.Interrupt(whySwitched)

@@ -42,7 +42,14 @@ type watched struct {
 	analyser *timing.Analyser
 	// arrivals is where the last packet's time came from.
 	arrivals string
-	last     *timing.Period // nil until one has ended
+	// ended is the last second, and settled the one before it. Each is nil until there is one.
+	ended, settled *second
+}
+
+// second is a period with the source of its times.
+type second struct {
+	timing.Period
+	arrivals string
 }
 
 // routes lead the polling threads from a destination to its legs. They are never changed.

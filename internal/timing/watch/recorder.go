@@ -37,8 +37,7 @@ type recorder struct {
 	routes *routes
 	notes  *[ringNotes]note
 	vlan   uint16
-	// waits is for a replay, which can stand still until there is room.
-	waits         bool
+
 	hasOverflowed bool
 	next          uint64
 	publishedAt   int64
@@ -49,8 +48,8 @@ type recorder struct {
 	_         cpu.CacheLinePad
 }
 
-func newRecorder(none *routes, vlan uint16, waits bool) *recorder {
-	r := &recorder{routes: none, notes: new([ringNotes]note), vlan: vlan, waits: waits}
+func newRecorder(none *routes, vlan uint16) *recorder {
+	r := &recorder{routes: none, notes: new([ringNotes]note), vlan: vlan}
 	for i := range r.notes {
 		r.notes[i].leg = overflowNote // so that the polling thread faults in no page
 	}
@@ -65,7 +64,7 @@ func (r *recorder) record(burst *rx.Burst) {
 		r.hasOverflowed = true
 	}
 	// An atomic store stalls the streaming stores, so most bursts do without.
-	if r.waits || abs(burst.By-r.publishedAt) >= publishInterval {
+	if abs(burst.By-r.publishedAt) >= publishInterval {
 		r.publishedAt = burst.By
 		r.published.Store(r.next)
 	}
@@ -73,12 +72,7 @@ func (r *recorder) record(burst *rx.Burst) {
 
 func (r *recorder) hasRoom(frames int) bool {
 	const burstAndOverflow = 2
-	for r.next+uint64(burstAndOverflow+frames*r.routes.mostSharing)-r.read.Load() > ringNotes {
-		if !r.waits {
-			return false
-		}
-	}
-	return true
+	return r.next+uint64(burstAndOverflow+frames*r.routes.mostSharing)-r.read.Load() <= ringNotes
 }
 
 func (r *recorder) noteBurst(burst *rx.Burst) {

@@ -15,13 +15,14 @@ import (
 const (
 	drainInterval = 5 * time.Millisecond
 	period        = time.Second
-	// stepShadow is how long after a step PTP's offset may still be the old one.
-	stepShadow = 3 * time.Second
+	// stepShadow is how long after a step notes from before it may still come.
+	stepShadow = 500 * time.Millisecond
 )
 
 const (
 	whyOverflow = "The analysis fell behind the packets. Leave ingestd more CPU beside its polling cores, or time fewer flows."
-	whyNew      = "The leg has not been watched for a second yet."
+	whyNew      = "The leg has not been watched for two seconds yet."
+	whyMoved    = "The host's clock stepped, or is being slewed fast."
 	whySwitched = "The NIC's timestamps came into use, or went out of it."
 )
 
@@ -35,8 +36,6 @@ type Port struct {
 	ReadClock func() (ticks int64, ok bool)
 	VLAN      uint16
 	Cores     int
-	// IsReplay makes one period of everything, and loses no note.
-	IsReplay bool
 }
 
 // Watch times some legs.
@@ -51,6 +50,9 @@ type Watch struct {
 	slots []*watched
 	added uint16
 	nic   nicClock
+	// clocks has the worst that the host's clock was in each of three seconds, and movedAt is when it last stepped.
+	clocks  struct{ present, ended, settled timing.Clock }
+	movedAt time.Time
 }
 
 // Start returns a watch with no legs.
@@ -69,7 +71,7 @@ func Start(port Port) *Watch {
 func newWatch(port Port) *Watch {
 	w := &Watch{port: port, routes: []*routes{newRoutes(nil)}}
 	for range port.Cores {
-		w.recorders = append(w.recorders, newRecorder(w.routes[0], port.VLAN, port.IsReplay))
+		w.recorders = append(w.recorders, newRecorder(w.routes[0], port.VLAN))
 	}
 	return w
 }
@@ -80,32 +82,33 @@ func (w *Watch) Observer(core int) rx.Observer { return w.recorders[core].record
 // Stop ends the analysis. No core may call an Observer after it.
 func (w *Watch) Stop() { w.stop() }
 
-// Report judges a leg's last second or, in a replay, all of it. clock is the host's.
+// Report judges a leg's last second but one. clock is the host's, as it is now.
+//
+// PTP's offset is the least of a second, so it can take that long to show a change. Hence the wait,
+// and hence a second is judged by the worst clock that any report was given since it began.
 func (w *Watch) Report(leg Leg, clock timing.Clock) *status.Timing {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
+	w.clocks.present = clock.Worst(w.clocks.present)
 	found := w.find(leg)
-	switch {
-	case found != nil && w.port.IsReplay:
-		w.drain()
-		return found.analyser.Result()
-	case found == nil || found.last == nil:
+	if found == nil || found.settled == nil {
 		report := timing.New(leg.Stream, leg.Number).EndPeriod().Judge(timing.Clock{})
 		report.Reason = whyNew
 		return report
-	case w.port.Arrivals == status.ByCapture:
+	}
+	clock = w.clocks.present.Worst(w.clocks.ended).Worst(w.clocks.settled)
+	if w.port.Arrivals == status.ByCapture {
 		clock = timing.Clock{}
 	}
-	report := found.last.Judge(clock)
-	report.Arrivals = found.arrivals
+	report := found.settled.Judge(clock)
+	report.Arrivals = found.settled.arrivals
 	return report
 }
 
 func (w *Watch) run(ctx context.Context) {
 	ticker := time.NewTicker(drainInterval)
 	defer ticker.Stop()
-	var steps stepDetector
-	var steppedAt time.Time
+	steps, slews := newClockChecks()
 	for began := time.Now(); ctx.Err() == nil; {
 		now := <-ticker.C
 		reading, isRead := readFix(w.port.ReadClock)
@@ -114,17 +117,24 @@ func (w *Watch) run(ctx context.Context) {
 		if isRead {
 			w.nic.offer(reading)
 		}
-		if w.port.Arrivals != status.ByCapture && steps.hasStepped() {
-			steppedAt = now
-		}
-		if now.Sub(steppedAt) < stepShadow {
-			w.eachAnalyser((*timing.Analyser).Stepped)
-		}
-		if !w.port.IsReplay && now.Sub(began) >= period {
+		w.checkClock(now, steps, slews)
+		if now.Sub(began) >= period {
 			began = now
 			w.endPeriod()
 		}
 		w.mutex.Unlock()
+	}
+}
+
+// checkClock drops what was timed while the host's clock moved. It must follow a drain.
+func (w *Watch) checkClock(now time.Time, checks ...*clockCheck) {
+	for _, check := range checks {
+		if check.hasMoved() {
+			w.movedAt = now
+		}
+	}
+	if w.port.Arrivals != status.ByCapture && now.Sub(w.movedAt) < stepShadow {
+		w.eachAnalyser(func(a *timing.Analyser) { a.Discard(whyMoved) })
 	}
 }
 
@@ -139,7 +149,11 @@ func (w *Watch) eachAnalyser(do func(*timing.Analyser)) {
 func (w *Watch) endPeriod() {
 	for _, leg := range w.slots {
 		if leg != nil {
-			leg.last = new(leg.analyser.EndPeriod())
+			leg.settled = leg.ended
+			leg.ended = &second{leg.analyser.EndPeriod(), leg.arrivals}
 		}
 	}
+	w.clocks.settled = w.clocks.ended
+	w.clocks.ended = w.clocks.present
+	w.clocks.present = timing.Clock{}
 }

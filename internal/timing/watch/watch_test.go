@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ingestd/ingestd/grainpool"
 	"github.com/ingestd/ingestd/internal/engine/rx"
 	"github.com/ingestd/ingestd/internal/status"
 	"github.com/ingestd/ingestd/internal/test/testkit"
@@ -67,6 +68,7 @@ func handDriven(t testing.TB, port Port, legs ...Leg) *Watch {
 func endSecond(w *Watch, leg Leg) *status.Timing {
 	w.drain()
 	w.endPeriod()
+	w.endPeriod() // settles it
 	return w.Report(leg, timing.Clock{})
 }
 
@@ -98,23 +100,29 @@ func TestNotesThatOverflowGiveNoVerdict(t *testing.T) {
 	}
 }
 
-func TestAReplayLosesNoNote(t *testing.T) {
+// PTP's offset shows a change a second late, and a clock that has settled was out a moment ago.
+func TestASecondIsJudgedByTheWorstClockAroundIt(t *testing.T) {
 	m := newMicrophone(t, "mic", 0)
-	w := Start(Port{Arrivals: status.ByCapture, Cores: 1, IsReplay: true})
-	defer w.Stop()
-	testkit.Must(t, w.Follow([]Leg{m.Leg}, directly))
-	w.mutex.Lock() // until the ring is full
-	go func() {
-		for w.recorders[0].published.Load() < ringNotes-4 {
-			time.Sleep(time.Millisecond)
-		}
-		time.Sleep(10 * time.Millisecond)
-		w.mutex.Unlock()
-	}()
-	m.send(w, ringNotes/2+1000)
+	w := handDriven(t, Port{Arrivals: status.ByPolls}, m.Leg)
+	var got []string
+	for _, why := range []string{"", "", "", "off", "", "", "", ""} {
+		m.send(w, 10)
+		w.drain()
+		got = append(got, w.Report(m.Leg, timing.Clock{WhyUnknown: why}).Reason)
+		w.endPeriod()
+	}
+	if want := []string{whyNew, whyNew, "", "off", "off", "off", "", ""}; !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestTheFirstPollsOfACoreBoundNothing(t *testing.T) {
+	m := newMicrophone(t, "mic", 0)
+	w := handDriven(t, Port{Arrivals: status.ByPolls}, m.Leg)
 	frame, at := m.next()
-	show(w, frame, at+300_000)
-	if got := w.Report(m.Leg, timing.Clock{WhyUnknown: "not asked"}); got.Verdict != status.Narrow || *got.TSDFUS != 300 {
+	w.Observer(0)(&rx.Burst{Frames: []rx.Frame{{Data: &frame[0], Length: uint32(len(frame))}}, By: at})
+	m.send(w, 10)
+	if got := endSecond(w, m.Leg); got.Verdict != status.Narrow || got.UncertaintyUS != 10 {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -191,17 +199,48 @@ func FuzzRecord(f *testing.F) {
 	})
 }
 
-func TestAStepIsMoreThanTheReadingsAllow(t *testing.T) {
-	var d stepDetector
+func TestAStepOfTheHostsClockLeavesNoFigure(t *testing.T) {
+	m := newMicrophone(t, "mic", 0)
+	w := handDriven(t, Port{Arrivals: status.ByPolls}, m.Leg)
+	var step int64
+	check := &clockCheck{reference: func() int64 { return grainpool.Now() - step }}
+	w.checkClock(time.Now(), check)
+	m.send(w, 10)
+	step = 30e6
+	for range 10 {
+		frame, at := m.next()
+		show(w, frame, at+step)
+	}
+	w.drain()
+	w.checkClock(time.Now(), check)
+	if got := endSecond(w, m.Leg); got.Verdict != status.TimingUnknown || got.Reason != whyMoved || got.TSDFUS != nil {
+		t.Errorf("got %+v", got)
+	}
+	m.send(w, 10)
+	w.drain()
+	w.checkClock(time.Now().Add(stepShadow), check)
+	if got := endSecond(w, m.Leg); got.Verdict != status.Narrow {
+		t.Errorf("a second later: %+v", got)
+	}
+}
+
+func TestAClockHasMovedIfItStepsOrIsSlewedFast(t *testing.T) {
+	steps, slews := newClockChecks()
 	for range 1000 {
-		if d.hasStepped() {
+		if steps.hasMoved() {
 			t.Fatal("the clock has not stepped")
 		}
 	}
-	for _, step := range []time.Duration{time.Second, -time.Second} {
-		d.origin = d.origin.Add(step)
-		if !d.hasStepped() || d.hasStepped() {
-			t.Errorf("a step of %s should show once", step)
+	for ppm, want := range map[int64]bool{0: false, 500: false, -500: false, 83_333: true, -83_333: true} {
+		origin := grainpool.Now()
+		check := clockCheck{tolerance: slews.tolerance, reference: func() int64 { return 1 + (grainpool.Now()-origin)*(1e6+ppm)/1e6 }}
+		hasMoved := false
+		for range 5 { // the thread may lose its CPU within a reading
+			hasMoved = check.hasMoved() || hasMoved
+			time.Sleep(drainInterval)
+		}
+		if hasMoved != want {
+			t.Errorf("a slew of %d ppm counts: %t", ppm, hasMoved)
 		}
 	}
 }

@@ -56,6 +56,7 @@ type Host struct {
 	domainDir string
 
 	observations observations
+	looks        looks
 
 	// The three locks are taken in this order.
 	// changing is held through a change of flows, which can take seconds.
@@ -233,6 +234,7 @@ func (h *Host) abandon() error {
 
 // Stop ends reception for good, and settles the pictures that are open.
 func (h *Host) Stop() error {
+	h.looks.end()
 	h.changing.Lock()
 	defer h.changing.Unlock()
 	h.routing.Lock()

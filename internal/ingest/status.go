@@ -61,6 +61,7 @@ func (h *Host) Status() *status.Document {
 		document.Flows = append(document.Flows, f.describe(known, h.cores[f.core].cpu))
 	}
 	h.judgePTP(document)
+	h.explainMismatches(document.Flows)
 	return document
 }
 

@@ -9,7 +9,9 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/ingestd/ingestd/internal/status"
 	"github.com/ingestd/ingestd/internal/test/testkit"
 	"github.com/ingestd/ingestd/internal/tools/probe"
 	"github.com/ingestd/ingestd/st2110"
@@ -162,4 +164,69 @@ func checkProbedData(t *testing.T, path string, s *probe.Stream) {
 		got = append(got, grain.payload...)
 	}
 	checkEqual(t, got, slices.Concat(want...))
+}
+
+func TestProbeOfALiveGroupJoinsAndLeaves(t *testing.T) {
+	const toExclude, toInclude = 4, 3
+	s := newStudio(t)
+	wire := s.tapDuties(t, "red")
+	s.configure(t, []string{redPort + ", driver: af_packet"}, s.flow(t, "cam1", liveStream(t, 0, 1)))
+	s.start(t)
+	stranger := liveStream(t, 1, 1)
+	startCamera(t, s.outside, "red", shot{stream: stranger})
+
+	found := probeOne(t, "--runtime-dir", s.runtime, "--port", "red", "--duration", "1s", stranger.Legs[0].Destination.String())
+	if found.Format != stranger.Format.String() || found.Source != "192.0.2.1" || found.Timing != nil {
+		t.Errorf("%+v", found)
+	}
+	awaitFrame(t, wire, "the join", isV3(toExclude))
+	awaitFrame(t, wire, "the leave", isV3(toInclude))
+	testkit.Run(t, testkit.Binary(t), "connect", "cam1", "--sdp", found.SDP, "--runtime-dir", s.runtime)
+
+	checkPollTimesGetNoVerdict(t, s, found.SDP)
+
+	both := testkit.Try(t, testkit.Binary(t), "probe", "--runtime-dir", s.runtime, "--port", "red", "--duration", "1s",
+		stranger.Legs[0].Destination.String(), "233.252.0.9:5004")
+	if both.Code != 0 || !strings.Contains(both.Stdout, found.Format) || !strings.Contains(both.Stderr, "nothing came for 233.252.0.9:5004") {
+		t.Errorf("%+v", both)
+	}
+	silent := testkit.Try(t, testkit.Binary(t), "probe", "--runtime-dir", s.runtime, "--port", "red", "--duration", "100ms", "232.0.2.9:5004")
+	if silent.Code != 1 || !strings.Contains(silent.Stderr, "nothing came") || !strings.Contains(silent.Stderr, "--source") {
+		t.Errorf("%+v", silent)
+	}
+	wrong := testkit.Try(t, testkit.Binary(t), "probe", "--runtime-dir", s.runtime, "--port", "blue", "233.252.0.9:5004")
+	if wrong.Code != 2 || !strings.Contains(wrong.Stderr, "the ports are red") {
+		t.Errorf("%+v", wrong)
+	}
+}
+
+func checkPollTimesGetNoVerdict(t *testing.T, s *studio, sdpPath string) {
+	path := filepath.Join(t.TempDir(), "cam1.pcapng")
+	testkit.Run(t, testkit.Binary(t), "capture", "--runtime-dir", s.runtime, "--port", "red", "--flow", "cam1", "--duration", "1s", "-o", path)
+	flows, _ := replayAny(t, path, nil, "--sdp", sdpPath)
+	for _, timing := range []*status.Timing{probeOne(t, path).Timing, flows[0].Legs[0].Timing} {
+		if timing.Verdict != status.TimingUnknown || timing.Cinst != nil || !strings.Contains(timing.Reason, "polls") {
+			t.Errorf("%+v", timing)
+		}
+	}
+}
+
+func TestALiveMismatchSaysWhatTheStreamIs(t *testing.T) {
+	s := newStudio(t)
+	sent := liveStream(t, 0, 1)
+	stated := *sent
+	stated.Format.Height /= 2
+	s.configure(t, []string{redPort + ", driver: af_packet"}, s.flow(t, "cam1", &stated))
+	d := s.start(t)
+	startCamera(t, s.outside, "red", shot{stream: sent})
+	want := "seems to be " + sent.Format.String()
+	testkit.Eventually(t, "the alarm to name the format", func() bool {
+		return slices.ContainsFunc(d.Status().Flows[0].Alarms, func(a status.Alarm) bool {
+			return a.Code == "format_mismatch" && strings.Contains(a.Message, want)
+		})
+	})
+	time.Sleep(time.Second) // four more statuses
+	if count := strings.Count(d.Output(), want); count != 1 {
+		t.Errorf("the log names the format %d times", count)
+	}
 }

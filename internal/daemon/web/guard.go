@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/miekg/dns"
 	"golang.org/x/time/rate"
 
 	"github.com/ingestd/ingestd/internal/textfile"
@@ -25,20 +26,30 @@ var privateDomains = []string{"localhost", "local", "localdomain", "internal", "
 
 // guard stands before every route of the page.
 type guard struct {
-	// configured is the host part of the page's address, and machine the first label of this host's name.
-	configured, machine string
-	allowance           *rate.Limiter
-	next                http.Handler
+	// names are this host's own, and every name in domains is taken to be the plant's.
+	names, domains []string
+	allowance      *rate.Limiter
+	next           http.Handler
 }
 
-func newGuard(address string, next http.Handler) *guard {
+func newGuard(address, resolverFile string, next http.Handler) *guard {
 	hostname, _ := os.Hostname() // without it, the other names remain
-	machine, _, _ := strings.Cut(strings.ToLower(hostname), ".")
-	return &guard{hostOf(address), machine, rate.NewLimiter(requestsPerSecond, requestsPerSecond/4), next}
+	g := &guard{
+		names:     []string{hostOf(address), hostOf(hostname)},
+		domains:   slices.Clone(privateDomains),
+		allowance: rate.NewLimiter(requestsPerSecond, requestsPerSecond/4),
+		next:      next,
+	}
+	if resolver, err := dns.ClientConfigFromFile(resolverFile); err == nil {
+		for _, domain := range resolver.Search {
+			g.domains = append(g.domains, hostOf(domain))
+		}
+	}
+	return g
 }
 
 func hostOf(address string) string {
-	return strings.ToLower(strings.TrimSuffix((&url.URL{Host: address}).Hostname(), "."))
+	return strings.ToLower(strings.TrimRight((&url.URL{Host: address}).Hostname(), "."))
 }
 
 func (g *guard) ServeHTTP(out http.ResponseWriter, request *http.Request) {
@@ -53,7 +64,7 @@ func (g *guard) ServeHTTP(out http.ResponseWriter, request *http.Request) {
 		return
 	}
 	if host := hostOf(request.Host); !g.answersTo(host) {
-		const advice = "ingestd does not know itself by the name %s: open the page by its address or its host's name, or give this name as web in the config"
+		const advice = "ingestd does not know itself by the name %s: open the page by the host's address, or give this name as web in the config"
 		http.Error(out, fmt.Sprintf(advice, textfile.Excerpt(host)), http.StatusForbidden)
 		return
 	}
@@ -63,7 +74,6 @@ func (g *guard) ServeHTTP(out http.ResponseWriter, request *http.Request) {
 // answersTo refuses the names by which a web site could have a viewer's browser fetch the pictures (DNS rebinding).
 func (g *guard) answersTo(host string) bool {
 	_, notAnAddress := netip.ParseAddr(host)
-	first, _, hasDomain := strings.Cut(host, ".")
-	isPrivate := slices.ContainsFunc(privateDomains, func(domain string) bool { return strings.HasSuffix(host, "."+domain) })
-	return notAnAddress == nil || !hasDomain || isPrivate || host == g.configured || first == g.machine
+	isThePlants := slices.ContainsFunc(g.domains, func(domain string) bool { return strings.HasSuffix(host, "."+domain) })
+	return notAnAddress == nil || !strings.Contains(host, ".") || isThePlants || slices.Contains(g.names, host)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,6 +23,7 @@ type Server struct {
 	pageAddress net.Addr
 
 	listeners []*http.Server
+	serving   sync.WaitGroup
 	last      atomic.Pointer[published]
 	stopping  atomic.Bool
 }
@@ -46,7 +48,7 @@ func Listen(metricsAddress, pageAddress string) (s *Server, err error) {
 	}
 	s.page = newPage()
 	routes := http.NewServeMux()
-	routes.Handle("/", newGuard(pageAddress, s.page.routes()))
+	routes.Handle("/", newGuard(pageAddress, "/etc/resolv.conf", s.page.routes()))
 	if metricsAddress == pageAddress {
 		s.routeMetrics(routes)
 	}
@@ -100,7 +102,7 @@ func (s *Server) serve(address string, routes http.Handler) (net.Addr, error) {
 		},
 	}
 	s.listeners = append(s.listeners, server)
-	go func() { _ = server.Serve(listener) }() // it retries what can be retried, and ends with Close
+	s.serving.Go(func() { _ = server.Serve(listener) }) // it retries what can be retried, and ends with Close
 	return listener.Addr(), nil
 }
 
@@ -130,6 +132,7 @@ func (s *Server) Close() error {
 	for _, listener := range s.listeners {
 		errs = append(errs, listener.Close())
 	}
+	s.serving.Wait() // only then are the addresses surely free
 	if s.page != nil {
 		s.page.monitor.Close()
 	}

@@ -15,7 +15,7 @@ const (
 	// passInterval is within the 200 ms that an audio ring holds by default, so the meters miss no sample.
 	passInterval = 100 * time.Millisecond
 	// linger is how long the rings stay open after the last request.
-	linger = 5 * time.Second
+	linger = 3 * time.Second
 )
 
 // Subject is a flow that has a ring.

@@ -10,7 +10,7 @@ import (
 
 const (
 	// pixelsPerSecond bounds the work: more flows get smaller thumbnails, and then fewer.
-	pixelsPerSecond = 48 * 320 * 180
+	pixelsPerSecond = 40 * 256 * 144
 	leastInterval   = 500 * time.Millisecond
 )
 
@@ -48,12 +48,14 @@ func thumbnailBox(flows int) image.Point {
 	switch {
 	case flows <= 2:
 		return image.Pt(960, 540)
-	case flows <= 6:
+	case flows <= 4:
 		return image.Pt(640, 360)
-	case flows <= 16:
+	case flows <= 9:
 		return image.Pt(480, 270)
+	case flows <= 20:
+		return image.Pt(320, 180)
 	}
-	return image.Pt(320, 180)
+	return image.Pt(256, 144)
 }
 
 func (p *photographer) pass(subjects Subjects, now time.Time) *Gallery {

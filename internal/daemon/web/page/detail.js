@@ -1,16 +1,20 @@
 // Everything about the flows of one group.
 
 import { h } from "./dom.js";
-import { flowLevel, legStates } from "./groups.js";
+import { flowLevel } from "./groups.js";
+import { legTable } from "./legs.js";
 import { live, now } from "./live.js";
 import { plots } from "./plot.js";
-import { screen } from "./screen.js";
+import { levelsOf, screen } from "./screen.js";
 import { alarms } from "./tile.js";
-import { count, destination, facts, kindNumber, mark, microseconds, moment } from "./words.js";
+import { count, facts, kindNumber, mark, microseconds, moment } from "./words.js";
 
 /** @import {Content, Shape} from "./dom.js" */
 /** @import {Group, TrackedFlow} from "./groups.js" */
-/** @import {Flow, Range, Status, Timing} from "./types.js" */
+/** @import {Flow, Status} from "./types.js" */
+
+/** The daemon gives this level to all that is quieter. */
+const silence = -100;
 
 let copied = { id: "", at: -Infinity };
 
@@ -56,37 +60,10 @@ function counters({ grains, samples, packets, anc }) {
   ];
 }
 
-/** @param {Timing} timing @returns {string} */
-function timingOf(timing) {
-  /** @param {string} name @param {Range} [range] @returns {string | undefined} */
-  const between = (name, range) => range && `${name} ${microseconds(range.min)} to ${microseconds(range.max)}`;
-  /** @param {string} name @param {number} [peak] @param {number} [limit] @returns {string | false} */
-  const within = (name, peak, limit) => peak !== undefined && `${name} ${peak}${limit ? ` of ${limit}` : ""}`;
-  return [
-    timing.verdict && `${timing.verdict.replace("_", " ")}${timing.reason ? ` (${timing.reason})` : ""}`,
-    timing.declared && `declared ${timing.declared.replace("_", " ")}`,
-    within("Cinst", timing.cinst, timing.cmax),
-    within("VRX", timing.vrx, timing.vrx_full),
-    between("first packet", timing.first_packet_us),
-    between("RTP offset", timing.rtp_offset_us),
-    between("latency", timing.latency_us),
-    between("margin", timing.margin_us),
-    timing.ts_df_us !== undefined && `TS-DF ${microseconds(timing.ts_df_us)}`,
-    `uncertain by ${microseconds(timing.uncertainty_us)}`,
-  ].filter(Boolean).join(" · ");
-}
-
-/** @param {TrackedFlow} flow @returns {[string, Content][]} */
-function legsOf(flow) {
-  return flow.legs.map((leg, i) => {
-    const state = legStates[flow.trend.legs[i]];
-    return [`Leg ${i + 1}`, [
-      mark(state.level, `${leg.port} ${state.word}`.trim()),
-      ` ${destination(leg)} from ${leg.source || "any sender"}`,
-      h("small", {}, `${count(leg.received)} packets received, ${count(leg.lost)} lost`),
-      leg.timing && h("small", {}, `Timing: ${timingOf(leg.timing)}`),
-    ]];
-  });
+/** @param {Flow} flow @returns {Content} */
+function peaks(flow) {
+  const levels = levelsOf(flow);
+  return levels.length > 0 && `${levels.map((level) => (level > silence ? level : "silent")).join(", ")} dBFS`;
 }
 
 /** @param {TrackedFlow} flow @param {Status} status @returns {Shape} */
@@ -94,16 +71,16 @@ function flowSection(flow, status) {
   const copies = flow.replication?.targets.map((target) => `${target.address || target.target_info}: ${target.state}`);
   return h("section", { class: "flow", "data-key": flow.name },
     h("h3", {}, mark(flowLevel(flow), flow.name), h("span", {}, [flow.state, flow.format].filter(Boolean).join(" · "))),
-    alarms([flow], false),
-    facts([
+    alarms([flow]),
+    h("div", {}, facts([
       ["MXL id", identity(flow)],
-      ...legsOf(flow),
       ["Unprotected", flow.missing_leg !== undefined && `the SDP has no leg ${flow.missing_leg}`],
       ["Switched", flow.connection && `${moment(flow.connection.time, status.time)} UTC by ${flow.connection.by}`],
       ...clock(flow),
+      ["Peaks", peaks(flow)],
       ...counters(flow),
       ["Copied to", copies?.join(", ")],
-    ]),
+    ]), legTable(flow)),
     plots(flow, live.histories.get(flow.name) ?? []));
 }
 
@@ -118,7 +95,7 @@ function flowSection(flow, status) {
 export function detail(name, group, status, outage, close) {
   return [
     h("header", {},
-      h("h2", { id: "detail-title" }, name),
+      h("h2", { id: "detail-title", tabindex: -1, autofocus: true }, name),
       h("button", { type: "button", onclick: close }, "Close"),
       outage && h("p", { class: "outage" }, outage)),
     group ? screen(group, outage !== "") : h("p", {}, "This host has no such group now."),

@@ -1,6 +1,7 @@
 // The host: its links, cores, clock, budget and events.
 
 import { h } from "./dom.js";
+import { alarmLevel } from "./groups.js";
 import { count, mark, microseconds, moment, plural } from "./words.js";
 
 /** @import {Content, Shape} from "./dom.js" */
@@ -94,7 +95,7 @@ function entry(event, now) {
   const subjects = event.subjects.slice(0, namedSubjects).join(", ") + (more > 0 ? ` and ${more} more` : "");
   const text = event.text + (event.count > 1 ? ` ×${event.count}` : "");
   return h("li", {}, h("time", { datetime: event.time }, moment(event.time, now)),
-    h("span", { title: event.subjects.join(", ") }, event.fault ? mark("warning", text) : text, note(subjects)));
+    h("span", { title: event.subjects.join(", ") }, event.fault ? mark(alarmLevel(event.text), text) : text, note(subjects)));
 }
 
 /** @param {View} view @returns {Content} */

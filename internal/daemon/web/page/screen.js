@@ -41,14 +41,19 @@ function picture(flow, isOutage) {
     ["PQ", "HLG"].includes(shot.transfer) && h("span", { title: "Shown without tone mapping" }, shot.transfer)));
 }
 
+/** @param {Flow} flow @returns {number[]} the peak of each channel, or none if they are not fresh */
+export function levelsOf(flow) {
+  const isFresh = flow.state === "receiving" && now() - live.levelsAnswered < levelsLast;
+  return (isFresh && live.levels.get(flow.name)) || [];
+}
+
 /** A meter spans 60 dB. Its zones end at these levels. */
 const bottom = -60;
 const zones = [{ name: "normal", top: -18 }, { name: "loud", top: -9 }, { name: "hot", top: 0 }];
 
 /** @param {Flow} flow @param {boolean} isOutage @returns {Shape} */
 function meter(flow, isOutage) {
-  const isFresh = !isOutage && flow.state === "receiving" && now() - live.levelsAnswered < levelsLast;
-  const levels = (isFresh && live.levels.get(flow.name)) || [];
+  const levels = isOutage ? [] : levelsOf(flow);
   const channels = levels.length || Number(flow.format.split("/").at(-1)) || 1;
   const notPCM = flow.samples?.not_pcm ?? [];
   /** @param {number} channel @param {number} from @param {number} to @returns {string} */

@@ -6,7 +6,7 @@ import { screen } from "./screen.js";
 import { destination, kindNumber, mark, shortFormat, span } from "./words.js";
 
 /** @import {Content, Shape} from "./dom.js" */
-/** @import {Flow} from "./types.js" */
+/** @import {Alarm, Flow} from "./types.js" */
 /** @import {Group} from "./groups.js" */
 
 /** A tile says for this many seconds that it had damage, for whoever looked away. */
@@ -42,17 +42,34 @@ function kinds(group) {
   }));
 }
 
-/** @param {Flow[]} flows @param {boolean} named whether to say whose each is @returns {Content} */
-export function alarms(flows, named) {
-  /** @type {Map<string, {code: string, flows: string[]}>} */
-  const byMessage = new Map();
-  for (const flow of flows) {
-    for (const { code, message } of flow.alarms) {
-      byMessage.set(message, { code, flows: [...(byMessage.get(message)?.flows ?? []), flow.name] });
-    }
+/** @typedef {Alarm & {flow: string}} OwnedAlarm */
+
+/** @param {Flow[]} flows @returns {OwnedAlarm[]} */
+export const alarmsOf = (flows) => flows.flatMap((flow) => flow.alarms.map((alarm) => ({ ...alarm, flow: flow.name })));
+
+/** @param {OwnedAlarm} alarm @param {boolean} named whether to say whose it is @returns {Content} */
+export function alarmText({ code, flow, message }, named) {
+  return [mark(alarmLevel(code), code), " ", named && h("b", {}, `${flow} `), message];
+}
+
+/** @param {OwnedAlarm[]} all @returns {Shape} */
+export const alarmList = (all) => h("ul", { class: "alarms" }, all.map((alarm) => h("li", {}, alarmText(alarm, true))));
+
+/**
+ * Folds away the alarms that differ from an earlier one only in their figures, such as those of a dead camera's sound and data.
+ * @param {Flow[]} flows
+ * @returns {Content}
+ */
+export function alarms(flows) {
+  /** @type {Map<string, OwnedAlarm[]>} */
+  const byWords = new Map();
+  for (const alarm of alarmsOf(flows)) {
+    const words = alarm.code + alarm.message.replace(/\d+/g, "");
+    byWords.set(words, [...(byWords.get(words) ?? []), alarm]);
   }
-  return byMessage.size > 0 && h("ul", { class: "alarms" }, [...byMessage].map(([message, alarm]) =>
-    h("li", {}, mark(alarmLevel(alarm.code), alarm.code), " ", named && h("b", {}, `${alarm.flows.join(", ")} `), message)));
+  return byWords.size > 0 && h("ul", { class: "alarms" }, [...byWords.values()].map(([first, ...alike]) =>
+    h("li", {}, alarmText(first, flows.length > 1), alike.length > 0 &&
+      h("details", {}, h("summary", {}, `Also ${alike.map((alarm) => alarm.flow).join(", ")}`), alarmList(alike)))));
 }
 
 /** @param {Group} group @returns {Content} */
@@ -74,6 +91,6 @@ export function tile(group, isOutage, isWide) {
       h("span", { class: "format" }, shortFormat(main)),
       h("span", { class: "source" }, source, leg?.source && h("span", { class: "sender" }, ` from ${leg.source}`)),
       h("span", { class: "health" }, legs(group), codes, h("span", { class: "kinds" }, kinds(group)))),
-    isWide && alarms(group.flows, group.flows.length > 1),
+    isWide && alarms(group.flows),
     isWide && group.cleared.length > 0 && h("p", { class: "alarms" }, `Just cleared: ${group.cleared.join(", ")}`));
 }

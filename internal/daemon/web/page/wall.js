@@ -3,15 +3,15 @@
 import { h, render } from "./dom.js";
 import { alarmLevel, urgentOf } from "./groups.js";
 import { hostFaults } from "./host.js";
-import { alarms, linkTo, tile } from "./tile.js";
+import { alarmList, alarmsOf, linkTo, tile } from "./tile.js";
 import { mark, plural } from "./words.js";
 
 /** @import {Content} from "./dom.js" */
 /** @import {Group} from "./groups.js" */
 /** @import {Status} from "./types.js" */
 
-/** With no more groups than this, the wide tiles have larger pictures. */
-const few = 8;
+/** A tile any narrower cannot show its name beside its format. */
+const narrowestRems = 12.3;
 
 /**
  * Gives the text of the alarms whose tiles have no room for it: one of each code, and the rest on request.
@@ -19,33 +19,45 @@ const few = 8;
  * @returns {Content}
  */
 function digest(groups) {
-  const flows = groups.flatMap((group) => group.flows);
-  return [...new Set(groups.flatMap((group) => group.codes))].map((code) => {
-    const affected = flows
-      .map((flow) => ({ ...flow, alarms: flow.alarms.filter((alarm) => alarm.code === code) }))
-      .filter((flow) => flow.alarms.length > 0);
-    const [first, ...others] = affected;
+  const all = alarmsOf(groups.flatMap((group) => group.flows));
+  return [...new Set(all.map((alarm) => alarm.code))].map((code) => {
+    const [first, ...others] = all.filter((alarm) => alarm.code === code);
+    const title = mark(alarmLevel(code), `${code} on ${plural(1 + others.length, "flow")}`);
     return h("details", { class: "digest", "data-key": code },
-      h("summary", {}, mark(alarmLevel(code), `${code} on ${plural(affected.length, "flow")}`), " ", h("b", {}, first.name), " ", first.alarms[0].message),
-      alarms(others, true));
+      h("summary", {}, title, " ", h("b", {}, first.flow), " ", first.message),
+      alarmList(others));
   });
 }
 
-/** Chooses the fewest columns with which all tiles fit the window, or else the most that can be read. @param {HTMLElement} grid */
-function fit(grid) {
+/**
+ * Chooses the fewest columns with which some tiles fit a height, or else the most that can be read.
+ * @param {number} tiles
+ * @param {number} width
+ * @param {number} room the height
+ * @param {number} captionRems the height of a tile's text and gap
+ * @returns {number}
+ */
+function columnsFor(tiles, width, room, captionRems) {
   const rem = parseFloat(getComputedStyle(document.documentElement).fontSize);
-  const narrowest = 12.3 * rem;
-  const captionAndGap = (grid.querySelector(".fault, .warning") ? 6.3 : 5.3) * rem;
-  const room = innerHeight - (grid.getBoundingClientRect().top + scrollY);
-  const width = grid.clientWidth;
-  const most = Math.max(1, Math.floor(width / narrowest));
+  const most = Math.floor(width / (narrowestRems * rem));
   /** @param {number} columns @returns {number} */
-  const height = (columns) => Math.ceil(grid.childElementCount / columns) * (((width / columns) * 9) / 16 + captionAndGap);
+  const height = (columns) => Math.ceil(tiles / columns) * (((width / columns) * 9) / 16 + captionRems * rem);
   let columns = 1;
   while (columns < most && height(columns) > room) {
     columns++;
   }
-  grid.style.setProperty("--columns", String(columns));
+  return columns;
+}
+
+/** A wide tile's picture keeps the size that it had while all was well. @param {HTMLElement} wall @param {number} groups */
+function fit(wall, groups) {
+  const grid = /** @type {HTMLElement} */ (wall.querySelector("#others"));
+  /** @param {HTMLElement} element @returns {number} */
+  const roomFrom = (element) => innerHeight - (element.getBoundingClientRect().top + scrollY);
+  const width = grid.clientWidth;
+  wall.style.setProperty("--picture", `${Math.floor(width / columnsFor(groups, width, roomFrom(wall), 5.3))}px`);
+  const captionRems = grid.querySelector(".fault, .warning") ? 6.3 : 5.3;
+  grid.style.setProperty("--columns", String(columnsFor(grid.childElementCount, width, roomFrom(grid), captionRems)));
 }
 
 /** @param {HTMLElement} wall @param {string | null | undefined} group */
@@ -62,11 +74,11 @@ export function drawWall(wall, status, groups, isOutage) {
   render(wall,
     troubles.length > 0 && h("ul", { class: "alarms of-host", "aria-label": "The host's alarms" },
       troubles.map(({ code, message }) => h("li", {}, mark("fault", code), " ", message))),
-    urgent.length > 0 && h("div", { id: "urgent", "data-key": "urgent", class: groups.length <= few && "roomy" }, urgent.map((group) => tile(group, isOutage, true))),
+    urgent.length > 0 && h("div", { id: "urgent", "data-key": "urgent" }, urgent.map((group) => tile(group, isOutage, true))),
     digest(others),
     h("div", { id: "others", "data-key": "others" }, others.map((group) => tile(group, isOutage, false))),
     groups.length === 0 && h("p", {}, "This host has no flows."));
-  fit(/** @type {HTMLElement} */ (wall.querySelector("#others")));
+  fit(wall, groups.length);
   // A tile that moves loses the focus.
   if (focused && document.activeElement === document.body) {
     focusTile(wall, focused);

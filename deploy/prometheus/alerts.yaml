@@ -119,6 +119,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Flow {{ $labels.flow }} passes on ANC packets with bad checksums"
+      # The alarm is off in each second whose verdict is unknown.
+      - alert: IngestdSenderTiming
+        expr: max_over_time(ingestd_flow_alarm{code="sender_timing"}[1m]) == 1
+          unless on (job, instance, flow) ingestd_flow_state{state="disconnected"} == 1
+        for: 2m
+        labels: {severity: info}
+        annotations:
+          summary: "The sender of flow {{ $labels.flow }} is less even than its SDP declares; ingestd status gives the figures"
       # This flow may have no source, though nobody parked it.
       - alert: IngestdConnectionNotRestored
         expr: ingestd_flow_alarm{code="connection_not_restored"} == 1
@@ -126,7 +134,7 @@ groups:
         annotations:
           summary: "Flow {{ $labels.flow }} does not have the source that it was switched to"
       - alert: IngestdFlowAlarm
-        expr: ingestd_flow_alarm{code!~"no_packets|core_stalled|target_down|not_admitted|not_pcm|data_overflow|connection_not_restored"} == 1
+        expr: ingestd_flow_alarm{code!~"no_packets|core_stalled|target_down|not_admitted|not_pcm|sender_timing|data_overflow|connection_not_restored"} == 1
           unless on (job, instance, flow) ingestd_flow_state{state="disconnected"} == 1
         for: 30s
         labels: {severity: warning}

@@ -38,7 +38,7 @@ func (h *Host) commit(c *change) error {
 	h.mutex.Lock()
 	h.flows = c.flows
 	for f, configured := range c.kept {
-		if f.configured.Spec.GroupHint != configured.Spec.GroupHint {
+		if f.configured.Spec.GroupHint != configured.Spec.GroupHint || f.configured.Timing != configured.Timing {
 			c.switched = append(c.switched, f)
 		}
 		f.configured = configured
@@ -175,7 +175,7 @@ func (h *Host) propagate() error {
 	if err := h.assign(); err != nil {
 		return errors.Join(err, h.subscribe()) // a core may still write to the rings that leave
 	}
-	err := h.subscribe()
+	err := errors.Join(h.subscribe(), h.followTiming())
 	h.unmapUnused(onAir(h.flows)...)
 	for _, f := range onAir(h.flows) {
 		err = errors.Join(err, f.retag())

@@ -92,6 +92,7 @@ func Open(c *config.Config, options Options) (*Host, error) {
 	if options.Locks == nil {
 		options.Locks = noLockStore{}
 	}
+	whole := c
 	c = withRequiredFlows(c, options)
 	h := &Host{
 		options: options, log: cmp.Or(options.Log, zap.NewNop()), permit: unmanaged.NewPermit(),
@@ -104,7 +105,7 @@ func Open(c *config.Config, options Options) (*Host, error) {
 	if _, err := plan.All(c, domain, options.Owner); err != nil {
 		return nil, err
 	}
-	if err := h.open(); err != nil {
+	if err := h.open(whole); err != nil {
 		return nil, errors.Join(err, h.Close())
 	}
 	maps.Copy(h.locks, options.Locks.Inherited())
@@ -267,7 +268,7 @@ func (h *Host) Close() error {
 	defer h.changing.Unlock()
 	var errs []error
 	for _, p := range h.ports {
-		errs = append(errs, p.stop())
+		errs = append(errs, h.stopTiming(p), p.stop())
 	}
 	h.mutex.Lock()
 	flows := slices.Concat(h.retiring, h.flows)

@@ -36,6 +36,8 @@ type port struct {
 	// awaitCores returns once every core has finished the poll that it was in.
 	awaitCores func() error
 
+	timing portTiming
+
 	// One of each for every core.
 	threads   []*unmanaged.Thread
 	receivers []*dpdk.Receiver

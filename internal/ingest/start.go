@@ -15,7 +15,8 @@ import (
 	"github.com/ingestd/ingestd/st2110/sdp"
 )
 
-func (h *Host) open() error {
+// open is given the config with the flows that may fail too.
+func (h *Host) open(whole *config.Config) error {
 	c := h.config
 	start := dpdk.Options{MemoryMiB: 128, Extra: c.EALArgs}
 	for i, settings := range c.Ports {
@@ -23,6 +24,7 @@ func (h *Host) open() error {
 		if err != nil {
 			return fmt.Errorf("port %q: %w", settings.Name, err)
 		}
+		p.options.Timestamps = wantsTimestamps(whole, settings.Name)
 		h.ports = append(h.ports, p)
 		start.MemoryMiB += p.options.MemoryMiB()
 		if settings.PCIAddress() != "" {

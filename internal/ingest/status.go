@@ -62,6 +62,7 @@ func (h *Host) Status() *status.Document {
 	}
 	h.judgePTP(document)
 	h.explainMismatches(document.Flows)
+	h.addTiming(document)
 	return document
 }
 

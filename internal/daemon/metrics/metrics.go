@@ -106,6 +106,7 @@ func (s scope) flow(f *status.Flow) {
 		one := s.with("leg", strconv.Itoa(i+1)).with("port", leg.Port)
 		one.counter("leg_received_packets_total", "Packets that a leg delivered.", leg.Received)
 		one.counter("leg_lost_packets_total", "Packets that a leg did not deliver.", leg.Lost)
+		one.timing(leg.Timing)
 	}
 	if f.MissingLeg != 0 {
 		s.gauge("flow_missing_leg", "The leg that the flow should have and its SDP lacks.", float64(f.MissingLeg))

@@ -70,3 +70,13 @@ tests:
           - {labels: '{alertname="IngestdDataLost",flow="gap"}', value: 1}
           - {labels: '{alertname="IngestdDataLost",flow="malformed"}', value: 1}
           - {labels: '{alertname="IngestdDataLost",flow="unexplained"}', value: 1}
+  # A sender stays out of shape through seconds with no verdict. One bad second is no alert.
+  - interval: 15s
+    input_series:
+      - {series: 'ingestd_flow_alarm{flow="bursty",code="sender_timing"}', values: 1 1 stale 1 1 1 stale 1 1 1 1}
+      - {series: 'ingestd_flow_alarm{flow="once",code="sender_timing"}', values: 1 stale}
+    promql_expr_test:
+      - expr: count by (alertname, flow) (ALERTS{alertstate="firing"})
+        eval_time: 2m30s
+        exp_samples:
+          - {labels: '{alertname="IngestdSenderTiming",flow="bursty"}', value: 1}

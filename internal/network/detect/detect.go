@@ -75,18 +75,21 @@ func (d *Detector) Streams() []Stream {
 func withoutNoise(streams []Stream) []Stream {
 	var kept []Stream
 	for _, s := range streams {
-		var last *Stream
-		if len(kept) > 0 && kept[len(kept)-1].sameAddress(s.Key) {
-			last = &kept[len(kept)-1]
-		}
+		last := len(kept) - 1
 		switch {
-		case last == nil || s.Media != Unknown:
-			kept = append(kept, s)
-		case last.Media == Unknown:
-			last.absorb(s)
-		case !s.isRTCP:
+		case s.isRTCP && slices.ContainsFunc(kept, s.reportsOn):
+		case s.Media == Unknown && last >= 0 && kept[last].Media == Unknown && kept[last].sameAddress(s.Key):
+			kept[last].absorb(s)
+		default:
 			kept = append(kept, s)
 		}
 	}
 	return kept
+}
+
+// reportsOn says whether RTCP belongs to a known stream. It has the stream's port, or the next.
+func (s *Stream) reportsOn(other Stream) bool {
+	below := s.Key
+	below.port--
+	return other.Media != Unknown && (other.sameAddress(s.Key) || other.sameAddress(below))
 }

@@ -147,6 +147,7 @@ func TestWhatIsNotST2110IsNamedSo(t *testing.T) {
 		"not RTP":         edited(pictures, func(_ int, r *record) { _, _ = noise.Read(r.frame[42:]) }),
 		"snap length":     snapped(pictures, payloadAt),
 		"fragments":       edited(pictures, func(_ int, r *record) { r.frame[20] = 0x20 }),
+		"SSRC keeps":      edited(pictures, func(i int, r *record) { add32(r.frame, ssrcAt, i) })[:20],
 		"too few":         pictures[:1],
 	} {
 		s := only(t, records)
@@ -193,5 +194,34 @@ func TestDamagedHeadersDecideNothing(t *testing.T) {
 			}
 		})
 		expect(t, only(t, damaged), "192x108p59.94 YCbCr-4:2:2 10-bit", "")
+	}
+}
+
+// GStreamer sends 4:1:1 so, and FFmpeg 4:2:0.
+func TestPixelsThatOtherFormatsShareAreAGuess(t *testing.T) {
+	var records []record
+	const halfRow, packets = 144, 2 * 108
+	for i := range 3 * packets {
+		payload := make([]byte, 8+halfRow)
+		binary.BigEndian.PutUint16(payload[2:], halfRow)
+		binary.BigEndian.PutUint16(payload[4:], uint16(i%packets/2))
+		binary.BigEndian.PutUint16(payload[6:], uint16(i%2*96))
+		records = append(records, record{rtpFrame(i, uint32(i/packets*1800), i%packets == packets-1, payload), int64(i) * 1e5})
+	}
+	s := only(t, records)
+	expect(t, s, "192x108p50 KEY 12-bit", "sampling, depth")
+	says(t, strings.Join(s.Notes, " "), "YCbCr-4:1:1 8-bit")
+}
+
+func TestRTCPIsListedOnlyWithoutItsStream(t *testing.T) {
+	const portAt, senderReport = 36, 200
+	pictures := generate(t, sender.Recipe{Stream: video(t, "192x108p50", 1)})
+	for _, portStep := range []int{0, 1} {
+		reports := edited(pictures[:2], func(_ int, r *record) {
+			r.frame[sequenceAt-1] = senderReport
+			add16(r.frame, portAt, portStep)
+		})
+		says(t, only(t, reports).Refusal, "RTCP")
+		expect(t, only(t, slices.Concat(reports, pictures)), "192x108p50 YCbCr-4:2:2 10-bit", "")
 	}
 }

@@ -84,6 +84,9 @@ func (s *Stream) absorb(other Stream) {
 	s.Cut += other.Cut
 	s.FirstAt = min(s.FirstAt, other.FirstAt)
 	s.LastAt = max(s.LastAt, other.LastAt)
+	if s.Refusal == whyFew && s.Packets >= fewPackets {
+		s.Refusal = "it is not RTP, or its SSRC keeps changing"
+	}
 }
 
 // Words gives the format as a flow's status has it, or is empty for an unknown stream.

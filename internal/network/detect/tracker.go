@@ -5,6 +5,12 @@ import "fmt"
 // enoughHeaders is a snap length that shows the payload's header behind a VLAN tag and an RTP extension.
 const enoughHeaders = 128
 
+// A stream with under fewPackets is refused with whyFew.
+const (
+	fewPackets = 3
+	whyFew     = "it has too few packets to show what it is"
+)
+
 // tracker follows one stream. It tries each packet as every kind, and decides at the end.
 type tracker struct {
 	key                    Key
@@ -126,7 +132,6 @@ func (t *tracker) noteOddities(s *Stream) {
 
 func (t *tracker) whyUnknown() string {
 	const ptpEvent, ptpGeneral = 319, 320
-	const fewPackets = 3
 	switch {
 	case t.key.port == ptpEvent || t.key.port == ptpGeneral:
 		return "it is on a port of PTP"
@@ -139,7 +144,7 @@ func (t *tracker) whyUnknown() string {
 	case !t.key.RTP:
 		return "it is not RTP"
 	case t.distinct < fewPackets:
-		return "it has too few packets to show what it is"
+		return whyFew
 	}
 	return fmt.Sprintf("it is RTP of payload type %d, but not ST 2110 video, audio or ancillary data", t.payloadTypes.winner().value)
 }

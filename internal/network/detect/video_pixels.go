@@ -37,6 +37,13 @@ var pixelGroups = [...]pixelGroup{
 	groupOf("YCbCr-4:2:0", 8), groupOf("YCbCr-4:2:0", 10), groupOf("YCbCr-4:2:0", 12), groupOf("YCbCr-4:2:0", 16),
 }
 
+// lookalikes are outside ST 2110-20, but RFC 4175 senders have them, and their packets are like those of a group.
+var lookalikes = map[string][]string{
+	"KEY 12-bit":         {"YCbCr-4:1:1 8-bit", "FFmpeg's YCbCr-4:2:0 8-bit"},
+	"YCbCr-4:2:2 16-bit": {"RGBA 8-bit"},
+	"RGB 16-bit":         {"RGBA 12-bit"},
+}
+
 func (g pixelGroup) String() string { return fmt.Sprintf("%s %d-bit", g.sampling, g.depth) }
 
 // width is where a segment ends.
@@ -126,6 +133,10 @@ func (w *videoWatch) describePixels(s *Stream, lines int, heightFor func(rowByte
 			others = append(others, g.String())
 			widthInDoubt = widthInDoubt || w.widthWith(g).pixels != width.pixels
 		}
+	}
+	for _, name := range lookalikes[chosen.String()] {
+		s.guess("sampling", "depth")
+		others = append(others, name)
 	}
 	switch {
 	case widthInDoubt:

@@ -17,19 +17,31 @@ type Figures struct {
 	ZeroCopy float64 `json:"zero_copy,omitempty"`
 	// WithAudio is Engine with audio packets between the video's, for each packet of video.
 	WithAudio float64 `json:"with_audio,omitempty"`
+	// WithTiming is Engine while each packet's time is noted for ST 2110-21.
+	WithTiming float64 `json:"with_timing,omitempty"`
+}
+
+func (f *Figures) of(v variant) *float64 {
+	return [...]*float64{
+		engine: &f.Engine, twoPass: &f.TwoPass, limit: &f.Limit,
+		zeroCopy: &f.ZeroCopy, withAudio: &f.WithAudio, withTiming: &f.WithTiming,
+	}[v]
 }
 
 // Result is what one workload costs.
 type Result struct {
-	Workload   string `json:"workload"`
-	Cold       bool   `json:"cold"`
-	Kernel     string `json:"kernel"`
-	Flows      int    `json:"flows"`
-	Format     string `json:"format"`
-	PacketSize int    `json:"packet_size"`
-	Legs       int    `json:"legs"`
-	Cores      int    `json:"cores"`
-	Rounds     int    `json:"rounds"`
+	Workload     string `json:"workload"`
+	Cold         bool   `json:"cold"`
+	Kernel       string `json:"kernel"`
+	Flows        int    `json:"flows"`
+	Format       string `json:"format"`
+	PacketSize   int    `json:"packet_size"`
+	VLANs        int    `json:"vlans"`
+	RTPExtension bool   `json:"rtp_extension"`
+	Share        int    `json:"share"`
+	Legs         int    `json:"legs"`
+	Cores        int    `json:"cores"`
+	Rounds       int    `json:"rounds"`
 	// NsPerPacket is the median of thread CPU time, for each packet of one leg. With
 	// several cores it is the slowest core's time over all cores' packets.
 	NsPerPacket Figures `json:"ns_per_packet"`
@@ -43,74 +55,129 @@ type Result struct {
 	NsPerAudioPacket float64 `json:"ns_per_audio_packet,omitempty"`
 }
 
+// contender is a variant that is ready to be measured.
+type contender struct {
+	variant variant
+	measure func() (ns float64, err error)
+}
+
+// field is the rigs of one run.
+type field struct {
+	plain, mixed *rig
+	placed       *placedRig
+	rigs         []*rig
+	contenders   []contender
+}
+
 // Run measures a workload. The variants take turns, after one round that does not count.
 func Run(ctx context.Context, workload Workload, rounds int) (result Result, err error) {
-	alone := workload
-	alone.AudioFlows = 0
-	r, err := newRig(alone)
+	var f field
+	defer func() { err = errors.Join(err, f.close()) }()
+	if err := f.open(workload); err != nil {
+		return result, err
+	}
+	samples, err := takeTurns(ctx, f.contenders, rounds)
 	if err != nil {
 		return result, err
 	}
-	defer func() { err = errors.Join(err, r.close()) }()
-	placed, err := newPlacedRig(r)
-	if err != nil {
-		return result, err
-	}
-	variants, samples := []variant{engine, twoPass, limit}, map[variant][]float64{}
-	if placed != nil {
-		defer func() { err = errors.Join(err, placed.close()) }()
-		variants = append(variants, zeroCopy)
-	}
-	var mixed *rig
-	if workload.AudioFlows > 0 {
-		if mixed, err = newRig(workload); err != nil {
-			return result, err
-		}
-		defer func() { err = errors.Join(err, mixed.close()) }()
-		variants = append(variants, withAudio)
-	}
-	for round := range rounds + 1 {
-		for _, v := range variants {
-			var ns float64
-			switch {
-			case ctx.Err() != nil:
-				err = errors.New("interrupted")
-			case v == zeroCopy:
-				ns, err = placed.measure()
-			case v == withAudio:
-				ns, err = mixed.measure(engine)
-			default:
-				ns, err = r.measure(v)
-			}
-			if err != nil {
-				return result, err
-			}
-			if round > 0 {
-				samples[v] = append(samples[v], ns)
-			}
-		}
-	}
+	r := f.plain
 	result = Result{
-		Workload: workload.name(), Cold: workload.Cold,
+		Workload: workload.name(), Cold: workload.Cold, Share: workload.share(),
+		VLANs: workload.Headers.VLANTags, RTPExtension: workload.Headers.RTPExtension,
 		Kernel: workload.Kernel.Name, Flows: workload.Flows, Format: workload.Format.String(), PacketSize: workload.PacketSize,
-		Legs: workload.Legs, Cores: workload.Cores, Rounds: rounds, PicturesChecked: r.checked, AllocsPerPacket: r.allocsPerPacket(),
+		Legs: workload.Legs, Cores: workload.Cores, Rounds: rounds, PicturesChecked: r.checked,
 	}
-	result.NsPerPacket.Engine, result.Spread.Engine = summarise(samples[engine])
-	result.NsPerPacket.TwoPass, result.Spread.TwoPass = summarise(samples[twoPass])
-	result.NsPerPacket.Limit, result.Spread.Limit = summarise(samples[limit])
-	if placed != nil {
-		result.NsPerPacket.ZeroCopy, result.Spread.ZeroCopy = summarise(samples[zeroCopy])
+	for v, times := range samples {
+		*result.NsPerPacket.of(v), *result.Spread.of(v) = summarise(times)
 	}
-	if mixed != nil {
-		result.NsPerPacket.WithAudio, result.Spread.WithAudio = summarise(samples[withAudio])
-		sound := &mixed.workers[0].traffic.light
-		result.AudioFlows = len(sound.audioFlows)
-		result.AllocsPerPacket = max(result.AllocsPerPacket, mixed.allocsPerPacket())
-		videoForEach := float64(workload.Flows*grains*r.packets*workload.Legs) / float64(sound.audioPackets)
+	for _, each := range f.rigs {
+		result.AllocsPerPacket = max(result.AllocsPerPacket, each.allocsPerPacket())
+	}
+	result.AudioFlows = workload.Flows * workload.audioFlowsEach()
+	if f.mixed != nil {
+		videoForEach := float64(workload.Flows*grains*r.packets*workload.Legs) / float64(f.mixed.workers[0].traffic.light.audioPackets)
 		result.NsPerAudioPacket = math.Round((result.NsPerPacket.WithAudio - result.NsPerPacket.Engine) * videoForEach)
 	}
 	result.FlowsPerCore = int(float64(r.rate.Time(1)) / (result.NsPerPacket.Engine * float64(workload.Cores*r.packets)))
 	return result, nil
+}
+
+func (f *field) open(workload Workload) (err error) {
+	if err := workload.validate(); err != nil {
+		return err
+	}
+	plain := workload
+	plain.AudioFlows, plain.Timing = 0, false
+	if f.plain, err = f.addEngine(engine, plain); err != nil {
+		return err
+	}
+	for _, baseline := range []variant{twoPass, limit} {
+		f.add(baseline, func() (float64, error) { return f.plain.measure(baseline) })
+	}
+	if workload.AudioFlows > 0 {
+		mixed := plain
+		mixed.AudioFlows = workload.AudioFlows
+		if f.mixed, err = f.addEngine(withAudio, mixed); err != nil {
+			return err
+		}
+	}
+	if workload.Timing {
+		timed := plain
+		timed.Timing = true
+		if _, err = f.addEngine(withTiming, timed); err != nil {
+			return err
+		}
+	}
+	// It comes last, since it makes do with the memseg lists that are left.
+	if f.placed, err = newPlacedRig(f.plain); f.placed != nil {
+		f.add(zeroCopy, f.placed.measure)
+	}
+	return err
+}
+
+func (f *field) add(v variant, measure func() (float64, error)) {
+	f.contenders = append(f.contenders, contender{v, measure})
+}
+
+func (f *field) addEngine(v variant, workload Workload) (*rig, error) {
+	r, err := newRig(workload)
+	if err != nil {
+		return nil, err
+	}
+	f.rigs = append(f.rigs, r)
+	f.add(v, func() (float64, error) { return r.measure(engine) })
+	return r, nil
+}
+
+func (f *field) close() (err error) {
+	if f.placed != nil {
+		err = f.placed.close()
+	}
+	for _, r := range slices.Backward(f.rigs) {
+		err = errors.Join(err, r.close())
+	}
+	return err
+}
+
+var errInterrupted = errors.New("interrupted")
+
+func takeTurns(ctx context.Context, contenders []contender, rounds int) (map[variant][]float64, error) {
+	samples := map[variant][]float64{}
+	for round := range rounds + 1 {
+		for _, c := range contenders {
+			if ctx.Err() != nil {
+				return nil, errInterrupted
+			}
+			ns, err := c.measure()
+			if err != nil {
+				return nil, err
+			}
+			if round > 0 {
+				samples[c.variant] = append(samples[c.variant], ns)
+			}
+		}
+	}
+	return samples, nil
 }
 
 func summarise(samples []float64) (median, spread float64) {

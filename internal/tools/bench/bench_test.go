@@ -71,18 +71,18 @@ func TestAudioComesBetweenTheVideoAndIsChecked(t *testing.T) {
 	}
 }
 
-// contender is one side of a comparison.
-type contender struct {
+// side is one of two in a comparison.
+type side struct {
 	workload Workload
 	variant  variant
 }
 
-// compare reports the time for a byte of the second contender over the first and, given four,
+// compare reports the time for a byte of the second side over the first and, given four,
 // divides that by the same for the other two. They take turns, so that noise hits all alike.
-func compare(b *testing.B, name string, contenders ...contender) {
+func compare(b *testing.B, name string, sides ...side) {
 	const rounds = 9
 	b.Run(name, func(b *testing.B) {
-		rigs, costs := map[string]*rig{}, make([]float64, len(contenders))
+		rigs, costs := map[string]*rig{}, make([]float64, len(sides))
 		closeAll := func() {
 			for _, r := range rigs {
 				testkit.Must(b, r.close())
@@ -90,8 +90,8 @@ func compare(b *testing.B, name string, contenders ...contender) {
 			clear(rigs)
 		}
 		defer closeAll()
-		open := func(c contender) *rig {
-			// Contenders that do not fit the memseg lists together are set up anew for each turn.
+		open := func(c side) *rig {
+			// Sides that do not fit the memseg lists together are set up anew for each turn.
 			if memseg.Count().Fits(c.workload.Flows) != nil {
 				closeAll()
 			}
@@ -104,7 +104,7 @@ func compare(b *testing.B, name string, contenders ...contender) {
 		}
 		var ratios []float64
 		for round := range rounds + 1 {
-			for i, c := range contenders {
+			for i, c := range sides {
 				r := rigs[c.workload.Domain]
 				if r == nil {
 					r = open(c)
@@ -130,10 +130,10 @@ func compare(b *testing.B, name string, contenders ...contender) {
 
 // BenchmarkRatios gives the table in docs/performance.md. Run it with -benchtime 1x.
 func BenchmarkRatios(b *testing.B) {
-	with := func(format string, adjust func(*Workload)) contender {
-		return contender{workload(b, format, adjust), engine}
+	with := func(format string, adjust func(*Workload)) side {
+		return side{workload(b, format, adjust), engine}
 	}
-	as := func(c contender, v variant) contender { return contender{c.workload, v} }
+	as := func(c side, v variant) side { return side{c.workload, v} }
 	const hd = "1080p59.94"
 	base := with(hd, nil)
 	compare(b, "engine:limit", as(base, limit), base)

@@ -37,9 +37,10 @@ type dataFrame struct {
 // addLightFlows gives each video flow those that go with it.
 func (r *rig) addLightFlows() {
 	add := func(kind string, video config.Flow, flow config.Flow) {
-		flow.Name = fmt.Sprint("bench-", kind, len(r.config.Flows))
+		flow.Name = r.flowName(kind, len(r.config.Flows))
 		flow.Ports = video.Ports
 		flow.Options = config.DefaultOptions()
+		flow.Timing = r.Timing
 		flow.Group = video.Name
 		r.config.Flows = append(r.config.Flows, flow)
 	}

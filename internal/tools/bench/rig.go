@@ -28,6 +28,7 @@ const (
 	limit
 	zeroCopy
 	withAudio
+	withTiming
 )
 
 // rig is a host whose ports are fed from memory, with a worker for each core.
@@ -55,9 +56,6 @@ func planRig(workload Workload) (r *rig, err error) {
 	allowed, err := cpus.Allowed()
 	if err != nil {
 		return nil, err
-	}
-	if err := workload.validate(len(allowed)); err != nil {
-		return nil, usage.Wrong(err)
 	}
 	r = &rig{Workload: workload, pattern: sender.NewPattern(workload.Format.Width), barrier: barrier{parties: int64(workload.Cores)}}
 	r.config = &config.Config{Domain: workload.Domain, Cores: allowed[len(allowed)-workload.Cores:], Spin: true}
@@ -198,6 +196,9 @@ func (r *rig) check() error {
 		if int(flow.Grains.Complete)*r.Flows*r.packets != int(r.placed) || flow.Ring.Head != r.next-1 ||
 			!r.pattern.Matches(index, r.host.Ring(i).Payload(index), r.rows, false) {
 			return fmt.Errorf("the pictures of %s are not the ones that were sent (%+v, %+v); please report this", flow.Name, flow.Grains, flow.Packets)
+		}
+		if r.Timing && flow.Legs[0].Timing == nil {
+			return fmt.Errorf("the timing of %s was not analysed; please report this", flow.Name)
 		}
 		r.checked++
 	}

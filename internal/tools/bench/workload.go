@@ -8,7 +8,9 @@ import (
 
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/internal/engine/video/pixels"
+	"github.com/ingestd/ingestd/internal/machine/cpus"
 	"github.com/ingestd/ingestd/internal/tools/sender"
+	"github.com/ingestd/ingestd/internal/usage"
 	"github.com/ingestd/ingestd/st2110"
 )
 
@@ -28,6 +30,8 @@ type Workload struct {
 	Plant bool
 	// AudioFlows go with each video flow, in a variant of their own.
 	AudioFlows int
+	// Timing has each leg judged by ST 2110-21, in a variant of its own.
+	Timing bool
 	// Cold leaves each packet in memory, and in no cache.
 	Cold    bool
 	Headers Headers
@@ -54,11 +58,23 @@ func (w *Workload) audioFlowsEach() int {
 
 func (w *Workload) share() int { return max(w.Share, 1) }
 
-// validate takes the number of cores that the process may use.
-func (w *Workload) validate(allowedCores int) error {
+func (w *Workload) validate() error {
+	allowed, err := cpus.Allowed()
+	if err != nil {
+		return err
+	}
+	if err := w.findConflict(len(allowed)); err != nil {
+		return usage.Wrong(err)
+	}
+	return nil
+}
+
+func (w *Workload) findConflict(allowedCores int) error {
 	switch {
 	case w.Cores > allowedCores || w.Cores > w.Flows:
 		return fmt.Errorf("%d cores is more than this process has (%d), or than there are flows", w.Cores, allowedCores)
+	case w.Plant && w.Legs != 2:
+		return errors.New("a plant has two legs: leave out --legs")
 	case w.Plant && w.AudioFlows > 0:
 		return errors.New("a plant has its own audio: leave out --audio")
 	case w.Cores > 1 && (w.audioFlowsEach() > 0 || w.share() > 1):
@@ -69,18 +85,26 @@ func (w *Workload) validate(allowedCores int) error {
 	return nil
 }
 
+// flowName differs between the rigs of one run, which share a domain.
+func (w *Workload) flowName(kind string, i int) string {
+	switch {
+	case w.AudioFlows > 0:
+		return fmt.Sprint("mixed-", kind, i)
+	case w.Timing:
+		return fmt.Sprint("timed-", kind, i)
+	}
+	return fmt.Sprint("bench-", kind, i)
+}
+
 // videoFlow returns flow number i, whose legs are all on one port.
 func (w *Workload) videoFlow(i int, port string) config.Flow {
-	name := "bench"
-	if w.AudioFlows > 0 {
-		name = "bench-video" // a rig without audio shares the domain
-	}
 	flow := config.Flow{
-		Name:    fmt.Sprint(name, i),
+		Name:    w.flowName("video", i),
 		Stream:  sender.Describe(w.Format, i/w.share(), w.Legs),
 		Ports:   slices.Repeat([]string{port}, w.Legs),
 		Options: config.DefaultOptions(),
 	}
+	flow.Timing = w.Timing
 	flow.Grains = grains
 	flow.Hugepages = "off"
 	// At high rates the default would need a longer ring.

@@ -23,5 +23,5 @@ func (in *Input) isPTP(d *st2110.Datagram) bool {
 
 func (c *Core) takePTP(in *Input, frame *rx.Frame, now int64) {
 	c.ptpFrames++
-	unmanaged.CallWith(in.ptp, frame.Bytes(), rx.Gap{From: c.drainedAt, To: now})
+	unmanaged.CallWith(in.ptp, frame.Bytes(), rx.Gap{From: c.caughtUpTo, To: now})
 }

@@ -198,9 +198,7 @@ func (h *Host) newInput(p *port, core int, thread *unmanaged.Thread) *engine.Inp
 		tap = p.mailboxes[core].Offer
 	}
 	input := engine.NewInput(h.permit, h.queue(p, core), uint16(p.settings.VLAN), tap)
-	if !h.options.Replay {
-		input.TakePTP(h.permit, p.newPTPTap())
-	}
+	input.TakePTP(h.permit, p.newPTPTap())
 	p.inputs = append(p.inputs, input)
 	return input
 }

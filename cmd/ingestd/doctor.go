@@ -16,7 +16,8 @@ func newDoctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Check the host, and give the fix for each finding",
 		Long: `Check the IOMMU, drivers, memory, the domain, the stored state, the NMOS node's
-address, the clock, the cores and the budget.
+address, the clock, the cores and the budget. If the daemon runs and watches PTP,
+it also gives the grandmaster, and how far the clock is from it.
 It only reads. Run it as the daemon's user. It exits with 1 if it finds
 something that would keep the daemon from starting, and with 0 for warnings.`,
 		Args: cobra.NoArgs,

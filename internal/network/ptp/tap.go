@@ -5,8 +5,13 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/ingestd/ingestd/internal/machine"
 )
 
 const tunDevice = "/dev/net/tun"
@@ -14,6 +19,26 @@ const tunDevice = "/dev/net/tun"
 // MakeTAP is the fix for a TAP that is missing or unfit.
 func MakeTAP(name string) string {
 	return fmt.Sprintf("run \"systemctl enable --now ingestd-tap@%s\", or \"ingestd-tap up %[1]s USER\" for the daemon's user", name)
+}
+
+// CheckTAP says why this user could not relay to a TAP. It only reads.
+func CheckTAP(name string) error {
+	link, err := net.InterfaceByName(name)
+	if err != nil {
+		return fmt.Errorf("this host has no TAP %s", name)
+	}
+	text, err := os.ReadFile(filepath.Join("/sys/class/net", name, "owner"))
+	if err != nil {
+		return fmt.Errorf("%s is not a TAP", name)
+	}
+	const anyone = "-1"
+	switch owner := strings.TrimSpace(string(text)); {
+	case owner != anyone && owner != strconv.Itoa(os.Geteuid()) && !machine.Capable(unix.CAP_NET_ADMIN):
+		return fmt.Errorf("the TAP %s belongs to the user %s: run this as the daemon's user, or delete the TAP first", name, owner)
+	case link.Flags&net.FlagUp == 0:
+		return fmt.Errorf("the TAP %s is down", name)
+	}
+	return nil
 }
 
 // openTAP attaches to an existing TAP. That takes no capability if this user owns it.

@@ -39,7 +39,7 @@ func (f *facts) judge() (findings []Finding) {
 		{"iommu", f.iommu}, {"iommu_group", f.iommuGroups}, {"driver", f.drivers},
 		{"locked_memory", f.lockedMemory}, {"hugepages", f.hugepages}, {"domain", f.domain}, {"runtime_dir", f.runtimeDirectory},
 		{"state_dir", f.stateDirectory}, {"nmos", f.nmos},
-		{"tai_offset", f.taiOffset}, {"clock_sync", f.clockSync},
+		{"tai_offset", f.taiOffset}, {"clock_sync", f.clockSync}, {"ptp", f.ptp}, {"ptp_tap", f.taps},
 		{"numa", f.numa}, {"cores", f.pollingCores}, {"kernel", f.pixelKernel}, {"budget", f.budget},
 	} {
 		for _, finding := range check.judge() {

@@ -15,6 +15,7 @@ import (
 	"github.com/ingestd/ingestd/config"
 	"github.com/ingestd/ingestd/internal/daemon/switchboard"
 	"github.com/ingestd/ingestd/internal/machine"
+	"github.com/ingestd/ingestd/internal/status"
 	"github.com/ingestd/ingestd/internal/test/testkit"
 	"github.com/ingestd/ingestd/st2110/sdp"
 )
@@ -45,6 +46,7 @@ func sound() *facts {
 		routing:    routing{stateDir: machine.Directory{Path: "/var/lib", IsDir: true, Writable: true}, addresses: []netip.Addr{netip.MustParseAddr("192.0.2.100")}},
 		hugeDir:    machine.Directory{Path: "/huge", IsDir: true, Writable: true, Hugetlbfs: true, BlockSize: hugePage},
 		clock:      machine.Clock{TAIOffset: 37 * time.Second, Synchronised: true}, kernel: "avx2",
+		daemon: &status.Document{Ports: []status.Port{{Name: "red", PTP: &status.PTP{State: status.PTPLocked}}}},
 	}
 }
 
@@ -130,13 +132,23 @@ func TestEachFaultGivesOneFindingWithItsFix(t *testing.T) {
 		"domain on disk":        {func(f *facts) { f.config.HugepageDir, f.domainDir.Tmpfs = "/huge", false }, "domain fail not on tmpfs"},
 		"no TAI offset":         {func(f *facts) { f.clock.TAIOffset = 0 }, "tai_offset warn 37 s"},
 		"free clock":            {func(f *facts) { f.clock.Synchronised = false }, "clock_sync warn ptp4l"},
-		"far port":              {func(f *facts) { f.ports[0].node = 0 }, "numa warn node 0"},
-		"no such core":          {func(f *facts) { f.cores[0].absent = errors.New("no core 2") }, "cores fail no core 2"},
-		"shared core":           {func(f *facts) { f.cores[1].isolated = false }, "cores warn isolcpus=3"},
-		"two threads":           {func(f *facts) { f.cores[1].siblings = "2,34" }, "cores warn 2 and 3"},
-		"no vectors":            {func(f *facts) { f.kernel = "go" }, "kernel warn AVX2"},
-		"127 flows":             {func(f *facts) { f.flows = 127 }, "budget warn 127 flows"},
-		"128 flows":             {func(f *facts) { f.flows = 128 }, "budget fail 128 flows"},
+		"no ptp section":        {func(f *facts) { f.daemon.Ports[0].PTP = nil }, "ptp warn domain: 127"},
+		"no daemon to watch":    {func(f *facts) { f.daemon, f.config.PTP = nil, new(config.PTP) }, "ptp warn once the daemon runs"},
+		"a stuck daemon":        {func(f *facts) { f.daemonAge = time.Minute }, "ptp warn 1m0s old"},
+		"no grandmaster yet":    {func(f *facts) { f.daemon.Ports[0].PTP.State = status.PTPNone }, "ptp warn yet to hear"},
+		"a lost grandmaster": {func(f *facts) {
+			f.daemon.Ports[0].PTP.State = status.PTPNone
+			f.daemon.Alarms = []status.Alarm{{Code: "reload_rejected"}, {Code: status.AlarmPTPLost, Message: "It is gone."}}
+		}, "ptp warn It is gone."},
+		"another reference": {func(f *facts) { f.daemon.Flows = []status.Flow{{Clock: status.Clock{ReferenceMatches: new(false)}}} }, "ptp warn SDP"},
+		"no TAP":            {func(f *facts) { f.ports[0].PTPTap, f.ports[0].tapErr = "ptp0", fs.ErrNotExist }, "ptp_tap warn ingestd-tap@ptp0"},
+		"far port":          {func(f *facts) { f.ports[0].node = 0 }, "numa warn node 0"},
+		"no such core":      {func(f *facts) { f.cores[0].absent = errors.New("no core 2") }, "cores fail no core 2"},
+		"shared core":       {func(f *facts) { f.cores[1].isolated = false }, "cores warn isolcpus=3"},
+		"two threads":       {func(f *facts) { f.cores[1].siblings = "2,34" }, "cores warn 2 and 3"},
+		"no vectors":        {func(f *facts) { f.kernel = "go" }, "kernel warn AVX2"},
+		"127 flows":         {func(f *facts) { f.flows = 127 }, "budget warn 127 flows"},
+		"128 flows":         {func(f *facts) { f.flows = 128 }, "budget fail 128 flows"},
 	} {
 		f := sound()
 		c.spoil(f)

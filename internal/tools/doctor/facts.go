@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/ingestd/ingestd/internal/machine"
 	"github.com/ingestd/ingestd/internal/machine/cpus"
 	"github.com/ingestd/ingestd/internal/network/kernelnic"
+	"github.com/ingestd/ingestd/internal/network/ptp"
 	"github.com/ingestd/ingestd/internal/status"
 	"github.com/ingestd/ingestd/internal/usage"
 	"github.com/ingestd/ingestd/st2110/sdp"
@@ -33,6 +35,9 @@ type facts struct {
 	notes      []note
 	// running is true if a daemon holds the config's runtime directory.
 	running bool
+	// daemon is the status of that daemon, or without a config of the usual one. It may be nil.
+	daemon    *status.Document
+	daemonAge time.Duration
 
 	routing
 
@@ -73,6 +78,8 @@ type port struct {
 	driverLack *machine.Lack
 	captureErr error
 	nodePages  machine.NodePages
+	// tapErr says what is wrong with the port's ptp_tap.
+	tapErr error
 	// mbufs is the size of the port's own, and frameRoom that of one frame.
 	mbufs     uint64
 	frameRoom int
@@ -115,6 +122,10 @@ func gather(configPath string) (*facts, error) {
 			f.config.Ports = append(f.config.Ports, config.Port{Name: address, Device: address})
 		}
 	}
+	f.daemon, _ = status.Read(cmp.Or(f.config.RuntimeDir, config.DefaultRuntimeDir)) // none need be running
+	if f.daemon != nil {
+		f.daemonAge = time.Since(f.daemon.Time)
+	}
 	if f.domainDir = machine.ReadDirectory(f.config.Domain); f.config.HugepageDir != "" {
 		f.hugeDir = machine.ReadDirectory(f.config.HugepageDir)
 	}
@@ -145,6 +156,9 @@ func (f *facts) gatherPorts() {
 		default:
 			p.driverLack = installed.VirtualLack(p.Device)
 			p.captureErr = checkCapture(p.Device)
+		}
+		if p.PTPTap != "" {
+			p.tapErr = ptp.CheckTAP(p.PTPTap)
 		}
 		const largestFromKernel = 9216
 		cores := len(f.config.Cores)

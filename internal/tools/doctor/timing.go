@@ -10,7 +10,7 @@ import (
 const taiLessUTC = 37 * time.Second
 
 func (f *facts) taiOffset() []Finding {
-	const fix = "run phc2sys -a -r beside ptp4l, or give chrony \"leapsectz right/UTC\""
+	const fix = "have chronyd steer the clock, with \"leapsectz right/UTC\": phc2sys sets the offset only under a traceable grandmaster"
 	switch offset := f.clock.TAIOffset; {
 	case f.clockErr != nil:
 		return warn("run outside the sandbox that forbids this call", "the clock's state cannot be read: %v", f.clockErr)
@@ -25,9 +25,9 @@ func (f *facts) clockSync() []Finding {
 	case f.clockErr != nil:
 		return nil
 	case !f.clock.Synchronised:
-		return warn("run ptp4l and phc2sys on a port that the kernel keeps: ptp4l cannot use one on vfio-pci", "no time daemon keeps the system clock in step")
+		return warn("run ptp4l and chronyd, as time.md shows; a port on vfio-pci needs ptp_tap for that", "no time daemon keeps the system clock in step")
 	}
-	return ok("a time daemon keeps the system clock in step")
+	return ok("a time daemon has set the system clock; only the check ptp shows whether it is still right")
 }
 
 func (f *facts) numa() (findings []Finding) {

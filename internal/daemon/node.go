@@ -96,6 +96,7 @@ func (n *node) annotate(document *status.Document) {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
 	if n.serving {
+		n.server.FollowClock(document)
 		document.NMOS = n.server.Status()
 		document.Alarms = append(document.Alarms, n.server.Alarms()...)
 	}

@@ -48,6 +48,7 @@ type Node struct {
 	// What follows is set by Start.
 	id          uuid.UUID
 	server      *web.Server
+	catalog     *resource.Catalog
 	connections *connection.API
 	// agent is nil if no registry is wanted.
 	agent   *registration.Agent
@@ -81,6 +82,7 @@ func (n *Node) Start(board Board, id uuid.UUID, domainDir string, log *zap.Logge
 	}
 	catalog := resource.NewCatalog(identity, board)
 	n.id = id
+	n.catalog = catalog
 	n.connections = connection.New(board, catalog, domain.id, log)
 
 	routes := new(web.Routes)
@@ -160,6 +162,9 @@ func (n *Node) Status() *status.NMOS {
 	}
 	return s
 }
+
+// FollowClock has a node that has started describe its clock by a status.
+func (n *Node) FollowClock(document *status.Document) { n.catalog.FollowClock(document) }
 
 // Alarms are the host's alarms that concern the node.
 func (n *Node) Alarms() []status.Alarm {

@@ -71,6 +71,7 @@ type Catalog struct {
 	// described has what each flow's resources were made from.
 	described map[string]description
 	names     []string
+	clock     clock
 	current   []Resource
 	entries   map[uuid.UUID]entry
 	last      tai.Time
@@ -156,7 +157,7 @@ func (c *Catalog) refresh() {
 	}
 	c.described = described
 	c.publish(append(children,
-		c.stamp(Node, c.Node, c.node(receivers), 0),
+		c.stamp(Node, c.Node, c.node(receivers, c.clock), 0),
 		c.stamp(Device, c.deviceID(), c.device(children), 0)))
 }
 

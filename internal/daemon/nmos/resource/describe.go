@@ -62,7 +62,7 @@ func groupTags(group, role string) object {
 
 func format(r switchboard.Receiver) string { return "urn:x-nmos:format:" + r.Media.String() }
 
-func (i Identity) node(receivers []switchboard.Receiver) object {
+func (i Identity) node(receivers []switchboard.Receiver, clock clock) object {
 	return object{
 		"label":       i.Label,
 		"description": "ST 2110 into MXL",
@@ -70,7 +70,7 @@ func (i Identity) node(receivers []switchboard.Receiver) object {
 		"href":        i.href("/"),
 		"caps":        object{},
 		"services":    []object{},
-		"clocks":      []object{{"name": clockName, "ref_type": "internal"}},
+		"clocks":      []object{clock.describe()},
 		"interfaces":  interfaces(receivers),
 		"api": object{
 			"versions":  []string{nodeVersion},

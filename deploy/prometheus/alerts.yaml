@@ -63,8 +63,37 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "An IS-05 activation on {{ $labels.instance }} has failed; its log gives the cause"
+      - alert: IngestdPTPLost
+        expr: ingestd_alarm{code="ptp_lost"} == 1
+        for: 15s
+        labels: {severity: warning}
+        annotations:
+          summary: "A port of {{ $labels.instance }} hears no PTP grandmaster; ingestd status says which"
+      - alert: IngestdPTPOffset
+        expr: ingestd_alarm{code="ptp_offset"} == 1
+        for: 15s
+        labels: {severity: critical}
+        annotations:
+          summary: "The clock of {{ $labels.instance }} is not on PTP's time; ingestd status gives the fix"
+      - alert: IngestdPTPSplit
+        expr: ingestd_alarm{code="ptp_split"} == 1
+        for: 15s
+        labels: {severity: warning}
+        annotations:
+          summary: "The ports of {{ $labels.instance }} have different PTP grandmasters"
+      - alert: IngestdPTPRelayDown
+        expr: ingestd_alarm{code="ptp_relay_down"} == 1
+        for: 15s
+        labels: {severity: warning}
+        annotations:
+          summary: "A port of {{ $labels.instance }} cannot relay PTP to its TAP; ingestd status gives the cause"
+      - alert: IngestdGrandmasterChanged
+        expr: increase(ingestd_ptp_grandmaster_changes_total[10m]) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "Port {{ $labels.port }} has a new PTP grandmaster"
       - alert: IngestdHostAlarm
-        expr: ingestd_alarm{code!~"reload_rejected|nmos_not_started|state_unusable|nmos_unregistered|state_not_stored"} == 1
+        expr: ingestd_alarm{code!~"reload_rejected|nmos_not_started|state_unusable|nmos_unregistered|state_not_stored|ptp_lost|ptp_offset|ptp_split|ptp_relay_down"} == 1
         for: 30s
         labels: {severity: warning}
         annotations:

@@ -123,6 +123,9 @@ func (s scope) clock(c status.Clock) {
 	s.gauge("flow_clock_follows_rtp", "1 while indexes come from RTP time.", oneIf(c.Source == "rtp"))
 	s.gauge("flow_clock_offset_seconds", "The host's TAI less RTP time, at a picture's first packet.", c.OffsetMS/1e3)
 	s.gauge("flow_arrival_delay_seconds", "From the time of a grain's index to its first packet.", c.ArrivalDelayMS/1e3)
+	if c.ReferenceMatches != nil {
+		s.gauge("flow_clock_reference_matches", "1 while a port of the flow hears the clock that its SDP names.", oneIf(*c.ReferenceMatches))
+	}
 	s.counter("flow_skipped_indexes_total", "Indexes given up to follow the host's clock.", c.SkippedIndexes)
 	s.counter("flow_dropped_pictures_total", "Pictures given up to follow the host's clock.", c.DroppedPictures)
 	s.counter("flow_clock_steps_total", "Times that a clock stepped back and the ring started anew.", c.Steps)

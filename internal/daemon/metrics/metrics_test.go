@@ -25,12 +25,18 @@ func everything() *status.Document {
 			VFIOMaps: status.Usage{Used: 2, Limit: 256}, DMAEntries: status.Usage{Used: 3, Limit: 65535}, LockedMemory: status.Usage{Used: 4096, Limit: 8192},
 		},
 		Cores: []status.Core{{CPU: 3, Flows: 2, BusySeconds: 1.5, LongestGapUS: 250}},
-		Ports: []status.Port{{Name: "red", Device: "net_pcap0,rx_pcap=\xff", Link: true, Received: 21, HandedOn: 20, RxMissed: 22, RxErrors: 23, Dropped: map[string]uint64{"no_flow": 24}}},
+		Ports: []status.Port{{
+			Name: "red", Device: "net_pcap0,rx_pcap=\xff", Link: true, Received: 21, HandedOn: 20, RxMissed: 22, RxErrors: 23, Dropped: map[string]uint64{"no_flow": 24},
+			PTP: &status.PTP{
+				State: status.PTPLocked, Grandmaster: "0A", Domain: 127, Timescale: "ptp", ClockClass: 6, OffsetUS: -250, Changes: 61,
+				Relay: &status.PTPRelay{Delivered: 62, Sent: 63, Blocked: 64},
+			},
+		}},
 		Flows: []status.Flow{{
 			Name: "cam", State: status.Lost, MissingLeg: 2, SkewMS: new(-20.0), Alarms: []status.Alarm{{Code: "leg_down"}},
 			Grains:  status.Grains{Complete: 1, Damaged: 2, Missed: 3, Concealed: 4, Withdrawn: 18},
 			Packets: status.Packets{Placed: 5, InPlace: 6, Duplicate: 7, Lost: 8, Dropped: map[string]uint64{"late": 9}},
-			Clock:   status.Clock{Source: "rtp", OffsetMS: 37000, ArrivalDelayMS: 2},
+			Clock:   status.Clock{Source: "rtp", OffsetMS: 37000, ArrivalDelayMS: 2, ReferenceMatches: new(false)},
 			Legs:    []status.Leg{{Port: "red", Received: 10, Lost: 11}, {Port: "red", Received: 12, Lost: 13}},
 			Replication: &status.Replication{Registrations: 1, Targets: []status.Target{
 				{TargetInfo: "/b.json", State: status.TargetStalled, Lag: 14, Bytes: 15, Grains: status.TargetGrains{Complete: 16, Skipped: 17}},

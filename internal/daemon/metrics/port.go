@@ -15,4 +15,7 @@ func (s scope) port(p status.Port) {
 	s.counter("port_error_packets_total", "Frames that the device found faulty.", p.RxErrors)
 	s.counter("port_resets_total", "Times that the device asked to be reset.", p.Resets)
 	s.drops("port_dropped_packets_total", "Frames that reached no flow, by reason.", p.Dropped, rtp.NotUDP, rtp.Malformed)
+	if p.PTP != nil {
+		s.ptp(p.PTP)
+	}
 }

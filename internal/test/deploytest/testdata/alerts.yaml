@@ -33,3 +33,21 @@ tests:
           - {labels: '{alertname="IngestdFlowNotAdmitted",flow="out"}', value: 1}
           - {labels: '{alertname="IngestdReloadRejected"}', value: 1}
           - {labels: '{alertname="IngestdHostAlarm"}', value: 1}
+  # Each of PTP's alarms has a rule of its own, and so has a change of grandmaster.
+  - interval: 15s
+    input_series:
+      - {series: 'ingestd_alarm{code="ptp_lost"}', values: 1+0x20}
+      - {series: 'ingestd_alarm{code="ptp_offset"}', values: 1+0x20}
+      - {series: 'ingestd_alarm{code="ptp_split"}', values: 1+0x20}
+      - {series: 'ingestd_alarm{code="ptp_relay_down"}', values: 1+0x20}
+      - {series: 'ingestd_ptp_grandmaster_changes_total{port="red"}', values: 0 0 1+0x18}
+      - {series: 'ingestd_ptp_grandmaster_changes_total{port="blue"}', values: 2+0x20}
+    promql_expr_test:
+      - expr: count by (alertname, port) (ALERTS{alertstate="firing"})
+        eval_time: 90s
+        exp_samples:
+          - {labels: '{alertname="IngestdPTPLost"}', value: 1}
+          - {labels: '{alertname="IngestdPTPOffset"}', value: 1}
+          - {labels: '{alertname="IngestdPTPSplit"}', value: 1}
+          - {labels: '{alertname="IngestdPTPRelayDown"}', value: 1}
+          - {labels: '{alertname="IngestdGrandmasterChanged",port="red"}', value: 1}

@@ -4,6 +4,8 @@ metrics: 127.0.0.1:9464
 #cores: [2, 3]                 # polling cores; without this, one is chosen near the first port
 #state_dir: /var/lib/ingestd   # holds the connections; a second daemon needs its own
 
+ptp: {domain: 127}             # watches the grandmaster, and the host's clock against it: see time.md
+
 #nmos:                         # lets controllers find and switch the flows: see nmos.md
 #  listen: 203.0.113.10:3212   # an address that Linux has, such as that of the management port
 #  allow: [203.0.113.0/24]     # who may switch
@@ -12,9 +14,11 @@ ports:
   - name: red
     device: "0000:3b:00.0"     # see "ingestd-bind list"; for a kernel NIC, write "interface: eth2"
     address: 192.0.2.10/24
+#    ptp_tap: ptp0             # relays PTP to ptp4l, if the host has no other way to it
   - name: blue
     device: "0000:3b:00.1"
     address: 198.51.100.10/24
+#    ptp_tap: ptp1
 
 flows:
   - name: cam1

@@ -26,14 +26,15 @@ func read(t *testing.T, file string) string {
 func TestSystemdAcceptsTheUnits(t *testing.T) {
 	testkit.Need(t, "systemd-analyze")
 	dir := t.TempDir()
-	installed := strings.NewReplacer("/usr/bin/ingestd", testkit.Binary(t), "/usr/sbin/ingestd-bind", path("scripts/ingestd-bind"))
-	for _, unit := range []string{"ingestd.service", "ingestd-bind@.service"} {
-		testkit.Write(t, dir, unit, installed.Replace(read(t, path("deploy/systemd/"+unit))))
+	installed := strings.NewReplacer("/usr/bin/ingestd", testkit.Binary(t), "/usr/sbin/ingestd-bind", path("scripts/ingestd-bind"), "/usr/sbin/ingestd-tap", path("scripts/ingestd-tap"))
+	verify := []string{"systemd-analyze", "verify", "--man=no"}
+	for _, unit := range []string{"ingestd.service", "ingestd-bind@.service", "ingestd-tap@.service", "ingestd-ptp4l.service"} {
+		verify = append(verify, testkit.Write(t, dir, unit, installed.Replace(read(t, path("deploy/systemd/"+unit)))))
 	}
 	testkit.Must(t, os.Mkdir(dir+"/ingestd.service.d", 0o755))
 	testkit.Write(t, dir, "ingestd.service.d/kernel-nic.conf", regexp.MustCompile(`(?m)^#(\w)`).ReplaceAllString(read(t, path("deploy/examples/kernel-nic.conf")), "$1"))
 	// An unknown key or value is only a warning.
-	if r := testkit.Try(t, "systemd-analyze", "verify", "--man=no", dir+"/ingestd.service", dir+"/ingestd-bind@.service"); r.Code != 0 || strings.Contains(r.Stderr, "ingestd") {
+	if r := testkit.Try(t, verify...); r.Code != 0 || strings.Contains(r.Stderr, "ingestd") {
 		t.Errorf("%+v", r)
 	}
 }

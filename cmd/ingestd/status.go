@@ -50,6 +50,7 @@ func newStatusCommand() *cobra.Command {
 			}
 			fmt.Fprintln(out)
 			printPorts(out, d.Ports)
+			printPTPDetails(out, d)
 			fmt.Fprintln(out)
 			printCores(out, d.Cores)
 			fmt.Fprintln(out)

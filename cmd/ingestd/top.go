@@ -120,6 +120,7 @@ func (v *topView) print(out io.Writer) {
 	printHostAlarms(out, d.Alarms)
 	fmt.Fprintln(out)
 	v.printPorts(out)
+	printPTP(out, v.now.Ports)
 	fmt.Fprintln(out)
 	v.printFlows(out)
 	printReplication(out, d.Flows)

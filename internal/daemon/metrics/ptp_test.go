@@ -1,8 +1,10 @@
 package metrics
 
 import (
+	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ingestd/ingestd/internal/status"
 )
@@ -26,5 +28,13 @@ func TestPTP(t *testing.T) {
 	}
 	if strings.Contains(text, `ptp_offset_seconds{port="deaf"}`) {
 		t.Error("a port that hears nothing has an offset")
+	}
+}
+
+// A restart would not bring a grandmaster back.
+func TestLostPTPLeavesTheDaemonHealthy(t *testing.T) {
+	document := &status.Document{Time: time.Now(), Alarms: []status.Alarm{{Code: status.AlarmPTPLost}}}
+	if code, text := get(serve(t, document), "/healthz"); code != http.StatusOK {
+		t.Error(code, text)
 	}
 }

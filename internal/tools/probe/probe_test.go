@@ -62,11 +62,14 @@ func checkSDP(t *testing.T, legs []*probe.Stream) {
 	if err != nil {
 		t.Fatalf("%v:\n%s", err, text)
 	}
-	format := "ancillary data " + spelling.Timing(stream.Format)
-	if stream.Media == sdp.Video {
+	var format string
+	switch stream.Media {
+	case sdp.Video:
 		format = stream.Format.String()
-	} else if stream.Media == sdp.Audio {
+	case sdp.Audio:
 		format = stream.Audio.String()
+	default:
+		format = "ancillary data " + spelling.Timing(stream.Format)
 	}
 	if format != listed.Format || len(stream.Legs) != len(legs) {
 		t.Errorf("%d legs of %s were listed, and this is read as %d of %s:\n%s", len(legs), listed.Format, len(stream.Legs), format, text)

@@ -55,7 +55,7 @@ func TestThePageInChromium(t *testing.T) {
 	// The detail, by keyboard alone.
 	tab.Press(kb.Tab + kb.Enter)
 	id := r.flows[3*20].ID
-	tab.AwaitText("dialog[open]", id, "1.25 ms, blue is later", "640.0 µs", "differs from PTP", "narrow linear", "Cinst\t3 of 4", "Latency\t600.0 µs to 1.20 ms")
+	tab.AwaitText("dialog[open]", id, "1.25 ms, blue is later", "640.0 µs", "differs from PTP", "narrow linear", "Cinst\t3, limit 4", "Latency\t600.0 µs to 1.20 ms")
 	tab.Await(`/L/.test(document.querySelector(".plot path.first").getAttribute("d"))`)
 	tab.Press(kb.Tab + kb.Tab + kb.Enter)
 	tab.Await(fmt.Sprintf(`document.activeElement.innerText === "Copied" && getSelection().toString() === %q`, id))

@@ -11,7 +11,7 @@ import { now } from "./live.js";
 const worstFirst = ["fault", "warning", "ok", "idle"];
 
 /** With these alarms the flow's content is still whole. Any other, also one of a later release, is a fault. */
-const warnings = new Set(["leg_down", "leg_loss", "excess_skew", "clock_offset", "sender_timing", "not_pcm", "target_down"]);
+const warnings = new Set(["leg_down", "leg_loss", "excess_skew", "clock_offset", "sender_timing", "not_pcm", "target_down", "target_slow"]);
 
 /** A tile stays among the faults for this long after its alarms have cleared, so that one that flaps does not jump about. */
 const holdTime = 5000;

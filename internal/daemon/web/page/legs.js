@@ -15,7 +15,7 @@ const spelt = (verdict) => verdict?.replace("_", " ");
 const between = (range) => range && `${microseconds(range.min)} to ${microseconds(range.max)}`;
 
 /** @param {number} [peak] @param {number} [limit] @returns {Content} */
-const within = (peak, limit) => peak !== undefined && `${peak}${limit ? ` of ${limit}` : ""}`;
+const within = (peak, limit) => peak !== undefined && `${peak}${limit ? `, limit ${limit}` : ""}`;
 
 /** @type {Object<string, (timing: Timing) => Content>} */
 const timingRows = {

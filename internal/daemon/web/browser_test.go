@@ -1,3 +1,6 @@
+// The browser's bindings are slow to compile a second time, for the race detector.
+//go:build !race
+
 package web
 
 import (

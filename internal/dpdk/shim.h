@@ -8,7 +8,7 @@
 #include <rte_mbuf.h>
 
 #define ING_BURST 64
-#define ING_LOOKAHEAD 4
+#define ING_LOOKAHEAD 2
 #define ING_MAX_CORES 32
 #define ING_BAD_CHECKSUM 1
 #define ING_SPLIT 2

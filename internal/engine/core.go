@@ -147,12 +147,12 @@ func (c *Core) pollCapture() (total int) {
 // take receives frames that came at one time.
 func (c *Core) take(in *Input, frames []rx.Frame, now int64) {
 	for len(frames) > 0 {
-		foretold := c.video.TakeForetold(&in.routes.foretold, in.vlan, frames, now)
+		foretold, served := c.video.TakeForetold(&in.routes.foretold, in.vlan, frames, now)
 		if foretold == len(frames) {
 			break
 		}
 		in.stats.Unforeseen++
-		c.dispatch(in, &frames[foretold], now)
+		c.dispatch(in, &frames[foretold], served, now)
 		frames = frames[foretold+1:]
 	}
 	c.video.WritePixels()

@@ -8,8 +8,8 @@ import (
 	"github.com/ingestd/ingestd/st2110"
 )
 
-// dispatch is the general path: it hands a frame to every leg that wants it.
-func (c *Core) dispatch(in *Input, frame *rx.Frame, now int64) {
+// dispatch is the general path: it hands a frame to every leg that wants it, but for the first, which the short path has served.
+func (c *Core) dispatch(in *Input, frame *rx.Frame, served int, now int64) {
 	var d st2110.Datagram
 	fault := d.Parse(frame.Bytes())
 	first := in.routes.all.Find(rx.NewDestination(d.Destination, d.Port))
@@ -30,6 +30,9 @@ func (c *Core) dispatch(in *Input, frame *rx.Frame, now int64) {
 	if !usable || first == nil || first.kind == toOtherCore {
 		in.discard(frame, &d, fault, first, now)
 		return
+	}
+	for range served {
+		first = first.next
 	}
 	taken := false
 	for r := first; r != nil; r = r.next {

@@ -64,7 +64,7 @@ func (r *route) hasFlow() bool {
 // mayBeForetold is false where the short path could look at a flow that another core has.
 func (r *route) mayBeForetold() bool {
 	switch {
-	case r.kind != toVideo || r.next != nil:
+	case r.kind != toVideo:
 		return false
 	case r.outgoing != nil:
 		return !r.outgoing.gate.ChangesCores()
@@ -74,11 +74,22 @@ func (r *route) mayBeForetold() bool {
 	return true
 }
 
+// foretoldLegs returns the legs of a chain of routes, or nil unless the short path may serve them all.
+func (r *route) foretoldLegs() (legs []*video.Leg) {
+	for ; r != nil; r = r.next {
+		if !r.mayBeForetold() {
+			return nil
+		}
+		legs = append(legs, r.video)
+	}
+	return legs
+}
+
 // routes is what an input knows of the flows. It is never changed once a core has it.
 type routes struct {
 	all rx.Table[*route]
-	// foretold has the video legs that are alone at their destination, for the short path.
-	foretold rx.Table[*video.Leg]
+	// foretold has the destinations that only video legs receive, for the short path.
+	foretold rx.Table[video.Audience]
 	// placing is the flow that plans the queue's buffers, if any.
 	placing *video.Flow
 }
@@ -136,10 +147,10 @@ func newRoutes(self, input int, assignments []Assignment) (r routes) {
 			r.placing = a.Video.Flow()
 		}
 	}
-	foretold := map[rx.Destination]*video.Leg{}
+	foretold := map[rx.Destination]video.Audience{}
 	for destination, first := range m.all {
-		if first.mayBeForetold() {
-			foretold[destination] = first.video
+		if legs := first.foretoldLegs(); legs != nil {
+			foretold[destination] = video.NewAudience(destination, legs)
 		}
 	}
 	r.all = rx.NewTable(m.all)

@@ -1,8 +1,5 @@
 package video
 
-// HeaderBytes is the most that the short path reads of a frame.
-const HeaderBytes = plainHeaders + vlanTagSize
-
 // StallWait is how long a hole waits on one leg while nothing later has come.
 const StallWait = stallWait
 

@@ -20,6 +20,7 @@ var fuzzSetups = []setup{
 	{format: ycbcr(26, 5, st2110.Segmented), raw: true, conceal: true},
 	{format: ycbcr(26, 4, st2110.Progressive), raw: true, device: &modelNIC{}},
 	{format: ycbcr(48, 4, st2110.Progressive), legs: 2},
+	{format: ycbcr(8, 16, st2110.Progressive), sharers: []byte{1}},
 }
 
 // playBytes delivers frames, each of which is a delay, a length and its bytes.
@@ -35,7 +36,7 @@ func (r *rig) playBytes(input []byte) video.Stats {
 
 func FuzzFrames(f *testing.F) {
 	for i, s := range fuzzSetups {
-		for _, q := range []quirks{{}, {vlans: 1}, {2, 1, 1, 1, 3, 4}} {
+		for _, q := range []quirks{{}, {vlans: 1}, {vlans: 2, csrcs: 1, extension: 1}, {2, 1, 1, 1, 3, 4}} {
 			c := newCamera(s.format, 1)
 			c.quirks, c.groups = q, func() int { return 9 + 3*int(oneIf(s.format.Width%48 == 0)) }
 			packets := c.shoot(3)

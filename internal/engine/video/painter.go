@@ -2,6 +2,7 @@ package video
 
 import (
 	"github.com/ingestd/ingestd/internal/engine/video/pixels"
+	"github.com/ingestd/ingestd/internal/machine/vmem"
 	"github.com/ingestd/ingestd/st2110"
 )
 
@@ -65,20 +66,19 @@ func (w *painter) paint(p *picture, a *arrival, fresh bool) paintResult {
 	return result
 }
 
-// put adds a run of pixels to a list. It may go on into the next row, but no further.
+// put adds a packet's pixels to a list.
 func (w *painter) put(list *pixels.List, p *picture, from int32, data []byte) {
 	g := w.geometry
+	list.BeginPacket(vmem.Address(data))
 	if w.seamless {
 		p.canvas.Put(list, 0, g.bytes(from), data)
 		return
 	}
 	row := int(uint32(from) / uint32(g.rowGroups))
-	offset := g.offset(row, from)
-	if inRow := g.bytes(g.rowGroups) - offset; len(data) > inRow {
+	for offset := g.offset(row, from); len(data) > 0; offset = 0 {
+		inRow := min(g.bytes(g.rowGroups)-offset, len(data))
 		p.canvas.Put(list, g.grainRow(row), offset, data[:inRow])
 		data = data[inRow:]
 		row++
-		offset = 0
 	}
-	p.canvas.Put(list, g.grainRow(row), offset, data)
 }

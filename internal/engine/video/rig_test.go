@@ -42,6 +42,13 @@ type setup struct {
 	kernel       *pixels.Kernel
 	device       *modelNIC
 	domain       string
+	// sharers are other flows at the same addresses, each by the source that it takes.
+	sharers []byte
+}
+
+type sharer struct {
+	flow   *video.Flow
+	writer *grainpool.Writer
 }
 
 // outcome is what a reader first found at an index, once it was settled.
@@ -60,6 +67,7 @@ type rig struct {
 	flow   *video.Flow
 	writer *grainpool.Writer
 	reader *grainpool.Reader
+	others []sharer
 
 	now       int64
 	burst     []rx.Frame
@@ -108,6 +116,16 @@ func newRig(t testing.TB, s setup) *rig {
 	}
 	r.flow, err = video.NewFlow(config)
 	testkit.Must(t, err)
+	for i := range s.sharers {
+		spec.ID = uuid.UUID{2, byte(i)}
+		writer, err := domain.Create(spec)
+		testkit.Must(t, err)
+		t.Cleanup(func() { testkit.Must(t, writer.Close()) })
+		config.Writer = writer
+		flow, err := video.NewFlow(config)
+		testkit.Must(t, err)
+		r.others = append(r.others, sharer{flow, writer})
+	}
 	r.input = engine.NewInput(permit, rx.NewQueue(permit, r.Receive), s.vlan, nil)
 	r.core = engine.NewCore(permit, new(unmanaged.Thread), []*engine.Input{r.input}, false)
 	r.connect(s.legs)
@@ -116,16 +134,25 @@ func newRig(t testing.TB, s setup) *rig {
 
 // connect gives the flow a new connection, at the same addresses.
 func (r *rig) connect(legs int) {
+	var assignments []engine.Assignment
+	for i, other := range r.others {
+		assignments = append(assignments, r.assignment(other.flow, legs, r.sharers[i]))
+	}
+	assignments = slices.Insert(assignments, len(assignments)/2, r.assignment(r.flow, legs, 1))
+	testkit.Must(r.t, r.core.Assign(0, assignments))
+}
+
+func (r *rig) assignment(flow *video.Flow, legs int, source byte) engine.Assignment {
 	var described []sdp.Leg
 	for leg := range legs {
 		described = append(described, sdp.Leg{Destination: legAddress(leg), PayloadType: 96, ClockOffset: r.clockOffset})
 		if !r.anySource {
-			described[leg].Sources = []netip.Addr{netip.AddrFrom4([4]byte{192, 0, 2, 1})}
+			described[leg].Sources = []netip.Addr{netip.AddrFrom4([4]byte{192, 0, 2, source})}
 		}
 	}
-	connection, err := r.flow.NewConnection(&sdp.Stream{Format: r.format, Legs: described})
+	connection, err := flow.NewConnection(&sdp.Stream{Format: r.format, Legs: described})
 	testkit.Must(r.t, err)
-	testkit.Must(r.t, r.core.Assign(0, []engine.Assignment{{Connection: engine.Connection{Video: connection}, Inputs: make([]int, legs)}}))
+	return engine.Assignment{Connection: engine.Connection{Video: connection}, Inputs: make([]int, legs)}
 }
 
 func (r *rig) close() { testkit.Must(r.t, errors.Join(r.reader.Close(), r.writer.Close())) }

@@ -8,43 +8,43 @@ import (
 )
 
 // The headers of a frame with no VLAN tag, IP option or optional RTP part, four bytes to a line.
-// A tag moves them all by four bytes. The short path loads the lines that have a name.
+// A tag moves them all by four bytes, and optional RTP parts move those from 54 on. The short path loads the lines that have a name.
 //
 //	12 etherTypeAt   | EtherType                     | version, length | service       |
 //	16 ipLengthAt    | IP length                     | identification                  |
 //	20 fragmentAt    | flags, fragment offset        | time to live    | protocol      |
 //	26 sourceAt      | source address                                                  |
-//	30               | destination address                                             |
+//	30 destinationAt | destination address                                             |
 //	36 portAt        | destination port              | UDP length                      |
 //	42 rtpAt         | V P X CC      | M, type       | sequence number                 |
 //	46 stampAt       | timestamp                                                       |
 //	50               | SSRC                                                            |
-//	54               | extended sequence number      |
+//	54 optionalAt    | extended sequence number      |
 //	56 rowsAt        | length of the pixels          |
 //	58 placeAt       | F, row                        | C, offset                       |
-//	62               the pixels or, if C is set, a second row header like that from 56
+//	62               the pixels or, if C is set, another row header like that from 56
 const (
-	etherTypeAt = 12
-	ipAt        = 14
-	ipLengthAt  = 16
-	fragmentAt  = 20
-	sourceAt    = 26
-	udpAt       = 34
-	portAt      = 36
-	rtpAt       = 42
-	stampAt     = 46
-	rowsAt      = 56
-	placeAt     = 58
+	etherTypeAt   = 12
+	ipAt          = 14
+	ipLengthAt    = 16
+	fragmentAt    = 20
+	sourceAt      = 26
+	destinationAt = 30
+	udpAt         = 34
+	portAt        = 36
+	rtpAt         = 42
+	stampAt       = 46
+	optionalAt    = 54
+	rowsAt        = 56
+	placeAt       = 58
 
 	vlanTagSize   = 4
 	rowHeaderSize = 6
-	plainHeaders  = rowsAt + 2*rowHeaderSize
+	plainHeaders  = rowsAt + rowHeaderSize
 )
 
 const (
 	plainIPv4 = 0x0800<<8 | 0x45 // the EtherType, the IP version and the header's length
-	etherVLAN = 0x8100
-	vlanID    = 0xfff
 	// fragmentAndProtocol selects the "more fragments" flag, the fragment offset and the protocol.
 	fragmentAndProtocol = 0x3fff00ff
 	wholeUDP            = 17
@@ -54,72 +54,81 @@ const (
 	rowOfPlace = 0xffff0000
 )
 
-// TakeForetold is the short path, for packets that their leg's streak foretells: they continue
+// headers is a frame from some byte on, so that the offsets above fit it.
+type headers [plainHeaders]byte
+
+func (h *headers) movedBy(bytes uint32) *headers {
+	return (*headers)(unsafe.Add(unsafe.Pointer(h), bytes))
+}
+
+func (h *headers) word(at int) uint32 { return binary.BigEndian.Uint32(h[at:]) }
+
+// takeAlone is the short path, for packets that their leg's streak foretells: they continue
 // the picture, or repeat what the other leg has brought. It takes frames for as long as they are
-// such, with the same effect as Take, and returns how many. The pixels wait for WritePixels.
+// such, with the same effect as Take, and returns how many. If it stops because several
+// legs share the next frame's destination, it returns them, and the frame's source.
 //
 // It reads nothing of a flow but the streak, since each further step can miss the cache.
 // It is one function because a call would cost as much as the checks that it held.
-func (a *Assembler) TakeForetold(legs *rx.Table[*Leg], vlan uint16, frames []rx.Frame, now int64) (taken int) {
-	be := binary.BigEndian
+func (a *Assembler) takeAlone(audiences *rx.Table[Audience], vlan uint16, frames []rx.Frame, now int64) (taken int, _ *sharers, _ uint32) {
 	for taken < len(frames) {
 		frame := &frames[taken]
 		size := frame.Length
-		if size < plainHeaders+vlanTagSize || frame.Flags&^(rx.Split|rx.HandedOn) != 0 {
+		if size < plainHeaders || frame.Flags&^(rx.Split|rx.HandedOn) != 0 {
 			break
 		}
 
-		// Ethernet, with one tag at most.
-		h := (*[plainHeaders]byte)(unsafe.Pointer(frame.Data))
-		if tag := be.Uint32(h[etherTypeAt:]); tag>>8 != plainIPv4 {
-			h = (*[plainHeaders]byte)(unsafe.Add(unsafe.Pointer(h), vlanTagSize))
-			size -= vlanTagSize
-			if tag>>16 != etherVLAN || vlan != 0 && vlan != uint16(tag&vlanID) || be.Uint32(h[etherTypeAt:])>>8 != plainIPv4 {
+		// Ethernet.
+		h := (*headers)(unsafe.Pointer(frame.Data))
+		if h.word(etherTypeAt)>>8 != plainIPv4 {
+			tags := tagsOf(h, size, vlan)
+			if tags == 0 {
 				break
 			}
+			h = h.movedBy(tags)
+			size -= tags
 		}
 
 		// IP and UDP.
-		addresses := be.Uint64(h[sourceAt:])
-		portAndLength := be.Uint32(h[portAt:])
-		l := legs.Find(rx.NewDestination(uint32(addresses), uint16(portAndLength>>16)))
-		if l == nil || be.Uint32(h[fragmentAt:])&fragmentAndProtocol != wholeUDP {
+		portAndLength := h.word(portAt)
+		end := ipAt + h.word(ipLengthAt)>>16
+		if h.word(fragmentAt)&fragmentAndProtocol != wholeUDP || udpAt+portAndLength&0xffff != end || end > size {
 			break
 		}
-		s := &l.streak
-		end := ipAt + be.Uint32(h[ipLengthAt:])>>16
-		source := uint32(addresses >> 32)
-		if udpAt+portAndLength&0xffff != end || end > size {
+		source := h.word(sourceAt)
+		audience := audiences.Find(rx.NewDestination(h.word(destinationAt), uint16(portAndLength>>16)))
+		if frame.Flags&rx.Split != 0 && (end != size || audience.leg == nil) {
 			break
 		}
+		if audience.leg == nil {
+			return taken, audience.sharers, source
+		}
+		s := &audience.leg.streak
 		if s.front == nil {
-			if h[rtpAt] != plainRTP || !s.begin(a.batch, source) {
+			if !s.begin(a.batch, source) {
 				break
 			}
 			continue
 		}
 
-		// RTP, and the place of the first row header.
-		if source != s.source || be.Uint32(h[rtpAt:]) != s.rtpStart|uint32(s.sequence) || be.Uint64(h[stampAt:]) != s.stampAndSSRC {
+		// RTP.
+		if source != s.source || binary.BigEndian.Uint64(h[stampAt:]) != s.stampAndSSRC {
 			break
 		}
-		place := be.Uint32(h[placeAt:])
-		if place&^anotherRow != s.place {
-			break
-		}
-
-		// One row header, or two where the packet runs on into the next row.
-		start := uint32(rowsAt + rowHeaderSize)
-		length := be.Uint32(h[rowsAt:]) >> 16
-		if place&anotherRow != 0 {
-			rest := be.Uint32(h[rowsAt+rowHeaderSize:]) >> 16
-			if length != s.rowLeft || rest-1 >= s.rowBytes-1 || be.Uint32(h[placeAt+rowHeaderSize:]) != s.place&rowOfPlace+s.placeStep {
+		if difference := h.word(rtpAt) ^ (s.rtpStart | uint32(s.sequence)); difference != 0 {
+			optional := optionalParts(h, difference, end)
+			if optional == 0 {
 				break
 			}
-			start += rowHeaderSize
-			length += rest
-		} else if length > s.rowLeft {
-			break
+			h = h.movedBy(optional)
+			end -= optional
+		}
+
+		// The row headers.
+		start := uint32(plainHeaders)
+		length := h.word(rowsAt) >> 16
+		if h.word(placeAt) != s.place || length > s.rowLeft {
+			start, length = s.followRows(h, end)
 		}
 		if start+length != end {
 			break
@@ -130,6 +139,7 @@ func (a *Assembler) TakeForetold(legs *rx.Table[*Leg], vlan uint16, frames []rx.
 			}
 			continue
 		}
+		data := unsafe.Add(unsafe.Pointer(h), start)
 
 		// It must extend the picture's front, or lie wholly behind it.
 		from := s.position
@@ -139,11 +149,9 @@ func (a *Assembler) TakeForetold(legs *rx.Table[*Leg], vlan uint16, frames []rx.
 		if to >= s.limit || !fresh && (to > front.reach || s.number >= front.number) {
 			break
 		}
-		if s.placed && (!fresh || frame.Flags&rx.Split == 0 || end != size || !s.flow.placer.takeLanded(s.picture, frame, from, to)) {
+		if s.placed && (!fresh || frame.Flags&rx.Split == 0 || !s.flow.placer.takeLanded(s.picture, frame, from, to)) {
 			break
 		}
-
-		data := unsafe.Add(unsafe.Pointer(h), start)
 
 		// With two legs, a few of its bytes must be those of the other's copy.
 		if s.compares {
@@ -166,7 +174,7 @@ func (a *Assembler) TakeForetold(legs *rx.Table[*Leg], vlan uint16, frames []rx.
 		s.lastAt = now
 		s.place += s.cut.width
 		s.rowLeft -= length
-		if int32(s.rowLeft) <= 0 {
+		for int32(s.rowLeft) <= 0 {
 			s.place += s.placeStep - s.rowWidth
 			s.rowLeft += s.rowBytes
 		}
@@ -179,6 +187,7 @@ func (a *Assembler) TakeForetold(legs *rx.Table[*Leg], vlan uint16, frames []rx.
 		front.lastAt = now
 		front.largest = max(front.largest, to-from)
 		if s.cut.lines > 0 {
+			s.list.BeginPacket(uintptr(data))
 			s.list.Add(s.grain+uintptr(uint32(from)/lineGroups)*lineBytes, uintptr(data), int(s.cut.lines))
 		} else if !s.placed {
 			s.flow.painter.put(s.list, s.picture, from, unsafe.Slice((*byte)(data), length))
@@ -188,5 +197,5 @@ func (a *Assembler) TakeForetold(legs *rx.Table[*Leg], vlan uint16, frames []rx.
 			a.schedule(s.flow)
 		}
 	}
-	return taken
+	return taken, nil, 0
 }

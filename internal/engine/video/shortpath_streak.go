@@ -13,8 +13,8 @@ import (
 
 const lineGroups, lineBytes = pixels.LineGroups, pixels.LineBytes
 
-// This fails to compile unless a batch has room for two runs from each frame of a burst.
-const _ = uint(pixels.BatchRuns - 2*rx.BurstSize)
+// This fails to compile unless a list has room for a packet from each frame of a burst.
+const _ = uint(pixels.SparePackets - rx.BurstSize)
 
 // streak is a run of packets on one leg, each of which continues the one before. It
 // foretells the next one's headers, so the short path has only to compare them. What its

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ingestd/ingestd/internal/engine/video"
 	"github.com/ingestd/ingestd/st2110"
 )
 
@@ -24,7 +23,7 @@ func spoil(random *rand.Rand, p wirePacket, raster st2110.Raster) []wirePacket {
 	p.rows = slices.Clone(p.rows)
 	first, last := &p.rows[0], &p.rows[len(p.rows)-1]
 	extra := make([]byte, pick(random, 1, raster.GroupBytes, raster.RowBytes()))
-	switch random.IntN(11) {
+	switch random.IntN(14) {
 	case 0:
 		return nil
 	case 1:
@@ -36,7 +35,7 @@ func spoil(random *rand.Rand, p wirePacket, raster st2110.Raster) []wirePacket {
 		p.foreign = p.foreign[:len(p.foreign)-1]
 	case 4:
 		p.foreign = p.frame()
-		p.foreign[12+random.IntN(min(len(p.foreign)-12, 60))] ^= 1 << random.IntN(8)
+		p.foreign[12+random.IntN(min(len(p.foreign)-12, 90))] ^= 1 << random.IntN(8)
 	case 5:
 		last.Length, p.data = last.Length+len(extra), slices.Concat(p.data, extra)
 	case 6:
@@ -50,6 +49,19 @@ func spoil(random *rand.Rand, p wirePacket, raster st2110.Raster) []wirePacket {
 		p.rows, p.data = []st2110.RowHeader{{}}, nil
 	case 10:
 		p.source++
+	case 11:
+		p.quirks = quirks{vlans: random.IntN(3), csrcs: random.IntN(3), extension: random.IntN(3), padding: random.IntN(2)}
+	case 12:
+		// A row header is cut in two, perhaps within a pixel group.
+		part := *first
+		part.Length = min(pick(random, 0, 1, raster.GroupBytes), first.Length)
+		first.Length -= part.Length
+		first.Offset += raster.GroupWidth * pick(random, 1, 1, 0)
+		p.rows = slices.Insert(p.rows, 0, part)
+	case 13:
+		twin := p
+		twin.source++
+		return []wirePacket{twin, p}
 	}
 	return []wirePacket{p}
 }
@@ -62,11 +74,13 @@ func TestTheShortPathHasTheGeneralPathsEffect(t *testing.T) {
 			if random.IntN(2) == 0 {
 				s.format.Width = 48 * (1 + random.IntN(5))
 			}
+			s.sharers = pick(random, nil, nil, []byte{1}, []byte{2}, []byte{1, 2}, []byte{2, 1})
 			raster, _ := s.format.Raster()
-			size, trouble := pick(random, 12, 12, 24, 5+random.IntN(30)), pick(random, 0, 0.005, 0.02, 0.1)
+			size, trouble := pick(random, 12, 12, 24, 5+random.IntN(30), 30+random.IntN(100)), pick(random, 0, 0.005, 0.02, 0.1)
 			c := newCamera(s.format, seed+round)
 			c.groups = pick(random, func() int { return size }, func() int { return size }, func() int { return pick(random, size, size, size, 12, 7) })
-			c.rowAligned, c.shortNumbers, c.vlans = random.IntN(3) == 0, random.IntN(2) == 0, random.IntN(2)
+			c.rowAligned, c.shortNumbers, c.vlans = random.IntN(3) == 0, random.IntN(2) == 0, random.IntN(3)
+			c.csrcs, c.extension = pick(random, 0, 0, 0, 2), pick(random, 0, 0, 1, 3)
 			c.frameRows = s.format.Scan != st2110.Progressive && random.IntN(2) == 0
 			// A twin is wired to the second leg by mistake: it has the same name and clock, and is another sender.
 			twin := *c
@@ -122,6 +136,13 @@ func wantTheSameByBothPaths(t *testing.T, s setup, wire []wirePacket) {
 	want(t, "the same ring", bytes.Equal(short.writer.Memory(), general.writer.Memory()), true)
 	want(t, "the same grains, at the same times", reflect.DeepEqual(short.outcomes, general.outcomes), true)
 	want(t, "the same slices", reflect.DeepEqual(short.partial, general.partial), true)
+	for i, other := range short.others {
+		twin := general.others[i]
+		other.flow.Drain(short.now)
+		twin.flow.Drain(general.now)
+		want(t, "a sharer's counters", other.flow.Stats(), twin.flow.Stats())
+		want(t, "a sharer has the same ring", bytes.Equal(other.writer.Memory(), twin.writer.Memory()), true)
+	}
 }
 
 // The first leg leaves out pixels and no number, so that the numbers do not give its holes away.
@@ -144,18 +165,26 @@ func TestALegBehindAHoleDoesNotTakeTheOthersFront(t *testing.T) {
 	}
 }
 
-// Each bit of the headers is changed in turn, in the midst of a streak, in a packet with one row header and with two.
+// Each bit of the headers is changed in turn, in the midst of a streak.
 func TestTheShortPathOverlooksNoBit(t *testing.T) {
-	s := setup{format: ycbcr(96, 6, st2110.Progressive), grains: 2, sliceRows: 6}
-	c := newCamera(s.format, 1)
-	c.vlans, c.groups = 1, func() int { return 36 }
-	clean := polledEvery(c.shoot(2), 20*ms)
-	for victim, headers := range map[int]int{11: 1, 13: 2} {
-		want(t, "the row headers", len(clean[victim].rows), headers)
-		for bit := range 8 * video.HeaderBytes {
+	for _, k := range []struct {
+		quirks
+		groups, victim, rowHeaders int
+	}{
+		{quirks{vlans: 1}, 36, 11, 1},
+		{quirks{}, 36, 13, 2},
+		{quirks{vlans: 2, csrcs: 1, extension: 1}, 80, 5, 3},
+	} {
+		s := setup{format: ycbcr(96, 6, st2110.Progressive), grains: 2, sliceRows: 6}
+		c := newCamera(s.format, 1)
+		c.quirks, c.groups = k.quirks, func() int { return k.groups }
+		clean := polledEvery(c.shoot(2), 20*ms)
+		victim := clean[k.victim]
+		want(t, "the row headers", len(victim.rows), k.rowHeaders)
+		for bit := range 8 * (len(victim.frame()) - len(victim.data)) {
 			wire := slices.Clone(clean)
-			wire[victim].foreign = wire[victim].frame()
-			wire[victim].foreign[bit/8] ^= 1 << (bit % 8)
+			wire[k.victim].foreign = victim.frame()
+			wire[k.victim].foreign[bit/8] ^= 1 << (bit % 8)
 			t.Run("", func(t *testing.T) { wantTheSameByBothPaths(t, s, wire) })
 		}
 	}
@@ -164,6 +193,7 @@ func TestTheShortPathOverlooksNoBit(t *testing.T) {
 func TestOrdinaryStreamsStayOnTheShortPath(t *testing.T) {
 	for name, c := range map[string]struct {
 		setup
+		quirks
 		groups int
 		skew   int64
 		lost   []int // on the first leg
@@ -175,12 +205,16 @@ func TestOrdinaryStreamsStayOnTheShortPath(t *testing.T) {
 		"segmented":            {setup: setup{format: ycbcr(96, 100, st2110.Segmented)}, groups: 12},
 		"legs in step":         {setup: setup{format: ycbcr(96, 100, st2110.Progressive), legs: 2}, groups: 12},
 		"legs a picture apart": {setup: setup{format: ycbcr(96, 100, st2110.Progressive), legs: 2}, groups: 12, skew: 30 * ms},
+		"many rows a packet":   {setup: setup{format: ycbcr(48, 400, st2110.Progressive)}, groups: 100},
+		"two VLAN tags":        {setup: setup{format: ycbcr(96, 100, st2110.Progressive), vlan: 100}, groups: 12, quirks: quirks{vlans: 2}},
+		"RTP extensions":       {setup: setup{format: ycbcr(96, 100, st2110.Progressive)}, groups: 12, quirks: quirks{csrcs: 1, extension: 2}},
+		"a shared address":     {setup: setup{format: ycbcr(96, 100, st2110.Progressive), sharers: []byte{2, 1}}, groups: 12},
 		"after a loss":         {setup: setup{format: ycbcr(96, 100, st2110.Progressive)}, groups: 12, lost: []int{410}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			const pictures = 8
 			r, camera := newRig(t, c.setup), newCamera(c.format, 1)
-			camera.groups = func() int { return c.groups }
+			camera.quirks, camera.groups = c.quirks, func() int { return c.groups }
 			r.play(camera.shoot(2)) // these show how the sender numbers its rows
 			before, packets := r.input.Stats(), camera.shoot(pictures)
 			wire := losing(packets, c.lost...)

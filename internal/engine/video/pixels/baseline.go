@@ -5,13 +5,13 @@ import "github.com/ingestd/ingestd/internal/machine/vmem"
 // Baseline does the pixel work of the benchmark's baselines.
 type Baseline struct {
 	*Kernel
-	jobs [1 + lookahead]job
+	job job
 }
 
 func (b *Baseline) run(write lineFunc, dst, src []byte, lines int, next uintptr) {
 	if lines > 0 {
-		b.jobs[0], b.jobs[lookahead].src = job{vmem.Address(dst[:lines*LineBytes]), vmem.Address(src), lines}, next
-		write(&b.jobs[0].dst, 1)
+		b.job = job{vmem.Address(dst[:lines*LineBytes]), vmem.Address(src), lines, next}
+		write(&b.job.dst, 1)
 	}
 }
 

@@ -6,10 +6,13 @@ import (
 )
 
 const (
-	// BatchRuns is the most runs that may be put between two calls of Write.
-	BatchRuns = 128
-	// lookahead is how many jobs ahead a kernel prefetches. The generator and ING_LOOKAHEAD have the same number.
-	lookahead = 4
+	// SparePackets is how many calls of Add an empty list has room for, and one after MakeRoom or Canvas.Put.
+	SparePackets = 64
+	// lookahead is how many packets ahead a kernel prefetches. ING_LOOKAHEAD has the same number.
+	lookahead = 2
+	listJobs  = 256
+	// A run has whole lines, and can end a joined one at each side.
+	runJobs = 3
 )
 
 // job is some whole lines for a kernel. The assembly knows its layout. It holds
@@ -17,6 +20,8 @@ const (
 type job struct {
 	dst, src uintptr
 	lines    int
+	// The kernel prefetches a line from next on for each that it writes. At 0, it goes on from the last job's.
+	next uintptr
 }
 
 // Batch collects whole lines, so that one call of a kernel writes those of many packets.
@@ -25,13 +30,15 @@ type Batch struct{ lists [conversions]List }
 
 // List is the part of a Batch that one kernel writes.
 type List struct {
-	write        unmanaged.Func[lineFunc]
-	conversion   int
-	count, joins int
-	// A run has whole lines, and can end a joined one at each side. In the order of their addresses they are written fastest.
-	jobs [3*BatchRuns + lookahead]job
-	// A line that is joined from parts has a copy of its wire bytes here.
-	joined [2 * BatchRuns][LineBytes]byte
+	write                 unmanaged.Func[lineFunc]
+	conversion            int
+	count, joins, packets uint
+	// firstJobs has the first job of each of the last packets.
+	firstJobs [lookahead]uint8
+	// In the order of their addresses, a run's jobs are written fastest.
+	jobs [listJobs]job
+	// A line that is joined from parts has a copy of its wire bytes here, in every second line.
+	joined [(2*listJobs + 1) * LineBytes]byte
 }
 
 // NewBatch returns an empty batch.
@@ -52,16 +59,31 @@ func (b *Batch) Like(other *List) *List {
 	return list
 }
 
+// BeginPacket has the pixels that are put next prefetched, while those of an earlier packet are written.
+func (l *List) BeginPacket(src uintptr) {
+	earlier := &l.firstJobs[l.packets%lookahead]
+	l.jobs[*earlier].next = src
+	*earlier = uint8(l.count)
+	l.packets++
+}
+
 // Add puts whole lines from src at dst. They must lie within a result of Canvas.Lines.
 func (l *List) Add(dst, src uintptr, lines int) {
-	l.jobs[l.count] = job{dst, src, lines}
+	l.jobs[l.count] = job{dst: dst, src: src, lines: lines}
 	l.count++
 }
 
+// MakeRoom writes the list if it is nearly full.
+func (l *List) MakeRoom() {
+	if l.count > listJobs-runJobs-SparePackets {
+		l.Write()
+	}
+}
+
 // join puts one line, and returns the room for its wire bytes.
-func (l *List) join(dst []byte) *[LineBytes]byte {
-	wire := &l.joined[l.joins]
-	l.Add(vmem.Address(dst), vmem.Address(wire[:]), 1)
+func (l *List) join(dst []byte) *paddedLine {
+	wire := (*paddedLine)(l.joined[2*LineBytes*l.joins:])
+	l.Add(vmem.Address(dst), vmem.Address(wire[LineBytes:]), 1)
 	l.joins++
 	return wire
 }
@@ -75,13 +97,12 @@ func (b *Batch) Write() {
 
 // Write writes all that has been put in the list.
 func (l *List) Write() {
-	if l.count == 0 {
-		return
+	if l.count > 0 {
+		// The last packets have nothing new to prefetch.
+		for _, first := range l.firstJobs[:min(l.packets, lookahead)] {
+			l.jobs[first].next = l.jobs[first].src
+		}
+		unmanaged.CallWith(l.write, &l.jobs[0].dst, int(l.count))
 	}
-	// The last jobs have nothing new to prefetch.
-	for i := range lookahead {
-		l.jobs[l.count+i].src = l.jobs[l.count-1].src
-	}
-	unmanaged.CallWith(l.write, &l.jobs[0].dst, l.count)
-	l.count, l.joins = 0, 0
+	l.count, l.joins, l.packets = 0, 0, 0
 }

@@ -20,7 +20,7 @@ type Canvas struct {
 
 	carryAt            int // the carried line's offset in the grain
 	carryFrom, carryTo int // the part of carry that is filled; carryTo is 0 when none is
-	carry              [LineBytes]byte
+	carry              paddedLine
 }
 
 // Begin starts a picture in grain, which must start on a 64-byte boundary.
@@ -47,50 +47,68 @@ func (c *Canvas) Put(list *List, row, offset int, src []byte) {
 		// Raw rows lie back to back, so lines run on across them.
 		at, offset, endsRow = 0, at+offset, false
 	}
+	list.MakeRoom()
 	first := l.lines(offset)
 	at += first * LineBytes
+	isLong := len(src) >= LineBytes
+	rest := src
 	if skip := offset - first*l.wireLine; skip != 0 {
 		head := min(l.wireLine-skip, len(src))
-		c.hold(list, at, skip, src[:head], endsRow && head == len(src))
-		at, src = at+LineBytes, src[head:]
+		if isLong && c.carryTo == skip && c.carryAt == at && c.carryFrom == 0 {
+			c.joinCarry(list).setFrom(skip, src)
+		} else {
+			c.hold(list, at, skip, src[:head], endsRow && head == len(src))
+		}
+		at, rest = at+LineBytes, src[head:]
 	}
-	if lines := l.lines(len(src)); lines > 0 {
-		list.Add(vmem.Address(c.grain[at:at+lines*LineBytes]), vmem.Address(src), lines)
-		at, src = at+lines*LineBytes, src[lines*l.wireLine:]
+	if lines := l.lines(len(rest)); lines > 0 {
+		list.Add(vmem.Address(c.grain[at:at+lines*LineBytes]), vmem.Address(rest), lines)
+		at, rest = at+lines*LineBytes, rest[lines*l.wireLine:]
 	}
-	if len(src) > 0 {
-		c.hold(list, at, 0, src, endsRow)
+	switch {
+	case len(rest) == 0:
+	case !isLong || c.carryTo != 0:
+		c.hold(list, at, 0, rest, endsRow)
+	case endsRow:
+		line := list.join(c.grain[at : at+LineBytes])
+		line.setUpTo(len(rest), src)
+		line.clearFrom(len(rest)) // v210 pads a row with zeros
+	default:
+		c.carry.setUpTo(len(rest), src)
+		c.carryAt, c.carryFrom, c.carryTo = at, 0, len(rest)
 	}
 }
 
-// hold adds part of a line to the carry, and puts the line if that ends it.
+// hold adds any part of a line to the carry, and puts the line if that ends it.
 func (c *Canvas) hold(list *List, at, from int, src []byte, endsRow bool) {
 	if c.carryTo == 0 || c.carryAt != at || c.carryTo != from {
 		c.Flush()
 		c.carryAt, c.carryFrom = at, from
 	}
-	to := from + len(src)
-	endsLine := to == c.layout.wireLine || endsRow
-	if !endsLine || c.carryFrom != 0 {
-		copy(c.carry[from:], src)
-		if c.carryTo = to; endsLine {
-			c.Flush()
-		}
-		return
+	to := from + copy(c.carry.bytes()[from:], src)
+	c.carryTo = to
+	switch {
+	case to < c.layout.wireLine && !endsRow:
+	case c.carryFrom != 0:
+		c.Flush()
+	default:
+		c.joinCarry(list).clearFrom(to)
 	}
-	// Joined in the list and not in the carry, which could not be read back so soon without a stall.
-	line := list.join(c.grain[at : at+LineBytes])
-	*line, c.carryTo = c.carry, 0
-	copy(line[from:], src)
-	if endsRow {
-		clear(line[to:]) // v210 pads a row with zeros
-	}
+}
+
+// joinCarry moves the carried line to the list, where the caller completes it.
+// In the carry, it could not be read back so soon without a stall.
+func (c *Canvas) joinCarry(list *List) *paddedLine {
+	line := list.join(c.grain[c.carryAt : c.carryAt+LineBytes])
+	line.setFrom(0, c.carry.bytes())
+	c.carryTo = 0
+	return line
 }
 
 // Flush writes the bytes that are still carried.
 func (c *Canvas) Flush() {
 	if c.carryTo != 0 {
-		c.layout.merge(c.grain[c.carryAt:], c.carryFrom, c.carry[c.carryFrom:c.carryTo])
+		c.layout.merge(c.grain[c.carryAt:], c.carryFrom, c.carry.bytes()[c.carryFrom:c.carryTo])
 		c.carryTo = 0
 	}
 }

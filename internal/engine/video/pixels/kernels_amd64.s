@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func v210From10StreamAVX512(jobs *uintptr, count int)
-// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI, MMX+
+// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI, CMOV, MMX+
 TEXT ·v210From10StreamAVX512(SB), NOSPLIT, $0-16
 	VMOVDQU64    v210From10StreamAVX512Outer<>+0(SB), Z0
 	VMOVDQU64    v210From10StreamAVX512Middle<>+0(SB), Z1
@@ -17,31 +17,34 @@ TEXT ·v210From10StreamAVX512(SB), NOSPLIT, $0-16
 	KMOVW        AX, K1
 	MOVQ         jobs+0(FP), AX
 	MOVQ         count+8(FP), CX
+	MOVQ         8(AX), DX
 
 job:
-	MOVQ (AX), DX
-	MOVQ 8(AX), BX
-	MOVQ 104(AX), SI
-	MOVQ 16(AX), DI
-	SHLQ $0x06, DI
-	ADDQ DI, DX
-	ADDQ DI, SI
-	NEGQ DI
+	MOVQ    (AX), BX
+	MOVQ    8(AX), SI
+	MOVQ    24(AX), DI
+	MOVQ    16(AX), R8
+	TESTQ   DI, DI
+	CMOVQNE DI, DX
+	SHLQ    $0x06, R8
+	ADDQ    R8, BX
+	ADDQ    R8, DX
+	NEGQ    R8
 
 line:
-	PREFETCHT0  (SI)(DI*1)
-	VMOVDQU32.Z (BX), K1, Z6
+	PREFETCHT1  (DX)(R8*1)
+	VMOVDQU32.Z (SI), K1, Z6
 	VPERMB      Z6, Z0, Z7
 	VPERMB      Z6, Z1, Z6
 	VPSLLVW     Z2, Z7, Z7
 	VPSRLVW     Z3, Z7, Z7
 	VPSLLVD     Z4, Z6, Z6
 	VPTERNLOGD  $0xd8, Z5, Z6, Z7
-	VMOVNTDQ    Z7, (DX)(DI*1)
-	ADDQ        $0x3c, BX
-	ADDQ        $0x40, DI
+	VMOVNTDQ    Z7, (BX)(R8*1)
+	ADDQ        $0x3c, SI
+	ADDQ        $0x40, R8
 	JNZ         line
-	ADDQ        $0x18, AX
+	ADDQ        $0x20, AX
 	DECQ        CX
 	JNZ         job
 	VZEROUPPER
@@ -141,7 +144,7 @@ DATA v210From10StreamAVX512Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From10StreamAVX512Mask<>(SB), RODATA|NOPTR, $4
 
 // func v210From10StreamAVX2(jobs *uintptr, count int)
-// Requires: AVX, AVX2, MMX+
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·v210From10StreamAVX2(SB), NOSPLIT, $0-16
 	VMOVDQU      v210From10StreamAVX2Outer<>+0(SB), Y0
 	VMOVDQU      v210From10StreamAVX2Middle<>+0(SB), Y1
@@ -151,26 +154,29 @@ TEXT ·v210From10StreamAVX2(SB), NOSPLIT, $0-16
 	VPBROADCASTD v210From10StreamAVX2Mask<>+0(SB), Y5
 	MOVQ         jobs+0(FP), AX
 	MOVQ         count+8(FP), CX
+	MOVQ         8(AX), DX
 
 job:
-	MOVQ        (AX), DX
-	MOVQ        8(AX), BX
-	MOVQ        104(AX), SI
-	MOVQ        16(AX), DI
-	SUBQ        $0x01, DI
-	SHLQ        $0x06, DI
-	ADDQ        DI, DX
-	ADDQ        DI, SI
-	NEGQ        DI
-	VMOVDQU     (BX), X6
-	VPSLLDQ     $0x01, X6, X6
-	VINSERTI128 $0x01, 15(BX), Y6, Y6
+	MOVQ        (AX), BX
+	MOVQ        8(AX), SI
+	MOVQ        24(AX), DI
+	MOVQ        16(AX), R8
 	TESTQ       DI, DI
+	CMOVQNE     DI, DX
+	SUBQ        $0x01, R8
+	SHLQ        $0x06, R8
+	ADDQ        R8, BX
+	ADDQ        R8, DX
+	NEGQ        R8
+	VMOVDQU     (SI), X6
+	VPSLLDQ     $0x01, X6, X6
+	VINSERTI128 $0x01, 15(SI), Y6, Y6
+	TESTQ       R8, R8
 	JZ          last
 
 line:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVDQU    29(BX), Y7
+	PREFETCHT1 (DX)(R8*1)
+	VMOVDQU    29(SI), Y7
 	VPSHUFB    Y0, Y6, Y8
 	VPSHUFB    Y1, Y6, Y6
 	VPMULLW    Y2, Y8, Y8
@@ -187,17 +193,17 @@ line:
 	VPANDN     Y6, Y5, Y6
 	VPAND      Y9, Y5, Y9
 	VPOR       Y9, Y6, Y6
-	VMOVNTDQ   Y8, (DX)(DI*1)
-	VMOVNTDQ   Y6, 32(DX)(DI*1)
-	VMOVDQU    59(BX), Y6
-	ADDQ       $0x3c, BX
-	ADDQ       $0x40, DI
+	VMOVNTDQ   Y8, (BX)(R8*1)
+	VMOVNTDQ   Y6, 32(BX)(R8*1)
+	VMOVDQU    59(SI), Y6
+	ADDQ       $0x3c, SI
+	ADDQ       $0x40, R8
 	JNZ        line
 
 last:
-	PREFETCHT0  (SI)(DI*1)
-	VMOVDQU     29(BX), X7
-	VMOVDQU     44(BX), X8
+	PREFETCHT1  (DX)(R8*1)
+	VMOVDQU     29(SI), X7
+	VMOVDQU     44(SI), X8
 	VPSRLDQ     $0x01, X8, X8
 	VINSERTI128 $0x01, X8, Y7, Y7
 	VPSHUFB     Y0, Y6, Y8
@@ -216,9 +222,10 @@ last:
 	VPANDN      Y9, Y5, Y9
 	VPAND       Y10, Y5, Y10
 	VPOR        Y10, Y9, Y9
-	VMOVNTDQ    Y8, (DX)(DI*1)
-	VMOVNTDQ    Y9, 32(DX)(DI*1)
-	ADDQ        $0x18, AX
+	VMOVNTDQ    Y8, (BX)(R8*1)
+	VMOVNTDQ    Y9, 32(BX)(R8*1)
+	ADDQ        $0x40, DX
+	ADDQ        $0x20, AX
 	DECQ        CX
 	JNZ         job
 	VZEROUPPER
@@ -278,7 +285,7 @@ DATA v210From10StreamAVX2Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From10StreamAVX2Mask<>(SB), RODATA|NOPTR, $4
 
 // func v210From8StreamAVX512(jobs *uintptr, count int)
-// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI, MMX+
+// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI, CMOV, MMX+
 TEXT ·v210From8StreamAVX512(SB), NOSPLIT, $0-16
 	VMOVDQU64    v210From8StreamAVX512Outer<>+0(SB), Z0
 	VMOVDQU64    v210From8StreamAVX512Middle<>+0(SB), Z1
@@ -290,31 +297,34 @@ TEXT ·v210From8StreamAVX512(SB), NOSPLIT, $0-16
 	KMOVW        AX, K1
 	MOVQ         jobs+0(FP), AX
 	MOVQ         count+8(FP), CX
+	MOVQ         8(AX), DX
 
 job:
-	MOVQ (AX), DX
-	MOVQ 8(AX), BX
-	MOVQ 104(AX), SI
-	MOVQ 16(AX), DI
-	SHLQ $0x06, DI
-	ADDQ DI, DX
-	ADDQ DI, SI
-	NEGQ DI
+	MOVQ    (AX), BX
+	MOVQ    8(AX), SI
+	MOVQ    24(AX), DI
+	MOVQ    16(AX), R8
+	TESTQ   DI, DI
+	CMOVQNE DI, DX
+	SHLQ    $0x06, R8
+	ADDQ    R8, BX
+	ADDQ    R8, DX
+	NEGQ    R8
 
 line:
-	PREFETCHT0  (SI)(DI*1)
-	VMOVDQU32.Z (BX), K1, Z6
+	PREFETCHT1  (DX)(R8*1)
+	VMOVDQU32.Z (SI), K1, Z6
 	VPERMB      Z6, Z0, Z7
 	VPERMB      Z6, Z1, Z6
 	VPSLLVW     Z2, Z7, Z7
 	VPSRLVW     Z3, Z7, Z7
 	VPSLLVD     Z4, Z6, Z6
 	VPTERNLOGD  $0xd8, Z5, Z6, Z7
-	VMOVNTDQ    Z7, (DX)(DI*1)
-	ADDQ        $0x30, BX
-	ADDQ        $0x40, DI
+	VMOVNTDQ    Z7, (BX)(R8*1)
+	ADDQ        $0x30, SI
+	ADDQ        $0x40, R8
 	JNZ         line
-	ADDQ        $0x18, AX
+	ADDQ        $0x20, AX
 	DECQ        CX
 	JNZ         job
 	VZEROUPPER
@@ -414,7 +424,7 @@ DATA v210From8StreamAVX512Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From8StreamAVX512Mask<>(SB), RODATA|NOPTR, $4
 
 // func v210From8StreamAVX2(jobs *uintptr, count int)
-// Requires: AVX, AVX2, MMX+
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·v210From8StreamAVX2(SB), NOSPLIT, $0-16
 	VMOVDQU      v210From8StreamAVX2Outer<>+0(SB), Y0
 	VMOVDQU      v210From8StreamAVX2Middle<>+0(SB), Y1
@@ -424,26 +434,29 @@ TEXT ·v210From8StreamAVX2(SB), NOSPLIT, $0-16
 	VPBROADCASTD v210From8StreamAVX2Mask<>+0(SB), Y5
 	MOVQ         jobs+0(FP), AX
 	MOVQ         count+8(FP), CX
+	MOVQ         8(AX), DX
 
 job:
-	MOVQ        (AX), DX
-	MOVQ        8(AX), BX
-	MOVQ        104(AX), SI
-	MOVQ        16(AX), DI
-	SUBQ        $0x01, DI
-	SHLQ        $0x06, DI
-	ADDQ        DI, DX
-	ADDQ        DI, SI
-	NEGQ        DI
-	VMOVDQU     (BX), X6
-	VPSLLDQ     $0x04, X6, X6
-	VINSERTI128 $0x01, 12(BX), Y6, Y6
+	MOVQ        (AX), BX
+	MOVQ        8(AX), SI
+	MOVQ        24(AX), DI
+	MOVQ        16(AX), R8
 	TESTQ       DI, DI
+	CMOVQNE     DI, DX
+	SUBQ        $0x01, R8
+	SHLQ        $0x06, R8
+	ADDQ        R8, BX
+	ADDQ        R8, DX
+	NEGQ        R8
+	VMOVDQU     (SI), X6
+	VPSLLDQ     $0x04, X6, X6
+	VINSERTI128 $0x01, 12(SI), Y6, Y6
+	TESTQ       R8, R8
 	JZ          last
 
 line:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVDQU    20(BX), Y7
+	PREFETCHT1 (DX)(R8*1)
+	VMOVDQU    20(SI), Y7
 	VPSHUFB    Y0, Y6, Y8
 	VPSHUFB    Y1, Y6, Y6
 	VPMULLW    Y2, Y8, Y8
@@ -460,17 +473,17 @@ line:
 	VPANDN     Y6, Y5, Y6
 	VPAND      Y9, Y5, Y9
 	VPOR       Y9, Y6, Y6
-	VMOVNTDQ   Y8, (DX)(DI*1)
-	VMOVNTDQ   Y6, 32(DX)(DI*1)
-	VMOVDQU    44(BX), Y6
-	ADDQ       $0x30, BX
-	ADDQ       $0x40, DI
+	VMOVNTDQ   Y8, (BX)(R8*1)
+	VMOVNTDQ   Y6, 32(BX)(R8*1)
+	VMOVDQU    44(SI), Y6
+	ADDQ       $0x30, SI
+	ADDQ       $0x40, R8
 	JNZ        line
 
 last:
-	PREFETCHT0  (SI)(DI*1)
-	VMOVDQU     20(BX), X7
-	VMOVDQU     32(BX), X8
+	PREFETCHT1  (DX)(R8*1)
+	VMOVDQU     20(SI), X7
+	VMOVDQU     32(SI), X8
 	VPSRLDQ     $0x04, X8, X8
 	VINSERTI128 $0x01, X8, Y7, Y7
 	VPSHUFB     Y0, Y6, Y8
@@ -489,9 +502,10 @@ last:
 	VPANDN      Y9, Y5, Y9
 	VPAND       Y10, Y5, Y10
 	VPOR        Y10, Y9, Y9
-	VMOVNTDQ    Y8, (DX)(DI*1)
-	VMOVNTDQ    Y9, 32(DX)(DI*1)
-	ADDQ        $0x18, AX
+	VMOVNTDQ    Y8, (BX)(R8*1)
+	VMOVNTDQ    Y9, 32(BX)(R8*1)
+	ADDQ        $0x40, DX
+	ADDQ        $0x20, AX
 	DECQ        CX
 	JNZ         job
 	VZEROUPPER
@@ -551,7 +565,7 @@ DATA v210From8StreamAVX2Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From8StreamAVX2Mask<>(SB), RODATA|NOPTR, $4
 
 // func v210From10CachedAVX512(jobs *uintptr, count int)
-// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI, MMX+
+// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI, CMOV, MMX+
 TEXT ·v210From10CachedAVX512(SB), NOSPLIT, $0-16
 	VMOVDQU64    v210From10CachedAVX512Outer<>+0(SB), Z0
 	VMOVDQU64    v210From10CachedAVX512Middle<>+0(SB), Z1
@@ -563,31 +577,34 @@ TEXT ·v210From10CachedAVX512(SB), NOSPLIT, $0-16
 	KMOVW        AX, K1
 	MOVQ         jobs+0(FP), AX
 	MOVQ         count+8(FP), CX
+	MOVQ         8(AX), DX
 
 job:
-	MOVQ (AX), DX
-	MOVQ 8(AX), BX
-	MOVQ 104(AX), SI
-	MOVQ 16(AX), DI
-	SHLQ $0x06, DI
-	ADDQ DI, DX
-	ADDQ DI, SI
-	NEGQ DI
+	MOVQ    (AX), BX
+	MOVQ    8(AX), SI
+	MOVQ    24(AX), DI
+	MOVQ    16(AX), R8
+	TESTQ   DI, DI
+	CMOVQNE DI, DX
+	SHLQ    $0x06, R8
+	ADDQ    R8, BX
+	ADDQ    R8, DX
+	NEGQ    R8
 
 line:
-	PREFETCHT0  (SI)(DI*1)
-	VMOVDQU32.Z (BX), K1, Z6
+	PREFETCHT1  (DX)(R8*1)
+	VMOVDQU32.Z (SI), K1, Z6
 	VPERMB      Z6, Z0, Z7
 	VPERMB      Z6, Z1, Z6
 	VPSLLVW     Z2, Z7, Z7
 	VPSRLVW     Z3, Z7, Z7
 	VPSLLVD     Z4, Z6, Z6
 	VPTERNLOGD  $0xd8, Z5, Z6, Z7
-	VMOVDQU64   Z7, (DX)(DI*1)
-	ADDQ        $0x3c, BX
-	ADDQ        $0x40, DI
+	VMOVDQU64   Z7, (BX)(R8*1)
+	ADDQ        $0x3c, SI
+	ADDQ        $0x40, R8
 	JNZ         line
-	ADDQ        $0x18, AX
+	ADDQ        $0x20, AX
 	DECQ        CX
 	JNZ         job
 	VZEROUPPER
@@ -687,7 +704,7 @@ DATA v210From10CachedAVX512Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From10CachedAVX512Mask<>(SB), RODATA|NOPTR, $4
 
 // func v210From10CachedAVX2(jobs *uintptr, count int)
-// Requires: AVX, AVX2, MMX+
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·v210From10CachedAVX2(SB), NOSPLIT, $0-16
 	VMOVDQU      v210From10CachedAVX2Outer<>+0(SB), Y0
 	VMOVDQU      v210From10CachedAVX2Middle<>+0(SB), Y1
@@ -697,26 +714,29 @@ TEXT ·v210From10CachedAVX2(SB), NOSPLIT, $0-16
 	VPBROADCASTD v210From10CachedAVX2Mask<>+0(SB), Y5
 	MOVQ         jobs+0(FP), AX
 	MOVQ         count+8(FP), CX
+	MOVQ         8(AX), DX
 
 job:
-	MOVQ        (AX), DX
-	MOVQ        8(AX), BX
-	MOVQ        104(AX), SI
-	MOVQ        16(AX), DI
-	SUBQ        $0x01, DI
-	SHLQ        $0x06, DI
-	ADDQ        DI, DX
-	ADDQ        DI, SI
-	NEGQ        DI
-	VMOVDQU     (BX), X6
-	VPSLLDQ     $0x01, X6, X6
-	VINSERTI128 $0x01, 15(BX), Y6, Y6
+	MOVQ        (AX), BX
+	MOVQ        8(AX), SI
+	MOVQ        24(AX), DI
+	MOVQ        16(AX), R8
 	TESTQ       DI, DI
+	CMOVQNE     DI, DX
+	SUBQ        $0x01, R8
+	SHLQ        $0x06, R8
+	ADDQ        R8, BX
+	ADDQ        R8, DX
+	NEGQ        R8
+	VMOVDQU     (SI), X6
+	VPSLLDQ     $0x01, X6, X6
+	VINSERTI128 $0x01, 15(SI), Y6, Y6
+	TESTQ       R8, R8
 	JZ          last
 
 line:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVDQU    29(BX), Y7
+	PREFETCHT1 (DX)(R8*1)
+	VMOVDQU    29(SI), Y7
 	VPSHUFB    Y0, Y6, Y8
 	VPSHUFB    Y1, Y6, Y6
 	VPMULLW    Y2, Y8, Y8
@@ -733,17 +753,17 @@ line:
 	VPANDN     Y6, Y5, Y6
 	VPAND      Y9, Y5, Y9
 	VPOR       Y9, Y6, Y6
-	VMOVDQU    Y8, (DX)(DI*1)
-	VMOVDQU    Y6, 32(DX)(DI*1)
-	VMOVDQU    59(BX), Y6
-	ADDQ       $0x3c, BX
-	ADDQ       $0x40, DI
+	VMOVDQU    Y8, (BX)(R8*1)
+	VMOVDQU    Y6, 32(BX)(R8*1)
+	VMOVDQU    59(SI), Y6
+	ADDQ       $0x3c, SI
+	ADDQ       $0x40, R8
 	JNZ        line
 
 last:
-	PREFETCHT0  (SI)(DI*1)
-	VMOVDQU     29(BX), X7
-	VMOVDQU     44(BX), X8
+	PREFETCHT1  (DX)(R8*1)
+	VMOVDQU     29(SI), X7
+	VMOVDQU     44(SI), X8
 	VPSRLDQ     $0x01, X8, X8
 	VINSERTI128 $0x01, X8, Y7, Y7
 	VPSHUFB     Y0, Y6, Y8
@@ -762,9 +782,10 @@ last:
 	VPANDN      Y9, Y5, Y9
 	VPAND       Y10, Y5, Y10
 	VPOR        Y10, Y9, Y9
-	VMOVDQU     Y8, (DX)(DI*1)
-	VMOVDQU     Y9, 32(DX)(DI*1)
-	ADDQ        $0x18, AX
+	VMOVDQU     Y8, (BX)(R8*1)
+	VMOVDQU     Y9, 32(BX)(R8*1)
+	ADDQ        $0x40, DX
+	ADDQ        $0x20, AX
 	DECQ        CX
 	JNZ         job
 	VZEROUPPER
@@ -824,117 +845,129 @@ DATA v210From10CachedAVX2Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From10CachedAVX2Mask<>(SB), RODATA|NOPTR, $4
 
 // func copyAVX512(jobs *uintptr, count int)
-// Requires: AVX, AVX512F, MMX+
+// Requires: AVX, AVX512F, CMOV, MMX+
 TEXT ·copyAVX512(SB), NOSPLIT, $0-16
 	MOVQ jobs+0(FP), AX
 	MOVQ count+8(FP), CX
+	MOVQ 8(AX), DX
 
 job:
-	MOVQ (AX), DX
-	MOVQ 8(AX), BX
-	MOVQ 104(AX), SI
-	MOVQ 16(AX), DI
-	SHLQ $0x06, DI
-	ADDQ DI, DX
-	ADDQ DI, SI
-	NEGQ DI
+	MOVQ    (AX), BX
+	MOVQ    8(AX), SI
+	MOVQ    24(AX), DI
+	MOVQ    16(AX), R8
+	TESTQ   DI, DI
+	CMOVQNE DI, DX
+	SHLQ    $0x06, R8
+	ADDQ    R8, BX
+	ADDQ    R8, DX
+	NEGQ    R8
 
 line:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVDQU64  (BX), Z0
-	VMOVNTDQ   Z0, (DX)(DI*1)
-	ADDQ       $0x40, BX
-	ADDQ       $0x40, DI
+	PREFETCHT1 (DX)(R8*1)
+	VMOVDQU64  (SI), Z0
+	VMOVNTDQ   Z0, (BX)(R8*1)
+	ADDQ       $0x40, SI
+	ADDQ       $0x40, R8
 	JNZ        line
-	ADDQ       $0x18, AX
+	ADDQ       $0x20, AX
 	DECQ       CX
 	JNZ        job
 	VZEROUPPER
 	RET
 
 // func copyAVX2(jobs *uintptr, count int)
-// Requires: AVX, MMX+
+// Requires: AVX, CMOV, MMX+
 TEXT ·copyAVX2(SB), NOSPLIT, $0-16
 	MOVQ jobs+0(FP), AX
 	MOVQ count+8(FP), CX
+	MOVQ 8(AX), DX
 
 job:
-	MOVQ (AX), DX
-	MOVQ 8(AX), BX
-	MOVQ 104(AX), SI
-	MOVQ 16(AX), DI
-	SHLQ $0x06, DI
-	ADDQ DI, DX
-	ADDQ DI, SI
-	NEGQ DI
+	MOVQ    (AX), BX
+	MOVQ    8(AX), SI
+	MOVQ    24(AX), DI
+	MOVQ    16(AX), R8
+	TESTQ   DI, DI
+	CMOVQNE DI, DX
+	SHLQ    $0x06, R8
+	ADDQ    R8, BX
+	ADDQ    R8, DX
+	NEGQ    R8
 
 line:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVDQU    (BX), Y0
-	VMOVNTDQ   Y0, (DX)(DI*1)
-	VMOVDQU    32(BX), Y0
-	VMOVNTDQ   Y0, 32(DX)(DI*1)
-	ADDQ       $0x40, BX
-	ADDQ       $0x40, DI
+	PREFETCHT1 (DX)(R8*1)
+	VMOVDQU    (SI), Y0
+	VMOVNTDQ   Y0, (BX)(R8*1)
+	VMOVDQU    32(SI), Y0
+	VMOVNTDQ   Y0, 32(BX)(R8*1)
+	ADDQ       $0x40, SI
+	ADDQ       $0x40, R8
 	JNZ        line
-	ADDQ       $0x18, AX
+	ADDQ       $0x20, AX
 	DECQ       CX
 	JNZ        job
 	VZEROUPPER
 	RET
 
 // func fillAVX512(jobs *uintptr, count int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, CMOV
 TEXT ·fillAVX512(SB), NOSPLIT, $0-16
 	MOVQ jobs+0(FP), AX
 	MOVQ count+8(FP), CX
+	MOVQ 8(AX), DX
 
 job:
-	MOVQ      (AX), DX
-	MOVQ      8(AX), BX
-	MOVQ      104(AX), SI
-	MOVQ      16(AX), DI
-	SHLQ      $0x06, DI
-	ADDQ      DI, DX
-	ADDQ      DI, SI
-	NEGQ      DI
-	VMOVDQU64 (BX), Z0
+	MOVQ      (AX), BX
+	MOVQ      8(AX), SI
+	MOVQ      24(AX), DI
+	MOVQ      16(AX), R8
+	TESTQ     DI, DI
+	CMOVQNE   DI, DX
+	SHLQ      $0x06, R8
+	ADDQ      R8, BX
+	ADDQ      R8, DX
+	NEGQ      R8
+	VMOVDQU64 (SI), Z0
 
 line:
-	VMOVNTDQ Z0, (DX)(DI*1)
-	ADDQ     $0x00, BX
-	ADDQ     $0x40, DI
+	VMOVNTDQ Z0, (BX)(R8*1)
+	ADDQ     $0x00, SI
+	ADDQ     $0x40, R8
 	JNZ      line
-	ADDQ     $0x18, AX
+	ADDQ     $0x20, AX
 	DECQ     CX
 	JNZ      job
 	VZEROUPPER
 	RET
 
 // func fillAVX2(jobs *uintptr, count int)
-// Requires: AVX
+// Requires: AVX, CMOV
 TEXT ·fillAVX2(SB), NOSPLIT, $0-16
 	MOVQ jobs+0(FP), AX
 	MOVQ count+8(FP), CX
+	MOVQ 8(AX), DX
 
 job:
-	MOVQ    (AX), DX
-	MOVQ    8(AX), BX
-	MOVQ    104(AX), SI
-	MOVQ    16(AX), DI
-	SHLQ    $0x06, DI
-	ADDQ    DI, DX
-	ADDQ    DI, SI
-	NEGQ    DI
-	VMOVDQU (BX), Y0
+	MOVQ    (AX), BX
+	MOVQ    8(AX), SI
+	MOVQ    24(AX), DI
+	MOVQ    16(AX), R8
+	TESTQ   DI, DI
+	CMOVQNE DI, DX
+	SHLQ    $0x06, R8
+	ADDQ    R8, BX
+	ADDQ    R8, DX
+	NEGQ    R8
+	VMOVDQU (SI), Y0
 
 line:
-	VMOVNTDQ Y0, (DX)(DI*1)
-	VMOVNTDQ Y0, 32(DX)(DI*1)
-	ADDQ     $0x00, BX
-	ADDQ     $0x40, DI
+	VMOVNTDQ Y0, (BX)(R8*1)
+	VMOVNTDQ Y0, 32(BX)(R8*1)
+	ADDQ     $0x00, SI
+	ADDQ     $0x40, R8
 	JNZ      line
-	ADDQ     $0x18, AX
+	ADDQ     $0x20, AX
 	DECQ     CX
 	JNZ      job
 	VZEROUPPER

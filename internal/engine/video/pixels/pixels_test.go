@@ -104,7 +104,7 @@ func TestRunsInAnyOrderMakeThePicture(t *testing.T) {
 				random.Shuffle(len(runs), func(i, j int) { runs[i], runs[j] = runs[j], runs[i] })
 			}
 			canvas.Begin(layout, memory[:rows*layout.Stride])
-			for runs := range slices.Chunk(runs, 1+random.IntN(BatchRuns)) {
+			for runs := range slices.Chunk(runs, 1+random.IntN(2*listJobs)) {
 				for _, run := range runs {
 					canvas.Put(batch.Like(NewList(unmanaged.NewPermit(), layout)), run[0]/raster.RowBytes(), run[1], wire[run[0]:][:run[2]])
 				}

@@ -11,11 +11,8 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// The layout of pixels.job, and how many jobs ahead to prefetch.
-const (
-	dstAt, srcAt, linesAt, jobSize = 0, 8, 16, 24
-	lookahead                      = 4
-)
+// The layout of pixels.job.
+const dstAt, srcAt, linesAt, nextAt, jobSize = 0, 8, 16, 24, 32
 
 // store is one way to write a vector: streaming, or through the cache.
 type store struct {
@@ -103,8 +100,11 @@ func eachJob(lastLines int, body func(at cursor)) {
 		MOVQ(job.Offset(offset), value)
 		return value
 	}
+	next := field(srcAt)
 	Label("job")
-	dst, src, next, index := field(dstAt), field(srcAt), field(lookahead*jobSize+srcAt), field(linesAt)
+	dst, src, ownNext, index := field(dstAt), field(srcAt), field(nextAt), field(linesAt)
+	TESTQ(ownNext, ownNext)
+	CMOVQNE(ownNext, next)
 	if lastLines > 0 {
 		SUBQ(U8(lastLines), index)
 	}
@@ -113,6 +113,9 @@ func eachJob(lastLines int, body func(at cursor)) {
 	ADDQ(index, next)
 	NEGQ(index)
 	body(cursor{Mem{Base: dst, Index: index, Scale: 1}, Mem{Base: src}, Mem{Base: next, Index: index, Scale: 1}})
+	if lastLines > 0 {
+		ADDQ(U8(64*lastLines), next)
+	}
 	ADDQ(U8(jobSize), job.Base)
 	DECQ(count)
 	JNZ(LabelRef("job"))
@@ -124,7 +127,7 @@ func eachJob(lastLines int, body func(at cursor)) {
 func (at cursor) eachLine(wireBytes int, body func()) {
 	Label("line")
 	if wireBytes > 0 {
-		PREFETCHT0(at.next)
+		PREFETCHT1(at.next)
 	}
 	body()
 	ADDQ(U8(wireBytes), at.src.Base)
@@ -227,7 +230,7 @@ func v210AVX2(depth int, out store) {
 			VMOVDQU(at.src.Offset(wireBytes-spare), first)
 		})
 		Label("last")
-		PREFETCHT0(at.next)
+		PREFETCHT1(at.next)
 		VMOVDQU(at.src.Offset(2*laneBytes-spare), second.AsX())
 		VMOVDQU(at.src.Offset(wireBytes-16), lane)
 		VPSRLDQ(U8(spare), lane, lane)

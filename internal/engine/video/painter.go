@@ -66,19 +66,21 @@ func (w *painter) paint(p *picture, a *arrival, fresh bool) paintResult {
 	return result
 }
 
-// put adds a packet's pixels to a list.
-func (w *painter) put(list *pixels.List, p *picture, from int32, data []byte) {
+// put adds a packet's pixels to a list, and has the canvas's cursor wait for the next packet's.
+func (w *painter) put(list *pixels.List, p *picture, from, to int32, data []byte) {
 	g := w.geometry
 	list.BeginPacket(vmem.Address(data))
-	if w.seamless {
-		p.canvas.Put(list, 0, g.bytes(from), data)
-		return
-	}
-	row := int(uint32(from) / uint32(g.rowGroups))
+	row := int(from / g.rowGroups)
 	for offset := g.offset(row, from); len(data) > 0; offset = 0 {
 		inRow := min(g.bytes(g.rowGroups)-offset, len(data))
 		p.canvas.Put(list, g.grainRow(row), offset, data[:inRow])
 		data = data[inRow:]
 		row++
 	}
+	rowStep := 1
+	if g.scan == st2110.Segmented {
+		rowStep = 2
+	}
+	row = int(to / g.rowGroups)
+	p.canvas.Seek(to, g.grainRow(row), g.offset(row, to), rowStep)
 }

@@ -189,8 +189,8 @@ func (a *Assembler) takeAlone(audiences *rx.Table[Audience], vlan uint16, frames
 		if s.cut.lines > 0 {
 			s.list.BeginPacket(uintptr(data))
 			s.list.Add(s.grain+uintptr(uint32(from)/lineGroups)*lineBytes, uintptr(data), int(s.cut.lines))
-		} else if !s.placed {
-			s.flow.painter.put(s.list, s.picture, from, unsafe.Slice((*byte)(data), length))
+		} else if run := unsafe.Slice((*byte)(data), length); !s.placed && !s.picture.canvas.Append(s.list, from, to, run) {
+			s.flow.painter.put(s.list, s.picture, from, to, run)
 		}
 		if s.position >= s.front.sliceEnd {
 			s.flow.window.mustPublish = true

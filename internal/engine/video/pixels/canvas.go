@@ -15,12 +15,14 @@ import (
 // alone. A line that stays partial is merged by ordinary stores, and since each
 // byte is put once, no line ever gets both kinds.
 type Canvas struct {
-	layout *Layout
-	grain  []byte
+	grain []byte
 
 	carryAt            int // the carried line's offset in the grain
 	carryFrom, carryTo int // the part of carry that is filled; carryTo is 0 when none is
+	cursor             cursor
 	carry              paddedLine
+
+	layout *Layout
 }
 
 // Begin starts a picture in grain, which must start on a 64-byte boundary.
@@ -32,6 +34,7 @@ func (c *Canvas) Begin(layout *Layout, grain []byte) {
 	unmanaged.Store(&c.layout, layout)
 	unmanaged.Store(&c.grain, grain)
 	c.carryTo = 0
+	c.cursor.isSet = false
 }
 
 // Lines returns the first lines of a grain whose layout is Seamless, for List.Add.
@@ -40,6 +43,8 @@ func (c *Canvas) Lines(count int) []byte { return c.grain[:count*LineBytes] }
 // Put adds a run of pixel groups to the canvas's list. The run lies within one row,
 // unless the layout is Seamless. src must stay as it is until the list is written.
 func (c *Canvas) Put(list *List, row, offset int, src []byte) {
+	list.MakeRoom()
+	c.cursor.isSet = false
 	l := c.layout
 	at := row * l.Stride
 	endsRow := offset+len(src) == l.rowBytes
@@ -47,39 +52,23 @@ func (c *Canvas) Put(list *List, row, offset int, src []byte) {
 		// Raw rows lie back to back, so lines run on across them.
 		at, offset, endsRow = 0, at+offset, false
 	}
-	list.MakeRoom()
 	first := l.lines(offset)
 	at += first * LineBytes
-	isLong := len(src) >= LineBytes
-	rest := src
 	if skip := offset - first*l.wireLine; skip != 0 {
 		head := min(l.wireLine-skip, len(src))
-		if isLong && c.carryTo == skip && c.carryAt == at && c.carryFrom == 0 {
-			c.joinCarry(list).setFrom(skip, src)
-		} else {
-			c.hold(list, at, skip, src[:head], endsRow && head == len(src))
-		}
-		at, rest = at+LineBytes, src[head:]
+		c.hold(list, at, skip, src[:head], endsRow && head == len(src))
+		at, src = at+LineBytes, src[head:]
 	}
-	if lines := l.lines(len(rest)); lines > 0 {
-		list.Add(vmem.Address(c.grain[at:at+lines*LineBytes]), vmem.Address(rest), lines)
-		at, rest = at+lines*LineBytes, rest[lines*l.wireLine:]
+	if lines := l.lines(len(src)); lines > 0 {
+		list.Add(vmem.Address(c.grain[at:at+lines*LineBytes]), vmem.Address(src), lines)
+		at, src = at+lines*LineBytes, src[lines*l.wireLine:]
 	}
-	switch {
-	case len(rest) == 0:
-	case !isLong || c.carryTo != 0:
-		c.hold(list, at, 0, rest, endsRow)
-	case endsRow:
-		line := list.join(c.grain[at : at+LineBytes])
-		line.setUpTo(len(rest), src)
-		line.clearFrom(len(rest)) // v210 pads a row with zeros
-	default:
-		c.carry.setUpTo(len(rest), src)
-		c.carryAt, c.carryFrom, c.carryTo = at, 0, len(rest)
+	if len(src) > 0 {
+		c.hold(list, at, 0, src, endsRow)
 	}
 }
 
-// hold adds any part of a line to the carry, and puts the line if that ends it.
+// hold adds part of a line to the carry, and puts the line if that ends it.
 func (c *Canvas) hold(list *List, at, from int, src []byte, endsRow bool) {
 	if c.carryTo == 0 || c.carryAt != at || c.carryTo != from {
 		c.Flush()
@@ -92,23 +81,18 @@ func (c *Canvas) hold(list *List, at, from int, src []byte, endsRow bool) {
 	case c.carryFrom != 0:
 		c.Flush()
 	default:
-		c.joinCarry(list).clearFrom(to)
+		line := list.join(c.grain[at : at+LineBytes])
+		line.setFrom(0, c.carry.bytes())
+		line.padFrom(to)
+		c.carryTo = 0
 	}
-}
-
-// joinCarry moves the carried line to the list, where the caller completes it.
-// In the carry, it could not be read back so soon without a stall.
-func (c *Canvas) joinCarry(list *List) *paddedLine {
-	line := list.join(c.grain[c.carryAt : c.carryAt+LineBytes])
-	line.setFrom(0, c.carry.bytes())
-	c.carryTo = 0
-	return line
 }
 
 // Flush writes the bytes that are still carried.
 func (c *Canvas) Flush() {
 	if c.carryTo != 0 {
 		c.layout.merge(c.grain[c.carryAt:], c.carryFrom, c.carry.bytes()[c.carryFrom:c.carryTo])
+		c.cursor.isSet = false
 		c.carryTo = 0
 	}
 }

@@ -17,7 +17,7 @@ type Layout struct {
 
 	rowBytes   int      // a row on the wire
 	wireLine   int      // wire bytes that make one line in the grain
-	perLine    uint64   // 2^38 / wireLine, rounded up
+	perLine    uint64   // 1<<perLineShift / wireLine, rounded up
 	depth      int      // bits a sample on the wire; 0 when bytes are stored as they come
 	write      lineFunc // the kernel for whole lines
 	conversion int
@@ -31,6 +31,8 @@ const (
 	from8Bits
 	conversions
 )
+
+const perLineShift = 38
 
 // LineGroups is the pixel groups in a line of v210.
 const LineGroups = 12
@@ -62,7 +64,7 @@ func NewLayout(kernel *Kernel, format st2110.Format, raw bool) (*Layout, error) 
 			l.write, l.conversion = kernel.from8, from8Bits
 		}
 	}
-	l.perLine = (1<<38-1)/uint64(l.wireLine) + 1
+	l.perLine = (1<<perLineShift-1)/uint64(l.wireLine) + 1
 	return l, nil
 }
 
@@ -79,7 +81,7 @@ func (l *Layout) From(format st2110.Format) (*Layout, error) {
 func (l *Layout) IsV210() bool { return l.depth != 0 }
 
 // lines is the whole lines in a count of wire bytes below 2^30. A division would be slower.
-func (l *Layout) lines(wireBytes int) int { return int(uint64(wireBytes) * l.perLine >> 38) }
+func (l *Layout) lines(wireBytes int) int { return int(uint64(wireBytes) * l.perLine >> perLineShift) }
 
 // samples converts a count of wire bytes, which is whole pixel groups, to samples.
 func (l *Layout) samples(wireBytes int) int { return wireBytes * 8 / l.depth }

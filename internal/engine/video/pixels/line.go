@@ -14,7 +14,18 @@ func (p *paddedLine) setFrom(from int, src []byte) { copyLine(p[LineBytes+from:]
 // setUpTo sets the bytes before a place to the last of src, which is a line long at least.
 func (p *paddedLine) setUpTo(to int, src []byte) { copyLine(p[to:], src[len(src)-LineBytes:]) }
 
-func (p *paddedLine) clearFrom(from int) { *(*[LineBytes]byte)(p[LineBytes+from:]) = [LineBytes]byte{} }
+// padFrom ends a row, as v210 does, with zeros.
+func (p *paddedLine) padFrom(from int) { *(*[LineBytes]byte)(p[LineBytes+from:]) = [LineBytes]byte{} }
+
+// setRowEnd sets the line to the last bytes of a row, which lie in a packet of two lines' length at least.
+func (p *paddedLine) setRowEnd(packet []byte, from, to int) {
+	if from < LineBytes {
+		p.setFrom(0, packet[from:])
+	} else {
+		p.setUpTo(to-from, packet[:to])
+	}
+	p.padFrom(to - from)
+}
 
 // copyLine goes by quarters, since the compiler would make a call of anything longer.
 func copyLine(dst, src []byte) {

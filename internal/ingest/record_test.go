@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/netip"
-	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -18,6 +17,7 @@ import (
 	"github.com/ingestd/ingestd/internal/network/capture"
 	"github.com/ingestd/ingestd/internal/network/kernelnic"
 	"github.com/ingestd/ingestd/internal/test/testkit"
+	"github.com/ingestd/ingestd/internal/tools/sender"
 	"github.com/ingestd/ingestd/st2110/sdp"
 )
 
@@ -31,6 +31,8 @@ func joinRequest(destinations ...string) recorder.Request {
 
 func (h *testHost) record(ctx context.Context, request recorder.Request) *recorder.Recording {
 	h.t.Helper()
+	ctx, giveUp := context.WithTimeout(ctx, time.Minute) // so that one which should have ended fails its test
+	h.t.Cleanup(giveUp)
 	recording, err := h.Record(ctx, request)
 	testkit.Must(h.t, err)
 	h.t.Cleanup(recording.Close)
@@ -48,8 +50,11 @@ func (h *testHost) expectGroups(want string) {
 }
 
 func TestARecordingHasOnlyBytesThatWereOnTheWire(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "test.pcap")
-	testkit.Run(t, testkit.Binary(t), "gen", "--format", "1920x64p50", "--pictures", "12", "-o", path)
+	var file strings.Builder
+	recipe := sender.Recipe{Stream: testFlow(0, "1920x64p50").Stream, Pictures: 12, PacketSize: 1200, Start: time.Unix(1_800_000_000, 0)}
+	_, err := sender.Generate(t.Context(), &file, recipe)
+	testkit.Must(t, err)
+	path := testkit.Write(t, t.TempDir(), "test.pcap", file.String())
 	for _, zeroCopy := range []bool{false, true} {
 		t.Run(fmt.Sprint("zero-copy ", zeroCopy), func(t *testing.T) {
 			unpaced := Options{Wrap: func(_, _ int, queue rx.Queue) rx.Receive { return queue.Receive }}

@@ -18,7 +18,7 @@ type AudioReader struct {
 
 // OpenAudio maps an audio flow for reading.
 func (d *Domain) OpenAudio(id uuid.UUID) (*AudioReader, error) {
-	dir := d.flowDir(id)
+	dir := d.FlowDir(id)
 	description, err := readDescription(dir)
 	if err != nil {
 		return nil, err

@@ -35,7 +35,7 @@ func (d *Domain) Create(spec Spec) (*Writer, error) {
 		return nil, err
 	}
 	if w.origin == Replaced {
-		err = d.discard(d.flowDir(spec.ID)) // first, so that its room is free
+		err = d.discard(d.FlowDir(spec.ID)) // first, so that its room is free
 	}
 	if err == nil {
 		err = w.claim()
@@ -69,7 +69,7 @@ func (d *Domain) begin(spec Spec, held *os.File) (*Writer, error) {
 		return nil, err
 	}
 	d.Sweep()
-	if _, err := os.Lstat(d.flowDir(spec.ID)); err != nil {
+	if _, err := os.Lstat(d.FlowDir(spec.ID)); err != nil {
 		return newWriter(d, spec, Created), nil
 	}
 	header, err := d.Hold(spec.ID, held)
@@ -95,7 +95,7 @@ func (d *Domain) begin(spec Spec, held *os.File) (*Writer, error) {
 func (w *Writer) claim() (err error) {
 	d := w.domain
 	if w.origin == Reused {
-		return w.mapFiles(d.flowDir(w.spec.ID), 0)
+		return w.mapFiles(d.FlowDir(w.spec.ID), 0)
 	}
 	if err := os.MkdirAll(d.dir, 0o777); err != nil {
 		return err
@@ -112,7 +112,7 @@ func (w *Writer) Publish() error {
 	if w.origin == Reused {
 		return w.takeOver()
 	}
-	final := w.domain.flowDir(w.spec.ID)
+	final := w.domain.FlowDir(w.spec.ID)
 	how := uint(unix.RENAME_NOREPLACE)
 	if w.predecessor != nil && isAt(w.predecessor, filepath.Join(final, headerFile)) {
 		how = unix.RENAME_EXCHANGE // the id is never without a flow

@@ -167,7 +167,7 @@ func (w *Writer) Retag(groupHint, channelOrder string) error {
 
 // redefine rewrites a flow's definition if it says something else than the spec.
 func (d *Domain) redefine(spec Spec) error {
-	dir := d.flowDir(spec.ID)
+	dir := d.FlowDir(spec.ID)
 	old, err := readDescription(dir)
 	if err != nil || old == spec.description() {
 		return err

@@ -104,28 +104,38 @@ func (d *Domain) DefaultSamples(sampleRate int) int {
 
 func (d *Domain) historyDuration() time.Duration { return cmp.Or(d.history, 200*time.Millisecond) }
 
-func (d *Domain) flowDir(id uuid.UUID) string { return filepath.Join(d.dir, id.String()+flowSuffix) }
+// FlowDir is the folder of a flow.
+func (d *Domain) FlowDir(id uuid.UUID) string { return filepath.Join(d.dir, id.String()+flowSuffix) }
 
 // Describe reads the definition of one flow. Its Video.MediaType tells which reader opens it.
-func (d *Domain) Describe(id uuid.UUID) (Description, error) { return readDescription(d.flowDir(id)) }
+func (d *Domain) Describe(id uuid.UUID) (Description, error) { return readDescription(d.FlowDir(id)) }
 
-// Flows describes the domain's flows. It leaves out any whose definition cannot be read.
-func (d *Domain) Flows() ([]Description, error) {
+// IDs lists the domain's flows by the names of their folders, whether or not they can be read.
+func (d *Domain) IDs() ([]uuid.UUID, error) {
 	entries, err := os.ReadDir(d.dir)
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the domain %s: %w", d.dir, textfile.Cause(err))
 	}
-	var flows []Description
+	var ids []uuid.UUID
 	for _, entry := range entries {
-		if !strings.HasSuffix(entry.Name(), flowSuffix) {
-			continue
+		id, err := uuid.Parse(strings.TrimSuffix(entry.Name(), flowSuffix))
+		if err == nil && entry.Name() == id.String()+flowSuffix {
+			ids = append(ids, id)
 		}
-		flow, err := readDescription(filepath.Join(d.dir, entry.Name()))
-		if err == nil && entry.Name() == flow.ID.String()+flowSuffix {
+	}
+	return ids, nil
+}
+
+// Flows describes the domain's flows. It leaves out any whose definition cannot be read.
+func (d *Domain) Flows() ([]Description, error) {
+	ids, err := d.IDs()
+	var flows []Description
+	for _, id := range ids {
+		if flow, err := d.Describe(id); err == nil && flow.ID == id {
 			flows = append(flows, flow)
 		}
 	}
-	return flows, nil
+	return flows, err
 }
 
 // Remove deletes a flow that this package made and that no writer holds.
@@ -138,5 +148,5 @@ func (d *Domain) RemoveHeld(id uuid.UUID, held *os.File) error {
 		return err
 	}
 	defer header.Close()
-	return d.discard(d.flowDir(id))
+	return d.discard(d.FlowDir(id))
 }

@@ -18,7 +18,7 @@ var ErrInUse = errors.New("another writer holds it")
 // MXL's tools then do not delete it. held is nil, or a lock that the caller has from an earlier Hold or
 // Writer.Lock, perhaps in an earlier process. If that is on this flow, the result shares it.
 func (d *Domain) Hold(id uuid.UUID, held *os.File) (*os.File, error) {
-	dir := d.flowDir(id)
+	dir := d.FlowDir(id)
 	description, err := readDescription(dir)
 	switch {
 	case err != nil:
@@ -41,6 +41,21 @@ func (d *Domain) Hold(id uuid.UUID, held *os.File) (*os.File, error) {
 		return nil, fmt.Errorf("cannot take the flow %s: %w; stop that writer, or give the flow another name or id", dir, err)
 	}
 	return header, nil
+}
+
+// HasWriter reports whether any MXL writer, or a Hold, has a flow.
+func (d *Domain) HasWriter(id uuid.UUID) (bool, error) {
+	header, err := os.OpenFile(filepath.Join(d.FlowDir(id), headerFile), os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return false, err
+	}
+	defer header.Close()
+	// MXL's test: it holds the lock for a moment, which writers allow for.
+	err = unix.Flock(int(header.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+	if errors.Is(err, unix.EWOULDBLOCK) {
+		return true, nil
+	}
+	return false, os.NewSyscallError("flock", err)
 }
 
 // lockAsWriter leaves the shared flock by which MXL knows a live flow.

@@ -55,7 +55,7 @@ func (d *Domain) Open(id uuid.UUID) (*Reader, error) { return d.openGrains(id, f
 func (d *Domain) OpenData(id uuid.UUID) (*Reader, error) { return d.openGrains(id, formatData) }
 
 func (d *Domain) openGrains(id uuid.UUID, want format) (*Reader, error) {
-	dir := d.flowDir(id)
+	dir := d.FlowDir(id)
 	description, err := readDescription(dir)
 	if err != nil {
 		return nil, err

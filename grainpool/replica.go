@@ -37,7 +37,7 @@ func (w *Writer) Adopt(definition []byte, keySize int) error {
 		w.header.sliceSizes[0] = uint32(w.spec.SliceSize - keySize)
 		w.header.sliceSizes[1] = uint32(keySize)
 	}
-	return w.domain.replaceFile(filepath.Join(w.domain.flowDir(w.spec.ID), definitionFile), append(text, '\n'))
+	return w.domain.replaceFile(filepath.Join(w.domain.FlowDir(w.spec.ID), definitionFile), append(text, '\n'))
 }
 
 // Advance moves the head up to index as Commit does, but leaves the grain's

@@ -23,8 +23,8 @@ func (d *Domain) Survey(spec Spec) (survey Survey) {
 	if same, _ := d.hasShape(spec); same { // Prepare gives the error
 		return Survey{Exists: true, Reusable: true}
 	}
-	grains := filepath.Join(d.flowDir(spec.ID), grainsDir)
-	channels := filepath.Join(d.flowDir(spec.ID), channelsFile)
+	grains := filepath.Join(d.FlowDir(spec.ID), grainsDir)
+	channels := filepath.Join(d.FlowDir(spec.ID), channelsFile)
 	entries, _ := os.ReadDir(grains) // no flow frees nothing
 	survey.InDomain = sizeIfClosed(channels)
 	_, err := os.Stat(channels)

@@ -169,7 +169,7 @@ func (w *Writer) Remove() error {
 	if !w.stillHas(".") {
 		return w.Close()
 	}
-	return errors.Join(w.domain.discard(w.domain.flowDir(w.spec.ID)), w.Close())
+	return errors.Join(w.domain.discard(w.domain.FlowDir(w.spec.ID)), w.Close())
 }
 
 func (w *Writer) noteFiles(dir string) error {
@@ -186,7 +186,7 @@ func (w *Writer) noteFiles(dir string) error {
 
 // stillHas is false only where a file is surely gone or another, and not where it cannot be looked at.
 func (w *Writer) stillHas(name string) bool {
-	info, err := os.Stat(filepath.Join(w.domain.flowDir(w.spec.ID), name))
+	info, err := os.Stat(filepath.Join(w.domain.FlowDir(w.spec.ID), name))
 	if err != nil {
 		return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ENOTDIR)
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/ingestd/ingestd/grainpool"
 	"github.com/ingestd/ingestd/internal/replicate"
 	"github.com/ingestd/ingestd/internal/status"
-	"github.com/ingestd/ingestd/internal/tools/snapshot"
 )
 
 func init() { register(newFabricCommand) }
@@ -40,26 +39,21 @@ func addProvider(command *cobra.Command) *config.Replica {
 
 func newSendCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "send --domain DIR --flow ID --target-info FILE...",
+		Use:   "send [--domain DIR] --flow ID --target-info FILE...",
 		Short: "Replicate a live flow to each target",
 		Long: `Replicate a live video, audio or data flow, of any MXL writer, until SIGTERM or
 SIGINT. A target that is slow or away holds up no other. Its description is read
 again for each new connection, and sending resumes at the head.`,
 		Example: "  ingestd fabric send --domain /dev/shm/mxl --flow cam1 --target-info b.json c.json",
 	}
-	var dir string
-	addDomain(command, &dir, true, "the MXL domain that holds the flow")
+	place := addPlace(command)
 	flow := command.Flags().String("flow", "", "the flow's `ID` or name")
 	paths := command.Flags().StringArray("target-info", nil, "the description `FILE` that a receiver wrote; more may follow")
 	must(command.MarkFlagRequired("flow"))
 	must(command.MarkFlagRequired("target-info"))
 	provider, asJSON := addProvider(command), addJSON(command)
 	command.RunE = func(command *cobra.Command, more []string) error {
-		domain, err := grainpool.OpenDomain(dir)
-		if err != nil {
-			return err
-		}
-		id, err := snapshot.Find(domain, *flow)
+		domain, id, err := place.find(*flow)
 		if err != nil {
 			return err
 		}

@@ -34,12 +34,19 @@ func newOutput(path, program string) (*output, error) {
 	if path != standardOutput {
 		return &output{path: path}, nil
 	}
-	if term.IsTerminal(int(os.Stdout.Fd())) {
-		return nil, usage.Wrong(fmt.Errorf("this would write binary data to the terminal: add \"| %s\", or \"> FILE\"", program))
-	}
-	signal.Ignore(syscall.SIGPIPE) // a reader that has had enough is no failure
-	return &output{path: path, file: os.Stdout}, nil
+	ignoreClosedPipe()
+	return &output{path: path, file: os.Stdout}, refuseTerminal(program)
 }
+
+func refuseTerminal(program string) error {
+	if term.IsTerminal(int(os.Stdout.Fd())) {
+		return usage.Wrong(fmt.Errorf("this would write binary data to the terminal: add \"| %s\", or \"> FILE\"", program))
+	}
+	return nil
+}
+
+// ignoreClosedPipe turns the signal into an error for unlessPipeClosed: a reader that has had enough is no failure.
+func ignoreClosedPipe() { signal.Ignore(syscall.SIGPIPE) }
 
 func (o *output) name() string {
 	if o.path == standardOutput {

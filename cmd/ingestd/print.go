@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/ingestd/ingestd/internal/status"
 	"github.com/ingestd/ingestd/internal/textfile"
@@ -54,6 +55,23 @@ func printTable(out io.Writer, rows [][]any) {
 
 func mebibytes[T int | uint64](bytes T) string {
 	return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20))
+}
+
+// describeAge is of a time against the host's clock. That of a replay can be ahead.
+func describeAge(seconds float64) string {
+	const day = 24 * time.Hour
+	age := time.Duration(seconds * float64(time.Second))
+	side := "old"
+	if age < 0 {
+		side = "ahead"
+	}
+	switch age = age.Abs(); {
+	case age >= 2*day:
+		return fmt.Sprintf("%d days %s", age/day, side)
+	case age >= time.Second:
+		return fmt.Sprint(age.Round(time.Second), " ", side)
+	}
+	return fmt.Sprint(age.Round(time.Millisecond), " ", side)
 }
 
 func orDash(text string) string {

@@ -6,40 +6,15 @@ import (
 	"fmt"
 	"image"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/ingestd/ingestd/grainpool"
 )
 
-// Find returns the flow in a domain that has a name or an id.
-func Find(domain *grainpool.Domain, nameOrID string) (uuid.UUID, error) {
-	flows, err := domain.Flows()
-	if err != nil {
-		return uuid.Nil, err
-	}
-	wanted, notAnID := uuid.Parse(nameOrID)
-	var names []string
-	var matches []uuid.UUID
-	for _, flow := range flows {
-		if notAnID == nil && flow.ID == wanted {
-			return flow.ID, nil
-		}
-		if names = append(names, flow.Label); flow.Label == nameOrID {
-			matches = append(matches, flow.ID)
-		}
-	}
-	switch {
-	case len(matches) > 1:
-		return uuid.Nil, fmt.Errorf("several flows have the name %q: give one of the ids %s", nameOrID, strings.Trim(fmt.Sprint(matches), "[]"))
-	case len(flows) == 0:
-		return uuid.Nil, fmt.Errorf("there is no flow %q, nor any other, in %s: check --domain", nameOrID, domain.Dir())
-	case len(matches) == 0:
-		return uuid.Nil, fmt.Errorf("there is no flow %q in %s: it holds %q", nameOrID, domain.Dir(), names)
-	}
-	return matches[0], nil
-}
+// OldAge is how far from the host's clock a picture is no longer live.
+const OldAge = 2 * time.Second
 
 // Open opens a flow that has pictures.
 func Open(domain *grainpool.Domain, id uuid.UUID) (*grainpool.Reader, error) {

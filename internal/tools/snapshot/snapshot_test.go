@@ -138,21 +138,6 @@ func TestRawSampleOrder(t *testing.T) {
 	}
 }
 
-func TestFind(t *testing.T) {
-	dir, ids := testkit.Domain(t), map[string]string{}
-	for _, name := range []string{"cam1", "twin", "twin"} {
-		_, r := newFlow(t, dir, name, grainpool.Video{}, 1, 1)
-		ids[name] = r.Info().ID.String()
-	}
-	domain, err := grainpool.OpenDomain(dir)
-	testkit.Must(t, err)
-	for text, want := range map[string]string{"cam1": ids["cam1"], strings.ToUpper(ids["twin"]): ids["twin"], "twin": "several flows", "cam2": `"cam1"`} {
-		if got := fmt.Sprint(Find(domain, text)); !strings.Contains(got, want) {
-			t.Errorf("%s: got %s, want %s", text, got, want)
-		}
-	}
-}
-
 func TestAudioAndDataHaveNoPicture(t *testing.T) {
 	domain, err := grainpool.OpenDomain(testkit.Domain(t))
 	testkit.Must(t, err)

@@ -44,9 +44,11 @@ When the output is not a terminal, it prints one view and ends.`,
 			return err
 		}
 		if *once || !term.IsTerminal(int(os.Stdout.Fd())) {
+			view.width, _, _ = term.GetSize(int(os.Stdout.Fd())) // a pipe has none
 			return view.printOnce(command.Context(), interval)
 		}
-		return screen.Show(command.Context(), interval, func(out io.Writer) {
+		return screen.Show(command.Context(), interval, func(out io.Writer, width int) {
+			view.width = width
 			if err := view.read(); err != nil {
 				say(out, "%v", err)
 			} else {
@@ -61,6 +63,8 @@ When the output is not a terminal, it prints one view and ends.`,
 type topView struct {
 	dir         string
 	before, now *status.Document
+	// width is the terminal's, or 0 for no limit.
+	width int
 }
 
 func (v *topView) read() error {
@@ -87,7 +91,10 @@ func (v *topView) printOnce(ctx context.Context, interval time.Duration) error {
 			return err
 		}
 	}
-	return report(false, nil, v.print)
+	var text strings.Builder
+	v.print(&text)
+	_, err := fmt.Println(strings.Join(screen.Wrap(text.String(), v.width), "\n"))
+	return err
 }
 
 // rate is a counter's growth in a second. A counter that fell belongs to a flow that started anew.
@@ -120,9 +127,10 @@ func (v *topView) print(out io.Writer) {
 	printHostAlarms(out, d.Alarms)
 	fmt.Fprintln(out)
 	v.printPorts(out)
-	printPTP(out, v.now.Ports)
+	printPTP(out, d.Ports)
 	fmt.Fprintln(out)
 	v.printFlows(out)
+	printVerdicts(out, d.Flows)
 	printReplication(out, d.Flows)
 	printAlarms(out, d.Flows)
 }
@@ -163,7 +171,7 @@ func (v *topView) printFlows(out io.Writer) {
 		goodBefore, _ := goodAndBad(before)
 		good, bad := goodAndBad(f)
 		row := []any{f.Name, f.State, v.rate(goodBefore, good), bad, f.Packets.Lost}
-		alarms := orDash(strings.Join(codes, ","))
+		alarms := orDash(strings.Join(codes, ", "))
 		if len(f.Legs) == 0 {
 			rows = append(rows, append(row, "-", "-", "-", alarms))
 		}
@@ -176,5 +184,28 @@ func (v *topView) printFlows(out io.Writer) {
 			row, alarms = []any{"", "", "", "", ""}, ""
 		}
 	}
-	printTable(out, rows)
+	v.printWithAlarms(out, rows)
+}
+
+// printWithAlarms prints a table whose last column has alarms. If that does not fit, each cell goes below its row.
+func (v *topView) printWithAlarms(out io.Writer, rows [][]any) {
+	var table strings.Builder
+	printTable(&table, rows)
+	if screen.Fits(table.String(), v.width) {
+		fmt.Fprint(out, table.String())
+		return
+	}
+	last := len(rows[0]) - 1
+	var narrow [][]any
+	for _, row := range rows {
+		narrow = append(narrow, row[:last])
+	}
+	table.Reset()
+	printTable(&table, narrow)
+	for i, line := range slices.Collect(strings.Lines(table.String())) {
+		fmt.Fprint(out, line)
+		if alarms := rows[i][last]; i > 0 && alarms != "" && alarms != "-" {
+			say(out, "  ! %s", alarms)
+		}
+	}
 }

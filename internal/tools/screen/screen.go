@@ -15,15 +15,15 @@ import (
 )
 
 const (
-	// enter takes the alternate screen, hides the cursor and cuts long lines short. leave undoes it.
+	// enter takes the alternate screen, hides the cursor and turns the terminal's own wrapping off. leave undoes it.
 	enter, leave = "\x1b[?1049h\x1b[?25l\x1b[?7l", "\x1b[?7h\x1b[?25h\x1b[?1049l"
 
 	home, clearLine, clearBelow = "\x1b[H", "\x1b[2K", "\x1b[J"
 	up, down, interrupt         = "\x1b[A", "\x1b[B", "\x03"
 )
 
-// Show draws what write gives at each interval, until q, Ctrl-C or the end of ctx.
-func Show(ctx context.Context, interval time.Duration, write func(io.Writer)) error {
+// Show draws what write gives at each interval, wrapped, until q, Ctrl-C or the end of ctx.
+func Show(ctx context.Context, interval time.Duration, write func(out io.Writer, width int)) error {
 	keys := make(chan string)
 	if cooked, err := term.MakeRaw(int(os.Stdin.Fd())); err == nil {
 		defer func() { _ = term.Restore(int(os.Stdin.Fd()), cooked) }() // the terminal may have gone
@@ -38,25 +38,29 @@ func Show(ctx context.Context, interval time.Duration, write func(io.Writer)) er
 	defer fmt.Print(leave)
 
 	var text strings.Builder
-	write(&text)
 	for first := 0; ; {
-		_, height, err := term.GetSize(int(os.Stdout.Fd()))
+		width, height, err := term.GetSize(int(os.Stdout.Fd()))
 		if err != nil {
 			return fmt.Errorf("the terminal has gone: %w", err)
 		}
+		if text.Len() == 0 {
+			write(&text, width)
+		}
 		var shown []string
-		shown, first = window(strings.Split(strings.TrimRight(text.String(), "\n"), "\n"), first, height)
-		fmt.Print(home, clearLine, strings.Join(shown, "\r\n"+clearLine), clearBelow)
+		shown, first = window(Wrap(text.String(), width), first, height)
+		last := len(shown) - 1
+		shown[last] = clearBelow + shown[last] // after a full line, it would erase the last column
+		fmt.Print(home, clearLine, strings.Join(shown, "\r\n"+clearLine))
 		select {
 		case <-ticker.C:
 			text.Reset()
-			write(&text)
 		case typed := <-keys:
 			if strings.ContainsAny(typed, "qQ"+interrupt) {
 				return nil
 			}
 			first += strings.Count(typed, down) + strings.Count(typed, "j") - strings.Count(typed, up) - strings.Count(typed, "k")
 		case <-resized:
+			text.Reset()
 		case <-ctx.Done():
 			return nil
 		}

@@ -19,3 +19,17 @@ func TestWindow(t *testing.T) {
 		}
 	}
 }
+
+func TestWrap(t *testing.T) {
+	for text, want := range map[string]string{
+		"0123456789  \n\nb\n":   "0123456789||b",
+		"one two three four":    "one two|    three|    four",
+		"µµµµµµµµµµ a":          "µµµµµµµµµµ|    a",
+		"a 0123456789abcdefghi": "a 01234567|    89abcd|    efghi",
+		"映像映像映像":                "映像映像映|    像",
+	} {
+		if got := strings.Join(Wrap(text, 10), "|"); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

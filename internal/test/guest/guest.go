@@ -38,6 +38,8 @@ type Options struct {
 	MemoryMiB int
 	// Cards are more NICs, beside the two of virtio. Boot fills in their addresses.
 	Cards []*NIC
+	// Outside, unless empty, is a namespace whose interface "red" shares the cable of Red.
+	Outside testkit.Namespace
 	// QEMU is more arguments, which come after all others.
 	QEMU []string
 }
@@ -117,10 +119,19 @@ func (g *Guest) command(t testing.TB, dir string, options Options) []string {
 		"-virtfs", "local,path=/usr,mount_tag=usr,security_model=none,readonly=on,multidevs=remap",
 		"-virtfs", "local,path="+g.Share+",mount_tag=share,security_model=none")
 	for _, nic := range []*NIC{g.Red, g.Blue} {
+		command = append(command, "-netdev", nic.cable(dir))
+		plug := nic.Name
+		if nic == g.Red && options.Outside != "" {
+			plug = "hub"
+			command = options.Outside.Command(append(command,
+				"-netdev", "tap,id=outside,ifname=red,script=no,downscript=no,vnet_hdr=off",
+				"-netdev", "hubport,id=to-outside,hubid=0,netdev=outside",
+				"-netdev", "hubport,id=to-test,hubid=0,netdev=red",
+				"-netdev", "hubport,id=hub,hubid=0")...)
+		}
 		command = append(command,
-			"-netdev", nic.cable(dir),
 			"-device", fmt.Sprintf("virtio-net-pci,netdev=%s,addr=%s,romfile=,disable-legacy=on,iommu_platform=on,mrg_rxbuf=on,rx_queue_size=256",
-				nic.Name, strings.TrimPrefix(nic.Address, "0000:00:")))
+				plug, strings.TrimPrefix(nic.Address, "0000:00:")))
 	}
 	for i, card := range options.Cards {
 		// A root port gives the card an IOMMU group of its own.

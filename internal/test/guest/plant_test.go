@@ -54,8 +54,9 @@ type plant struct {
 	portKeys string
 	ports    []*NIC
 	flows    []*flow
-	// rows is the height of the flows that are added next.
+	// rows and rate are those of the flows that are added next.
 	rows int
+	rate grainpool.Rate
 	// next is the index of the next picture.
 	next uint64
 }
@@ -67,7 +68,7 @@ func newPlant(t *testing.T, g *Guest) *plant {
 			t.Errorf("the kernel logged DMA faults:\n%s", faults)
 		}
 	})
-	return &plant{Guest: g, t: t, ports: on(g.Red, g.Blue), rows: height, next: rate.Index(time.Now().UnixNano())}
+	return &plant{Guest: g, t: t, ports: on(g.Red, g.Blue), rows: height, rate: rate, next: rate.Index(time.Now().UnixNano())}
 }
 
 type scenario struct {
@@ -106,7 +107,7 @@ func (p *plant) reserveHugepages() {
 
 // add puts a flow in the config. Flows with the same number have the same addresses.
 func (p *plant) add(name string, number int, nics []*NIC, options ...string) *flow {
-	format, err := sender.ParseFormat(fmt.Sprintf("%dx%dp%d/%d", width, p.rows, rate.Num, rate.Den))
+	format, err := sender.ParseFormat(fmt.Sprintf("%dx%dp%d/%d", width, p.rows, p.rate.Num, p.rate.Den))
 	testkit.Must(p.t, err)
 	f := &flow{name: name, number: number, nics: nics, grains: grains, options: options, stream: sender.Describe(format, number, len(nics))}
 	for leg := range nics {

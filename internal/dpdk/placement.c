@@ -7,6 +7,9 @@
 // An mbuf's serial number has this bit until its buffer is done, and is then 0, as in a new mbuf.
 #define TRACKED (1ULL << 32)
 
+// How many frames ahead an mbuf is prefetched. It was last used when it was posted, so it has left the nearest cache.
+#define AHEAD 8
+
 // One thread uses the pool, so its free mbufs are a plain stack.
 struct place_pool {
 	struct ing_plan plan;
@@ -21,11 +24,9 @@ static int serial_offset;
 static uint64_t *serial_of(struct rte_mbuf *m) { return RTE_MBUF_DYNFIELD(m, serial_offset, uint64_t *); }
 static char *own_memory(struct rte_mbuf *m) { return (char *)(m + 1); }
 
-static struct ing_buffer *buffer_at(struct ing_plan *plan, uint32_t serial) { return &plan->buffers[serial % ING_PLAN]; }
-
 static void finish(struct ing_plan *plan, struct rte_mbuf *m) {
 	if (*serial_of(m))
-		buffer_at(plan, *serial_of(m))->done = 1;
+		plan->done[*serial_of(m) % ING_PLAN] = 1;
 	*serial_of(m) = 0;
 }
 
@@ -55,33 +56,51 @@ static int place_enqueue(struct rte_mempool *mp, void *const *objects, unsigned 
 	return 0;
 }
 
+// virtio writes a later segment from just before the end of the headroom, and net_pcap from the start.
+static uint16_t room_before_place(const struct ing_plan *plan) { return plan->prefix ? RTE_PKTMBUF_HEADROOM - plan->prefix : 0; }
+
+static void point(struct rte_mbuf *m, char *start, uint16_t length) {
+	m->buf_addr = start;
+	m->buf_len = length;
+	rte_mbuf_iova_set(m, (uintptr_t)start);
+}
+
+// take_next makes an mbuf the plan's next buffer.
+static void take_next(struct place_pool *pool, struct rte_mbuf *m) {
+	struct ing_plan *plan = &pool->plan;
+	const struct ing_run *run = &plan->runs[plan->next_run % ING_PLAN];
+	const uint32_t serial = plan->taken++;
+	const uint32_t number = serial - run->first;
+	*serial_of(m) = TRACKED | serial;
+	plan->done[serial % ING_PLAN] = 0;
+	if (plan->next_run == plan->end_run || number >= run->end - run->first) {
+		point(m, own_memory(m), RTE_PKTMBUF_HEADROOM + pool->room);
+		return;
+	}
+	if (run->headers && number % 2 == 0) {
+		point(m, own_memory(m), RTE_PKTMBUF_HEADROOM + run->headers);
+	} else {
+		const size_t packet = run->headers ? number / 2 : number;
+		const uint16_t before = room_before_place(plan);
+		point(m, run->place + packet * run->length - before, before + run->length);
+	}
+	if (serial + 1 == run->end)
+		plan->next_run++;
+}
+
 static int place_dequeue(struct rte_mempool *mp, void **objects, unsigned n) {
 	struct place_pool *pool = mp->pool_data;
 	struct ing_plan *plan = &pool->plan;
 	if (n > pool->count)
 		return -ENOBUFS;
-	while (!plan->active && plan->oldest != plan->taken && buffer_at(plan, plan->oldest)->done)
+	while (!plan->active && plan->oldest != plan->taken && plan->done[plan->oldest % ING_PLAN])
 		plan->oldest++;
 	for (unsigned i = 0; i < n; i++) {
 		struct rte_mbuf *m = objects[i] = pool->free[--pool->count];
-		char *start = own_memory(m);
-		uint16_t length = RTE_PKTMBUF_HEADROOM + pool->room;
-		if (plan->taken == plan->planned && plan->planned - plan->oldest < ING_PLAN)
-			*buffer_at(plan, plan->planned++) = (struct ing_buffer){0};
-		if (plan->taken != plan->planned) {
-			const struct ing_buffer *b = buffer_at(plan, *serial_of(m) = TRACKED | plan->taken++);
-			if (b->place) {
-				// virtio writes a later segment from just before the end of the headroom, and net_pcap from the start.
-				uint16_t before = plan->prefix ? RTE_PKTMBUF_HEADROOM - plan->prefix : 0;
-				start = (char *)b->place - before;
-				length = before + b->length;
-			} else if (b->length) {
-				length = RTE_PKTMBUF_HEADROOM + b->length;
-			}
-		}
-		m->buf_addr = start;
-		m->buf_len = length;
-		rte_mbuf_iova_set(m, (uintptr_t)start);
+		if (plan->taken - plan->oldest < ING_PLAN)
+			take_next(pool, m);
+		else
+			point(m, own_memory(m), RTE_PKTMBUF_HEADROOM + pool->room);
 	}
 	return 0;
 }
@@ -106,44 +125,68 @@ struct ing_plan *ing_plan_of(struct rte_mempool *mp) {
 // With buffer split, a frame's other segments come from an ordinary pool.
 static int is_planned(const struct ing_plan *plan, const struct rte_mbuf *m) { return m->pool->pool_data == plan; }
 
-static int filled_header(struct ing_plan *plan, struct rte_mbuf *m, uint32_t next_serial) {
-	if (!is_planned(plan, m))
-		return m->data_len == plan->fixed_headers;
-	const struct ing_buffer *header = buffer_at(plan, next_serial - 1);
-	return *serial_of(m) == (TRACKED | (next_serial - 1)) && !header->place && header->length == m->data_len;
-}
+static int is_place(struct rte_mbuf *m) { return m->buf_addr != own_memory(m); }
+static int is_full(const struct rte_mbuf *m) { return m->data_off + m->data_len == m->buf_len; }
+static int is_unshared(const struct rte_mbuf *m) { return RTE_MBUF_DIRECT(m) && rte_mbuf_refcnt_read(m) == 1; }
 
 // is_split is true for a frame that exactly filled a header buffer and the place planned after it.
 static int is_split(struct ing_plan *plan, struct rte_mbuf *m) {
-	if (m->nb_segs != 2 || !is_planned(plan, m->next) || !*serial_of(m->next))
+	if (m->nb_segs != 2 || m->pkt_len > ((struct place_pool *)plan)->room)
 		return 0;
-	const struct ing_buffer *payload = buffer_at(plan, *serial_of(m->next));
-	return filled_header(plan, m, *serial_of(m->next)) && payload->length == m->next->data_len &&
-		payload->place == rte_pktmbuf_mtod(m->next, void *) && m->pkt_len <= ((struct place_pool *)plan)->room;
+	struct rte_mbuf *tail = m->next;
+	if (!is_unshared(m) || !is_unshared(tail) || !is_planned(plan, tail) || !*serial_of(tail))
+		return 0;
+	if (!is_place(tail) || tail->data_off != room_before_place(plan) || !is_full(tail))
+		return 0;
+	if (!is_planned(plan, m))
+		return m->data_len == plan->fixed_headers;
+	return *serial_of(m) == (TRACKED | (uint32_t)(*serial_of(tail) - 1)) && !is_place(m) && is_full(m);
 }
 
-// Both mbufs of a frame were last used when they were posted, so they have left the nearest cache.
-void ing_prefetch_placed(struct rte_mbuf **mbufs, unsigned count) {
-	for (unsigned i = 0; i < count; i++)
-		rte_mbuf_prefetch_part2(mbufs[i]);
-	for (unsigned i = 0; i < count; i++)
-		if (mbufs[i]->next) {
-			rte_mbuf_prefetch_part1(mbufs[i]->next);
-			rte_mbuf_prefetch_part2(mbufs[i]->next);
-		}
+static void prefetch(struct rte_mbuf *m) {
+	rte_mbuf_prefetch_part1(m);
+	rte_mbuf_prefetch_part2(m);
 }
 
-int ing_sort_placed(struct ing_plan *plan, struct rte_mbuf *m, struct ing_frame *frame) {
-	int split = plan->active && is_split(plan, m);
-	int gather = !split && (m->nb_segs > 1 || (is_planned(plan, m) && m->buf_addr != own_memory(m)));
-	if (split) {
-		frame->flags |= ING_SPLIT;
-		frame->length = m->pkt_len;
-		frame->buffer = *serial_of(m->next);
-		*serial_of(m->next) = 0; // the engine says when it is done with the place
+// part marks a frame as split, and frees its second mbuf. The engine says when it is done with the place.
+static void part(struct place_pool *pool, struct rte_mbuf *m, struct ing_frame *frame) {
+	struct rte_mbuf *tail = m->next;
+	frame->flags = ING_SPLIT;
+	frame->length = m->pkt_len;
+	frame->buffer = *serial_of(tail);
+	*serial_of(tail) = 0;
+	pool->free[pool->count++] = tail;
+	m->next = NULL;
+	m->nb_segs = 1;
+	if (is_planned(&pool->plan, m))
+		finish(&pool->plan, m);
+}
+
+void ing_describe_split(struct ing_receiver *r) {
+	struct ing_plan *plan = r->plan;
+	const int count = r->held;
+	for (int i = -2 * AHEAD; i < count; i++) {
+		if (i + 2 * AHEAD < count)
+			prefetch(r->mbufs[i + 2 * AHEAD]);
+		if (i + AHEAD >= 0 && i + AHEAD < count && r->mbufs[i + AHEAD]->next)
+			prefetch(r->mbufs[i + AHEAD]->next);
+		if (i < 0)
+			continue;
+		struct rte_mbuf *m = r->mbufs[i];
+		struct ing_frame *frame = &r->frames[i];
+		*frame = (struct ing_frame){.data = rte_pktmbuf_mtod(m, void *), .length = m->data_len};
+		rte_prefetch0(frame->data);
+		if (plan->active && is_split(plan, m))
+			part((struct place_pool *)plan, m, frame);
 	}
+}
+
+int ing_finish_placed(struct ing_plan *plan, struct rte_mbuf *m) {
+	int in_place = 0;
 	for (; m; m = m->next)
-		if (is_planned(plan, m))
+		if (is_planned(plan, m)) {
+			in_place |= is_place(m);
 			finish(plan, m);
-	return gather;
+		}
+	return in_place;
 }

@@ -152,9 +152,7 @@ void ing_release(struct ing_receiver *r) {
 		rte_mempool_put_bulk(r->mbufs[0]->pool, (void **)r->mbufs, r->held);
 	else if (r->held)
 		rte_pktmbuf_free_bulk(r->mbufs, r->held);
-	if (r->tails)
-		rte_mempool_put_bulk(r->tail[0]->pool, (void **)r->tail, r->tails);
-	r->held = r->tails = 0;
+	r->held = 0;
 }
 
 static int bad_checksum(uint64_t flags) {
@@ -177,28 +175,32 @@ static int is_plain(const struct rte_mbuf *m) { return m->nb_segs == 1 && RTE_MB
 static void describe_odd(struct ing_receiver *r, unsigned i) {
 	struct rte_mbuf *m = r->mbufs[i];
 	struct ing_frame *frame = &r->frames[i];
-	frame->flags = bad_checksum(m->ol_flags) ? ING_BAD_CHECKSUM : 0;
+	frame->flags |= bad_checksum(m->ol_flags) ? ING_BAD_CHECKSUM : 0;
 	frame->time = m->ol_flags & r->time_flag ? *RTE_MBUF_DYNFIELD(m, r->time_offset, int64_t *) * r->time_unit : 0;
-	if (r->plan ? ing_sort_placed(r->plan, m, frame) : m->nb_segs > 1)
+	if ((r->plan && ing_finish_placed(r->plan, m)) || m->nb_segs > 1)
 		gather(m, r->scratch + (size_t)i * r->max_frame, r->max_frame, frame);
-	// Parted now, while they are in the cache, the two mbufs of a split frame can go back in bulk.
-	if (frame->flags & ING_SPLIT && is_plain(m->next)) {
-		r->tail[r->tails++] = m->next;
-		m->next = NULL;
-		m->nb_segs = 1;
-	}
 	if (!is_plain(m) || m->pool != r->mbufs[0]->pool)
 		r->plain = 0;
+}
+
+static uint64_t odd_flags_of(const struct ing_receiver *r) { return RTE_MBUF_F_RX_IP_CKSUM_BAD | RTE_MBUF_F_RX_L4_CKSUM_BAD | r->time_flag; }
+
+// describe_placed is describe_burst for a port whose mbufs follow a plan.
+static void describe_placed(struct ing_receiver *r) {
+	const uint64_t odd_flags = odd_flags_of(r);
+	r->plain = 1;
+	ing_describe_split(r);
+	for (unsigned i = 0; i < r->held; i++)
+		if (unlikely(!(r->frames[i].flags & ING_SPLIT) || r->mbufs[i]->ol_flags & odd_flags))
+			describe_odd(r, i);
 }
 
 static void describe_burst(struct ing_receiver *r) {
 	const unsigned count = r->held;
 	for (unsigned i = 0; i < count; i++)
 		rte_mbuf_prefetch_part1(r->mbufs[i]);
-	if (r->plan && r->plan->active)
-		ing_prefetch_placed(r->mbufs, count);
-	const uint64_t odd_flags = RTE_MBUF_F_RX_IP_CKSUM_BAD | RTE_MBUF_F_RX_L4_CKSUM_BAD | r->time_flag;
-	const struct rte_mempool *usual_pool = r->plan ? NULL : r->mbufs[0]->pool;
+	const uint64_t odd_flags = odd_flags_of(r);
+	const struct rte_mempool *usual_pool = r->mbufs[0]->pool;
 	r->plain = 1;
 	for (unsigned i = 0; i < count; i++) {
 		struct rte_mbuf *m = r->mbufs[i];
@@ -232,7 +234,9 @@ void ing_receive(struct ing_receiver *r) {
 	}
 	RTE_PER_LCORE(_lcore_id) = LCORE_ID_ANY;
 	r->held = count;
-	if (count)
+	if (count && r->plan)
+		describe_placed(r);
+	else if (count)
 		describe_burst(r);
 	for (unsigned i = 0; i < handed; i++)
 		r->frames[i].flags |= ING_HANDED_ON;

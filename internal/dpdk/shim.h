@@ -25,16 +25,18 @@ struct ing_frame {
 	uint32_t buffer;
 };
 
-// The same layouts as rx.Buffer and rx.BufferPlan.
-struct ing_buffer {
-	void *place;
-	uint32_t length, done;
-	uint64_t for_engine[2];
+// The same layouts as rx.Run and rx.BufferPlan.
+struct ing_run {
+	char *place;
+	uint32_t first, end;
+	uint16_t headers, length;
+	int32_t for_engine[3];
 };
 
 struct ing_plan {
-	uint32_t oldest, taken, planned, active, prefix, depth, fixed_headers, fixed_payload;
-	struct ing_buffer buffers[ING_PLAN];
+	uint32_t oldest, taken, oldest_run, next_run, end_run, active, prefix, depth, fixed_headers, fixed_payload;
+	struct ing_run runs[ING_PLAN];
+	uint8_t done[ING_PLAN];
 };
 
 // A receiver reads the queues [first_queue, first_queue + queues) of one port as one.
@@ -44,7 +46,6 @@ struct ing_receiver {
 	const uint32_t *paused; // while this is set, the device's queues are not touched
 	uint16_t held; // mbufs of the last burst, freed by the next
 	uint16_t plain; // they are all alone and of one pool, and can go back as they are
-	uint16_t tails; // the mbufs of payloads that were split off, which are freed with them
 	int time_offset;
 	uint64_t time_flag;
 	int64_t time_unit; // in nanoseconds
@@ -57,7 +58,7 @@ struct ing_receiver {
 	uint16_t cores, core;
 	uint64_t overflow; // mbufs that found a ring full
 	struct rte_ring *rings[ING_MAX_CORES];
-	struct rte_mbuf *mbufs[ING_BURST], *tail[ING_BURST];
+	struct rte_mbuf *mbufs[ING_BURST];
 	struct ing_frame frames[ING_BURST];
 };
 
@@ -73,9 +74,10 @@ int ing_pool(const char *name, unsigned count, uint16_t room, int socket, unsign
 struct ing_plan *ing_plan_of(struct rte_mempool *pool);
 int ing_split_queue(uint16_t port, uint16_t descriptors, struct rte_mempool *pool, struct rte_mempool *places,
 	void *ring, size_t ring_length);
-void ing_prefetch_placed(struct rte_mbuf **mbufs, unsigned count);
-// ing_sort_placed marks a frame as split, or else says whether it has to be gathered.
-int ing_sort_placed(struct ing_plan *plan, struct rte_mbuf *m, struct ing_frame *frame);
+// ing_describe_split begins the frames of a burst. It marks those that are split, and leaves each of them only its first mbuf.
+void ing_describe_split(struct ing_receiver *r);
+// ing_finish_placed is for any other frame. It says whether a part of it lies in a place, which it must now leave.
+int ing_finish_placed(struct ing_plan *plan, struct rte_mbuf *m);
 // ing_configure turns on those of the offloads that the device has.
 int ing_configure(uint16_t port, uint16_t queues, uint16_t mtu, uint64_t offloads);
 int ing_start(uint16_t port);

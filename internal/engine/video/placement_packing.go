@@ -7,17 +7,20 @@ import (
 	"github.com/ingestd/ingestd/internal/machine/vmem"
 )
 
-// cut is one packet of a picture: its positions, and the length of the headers before its pixels.
+// cut is one or more packets that follow one another in a picture, and are alike.
 type cut struct {
-	from, to int32
-	headers  int32
+	span
+	// Each has so many pixel groups, after so many bytes of headers.
+	groups, headers int32
 }
+
+func (c cut) isLike(other cut) bool { return c.groups == other.groups && c.headers == other.headers }
 
 // packing learns how a sender cuts a picture into packets, from a picture that
 // arrives whole and in order. Most senders cut every picture alike, so it predicts the next.
 type packing struct {
-	cuts []cut // the last picture learned
-	next int   // where in cuts the next packet is expected
+	cuts     []cut // the last picture learned
+	observed int   // where in cuts the last packet was
 	// learning is the picture now arriving, for as long as it has been in order.
 	learning []cut
 	differs  bool // learning has left cuts
@@ -28,7 +31,7 @@ type packing struct {
 }
 
 func newPacking(g *geometry) packing {
-	// Packets that average under 256 bytes are not worth a pair of buffers each.
+	// Cuts that average under 256 bytes are not worth a run of buffers each.
 	most := min(int(g.groups), max(4096, g.bytes(g.groups)/256))
 	return packing{cuts: vmem.Touched[cut](most)[:0], learning: vmem.Touched[cut](most)[:0]}
 }
@@ -39,47 +42,65 @@ func (k *packing) predicts() bool { return len(k.cuts) > 0 && k.changes <= 2 }
 // hopeless is true once several pictures have shown that there is nothing to predict.
 func (k *packing) hopeless() bool { return k.changes > 2 || len(k.cuts) == 0 && k.unlearned > 2 }
 
-// observe notes a packet, and returns its number in the picture, or -1 if no packet is cut like it.
-func (k *packing) observe(c cut, groups int32) int {
-	number := k.next
-	if number >= len(k.cuts) || k.cuts[number] != c {
-		number = k.find(c)
+// from returns the packet that begins at a position, with those like it that follow.
+// It looks first at the cut with the number *near and the next, and leaves there the one that it found.
+func (k *packing) from(position int32, near *int) (c cut, found bool) {
+	number := *near
+	if number < len(k.cuts) && position >= k.cuts[number].to {
+		number++
 	}
+	if number >= len(k.cuts) || position < k.cuts[number].from || position >= k.cuts[number].to {
+		number = sort.Search(len(k.cuts), func(i int) bool { return k.cuts[i].to > position })
+	}
+	if number == len(k.cuts) {
+		return cut{}, false
+	}
+	*near = number
+	c = k.cuts[number]
+	found = position == c.from || (position-c.from)%c.groups == 0
+	c.from = position
+	return c, found
+}
+
+// observe notes packets of a picture with so many groups, and reports whether the packing now has them.
+func (k *packing) observe(c cut, groups int32) (known bool) {
+	expected, found := k.from(c.from, &k.observed)
+	known = found && c.isLike(expected) && c.to <= expected.to
+	k.differs = !known || k.differs && c.from != 0
+	k.learn(c)
+	if c.to != groups {
+		return known
+	}
+	k.unlearned++
+	switch {
+	case len(k.learning) == 0:
+	case k.differs:
+		spare := k.cuts[:0]
+		unmanaged.Store(&k.cuts, k.learning)
+		unmanaged.Store(&k.learning, spare)
+		k.changes++
+		k.unlearned = 0
+		return true
+	default:
+		k.changes, k.unlearned = 0, 0
+	}
+	return known
+}
+
+// learn adds to the picture now arriving, or gives it up.
+func (k *packing) learn(c cut) {
 	switch n := len(k.learning); {
 	case c.from == 0:
 		k.learning = k.learning[:1]
 		k.learning[0] = c
-		k.differs = number < 0
-	case n > 0 && n < cap(k.learning) && k.learning[n-1].to == c.from:
+	case n == 0 || k.learning[n-1].to != c.from:
+		k.learning = k.learning[:0]
+	case k.learning[n-1].isLike(c):
+		k.learning[n-1].to = c.to
+	case n < cap(k.learning):
 		k.learning = k.learning[:n+1]
 		k.learning[n] = c
-		k.differs = k.differs || number < 0
 	default:
 		k.learning = k.learning[:0]
 	}
-	if c.to == groups {
-		k.unlearned++
-		switch {
-		case len(k.learning) == 0:
-		case k.differs:
-			spare := k.cuts[:0]
-			unmanaged.Store(&k.cuts, k.learning)
-			unmanaged.Store(&k.learning, spare)
-			number = len(k.cuts) - 1
-			k.changes++
-			k.unlearned = 0
-		default:
-			k.changes, k.unlearned = 0, 0
-		}
-	}
-	k.next = number + 1
-	return number
-}
-
-func (k *packing) find(c cut) int {
-	number := sort.Search(len(k.cuts), func(i int) bool { return k.cuts[i].from >= c.from })
-	if number == len(k.cuts) || k.cuts[number] != c {
-		return -1
-	}
-	return number
 }

@@ -5,27 +5,17 @@ import (
 	"github.com/ingestd/ingestd/internal/machine/vmem"
 )
 
-// lookahead is how many buffers are planned beyond those that the device has.
-const lookahead = 8 * rx.BurstSize
+// Once fewer than leastAhead buffers are planned beyond those that the device has, the plan is extended to mostAhead.
+const leastAhead, mostAhead = 8 * rx.BurstSize, 12 * rx.BurstSize
 
-// hold covers the places in one slot that are planned or with the device. They ascend.
-type hold struct {
-	span
-	count int32
-}
-
-func (h *hold) add(b *rx.Buffer) {
-	if h.count == 0 {
-		h.from = b.From
-	}
-	h.to = b.To
-	h.count++
-}
-
-// cursor names a packet: a grain, and a number in the packing.
+// cursor names a packet: a grain, and the position at which the packet begins.
 type cursor struct {
-	index  uint64
-	number int
+	index    uint64
+	position int32
+}
+
+func (c cursor) isBefore(other cursor) bool {
+	return c.index < other.index || c.index == other.index && c.position < other.position
 }
 
 // placer has the device write a flow's payloads into their slots.
@@ -44,14 +34,17 @@ type placer struct {
 	packing packing
 	holds   []hold // by slot
 	bounce  bounceQueue
+	landing landing
 
-	planned uint32 // plan.Planned as we left it
-	ahead   cursor // the next packet to plan
-	newest  cursor // the furthest packet received; its index is 0 if there is none to go by
+	planned  uint32 // the first buffer that is not planned
+	ahead    cursor // the packet that will come in it
+	aheadCut int    // near where that is in the packing
+	expected cursor // the packet after the furthest received; its index is 0 if there is none to go by
 	// inStep is false once a frame has come other than as planned.
 	inStep bool
-	// lowerHeaders is the bytes before the UDP payload in the frame being received.
+	// Of the frame on the general path: the bytes before its UDP payload, and its place if it is split.
 	lowerHeaders int
+	place        rx.Buffer
 }
 
 func newPlacer(f *Flow, config FlowConfig) *placer {
@@ -66,73 +59,34 @@ func newPlacer(f *Flow, config FlowConfig) *placer {
 
 // Replan runs after each burst of a queue whose buffers a flow plans, and plans those for the next ones.
 func (a *Assembler) Replan(f *Flow, now int64) {
+	if f.placer.isSupplied() {
+		return
+	}
 	f.endStreaks()
 	f.placer.replan(now)
 	a.schedule(f)
 }
 
+// isSupplied reports whether all goes as planned, and the plan lasts for the next bursts.
+func (pl *placer) isSupplied() bool {
+	return pl.inStep && pl.bounce.size == 0 && !rx.Before(pl.planned, pl.plan.Taken+leastAhead)
+}
+
 func (pl *placer) replan(now int64) {
 	plan := pl.plan
-	ranOut := plan.Planned != pl.planned // and so the queue added buffers of its own
 	pl.releaseDone()
-	if ranOut || !pl.inStep && plan.Planned != plan.Taken {
+	if ranOut := rx.Before(pl.planned, plan.Taken); ranOut || !pl.inStep {
 		pl.retract()
 	}
 	pl.unbounce(now)
-	if !pl.packing.predicts() || pl.newest.index == 0 || pl.newest.number >= len(pl.packing.cuts) {
+	if !pl.packing.predicts() || pl.expected.index == 0 {
 		return
 	}
-	if !pl.inStep {
-		if plan.Planned-plan.Oldest >= rx.PlanSize {
-			return
-		}
-		pl.getInStep()
+	if !pl.inStep && plan.Taken-plan.Oldest < rx.PlanSize {
+		pl.inStep = pl.getInStep()
 	}
-	for pl.wantsMore() && pl.window.claimAhead(pl.ahead.index) {
-		pl.planGrain()
-	}
-}
-
-func (pl *placer) holdOf(index uint64) *hold { return &pl.holds[index%uint64(len(pl.holds))] }
-
-func (pl *placer) holdsAny(index uint64, from, to int32) bool {
-	h := pl.holdOf(index)
-	return h.count > 0 && from < h.to && to > h.from
-}
-
-// releaseDone ends the holds of the oldest buffers that are done.
-func (pl *placer) releaseDone() {
-	plan := pl.plan
-	for ; plan.Oldest != plan.Taken && plan.At(plan.Oldest).Done != 0; plan.Oldest++ {
-		b := plan.At(plan.Oldest)
-		if b.Place == 0 {
-			continue
-		}
-		h := &pl.holds[b.Slot]
-		h.count--
-		h.from = b.To
-		// A place that was passed over was never posted, so its pixels need not wait.
-		for serial := plan.Oldest + 1; serial != plan.Planned && serial-plan.Oldest <= 2; serial++ {
-			if next := plan.At(serial); next.Place != 0 {
-				if next.Slot == b.Slot {
-					h.from = next.From
-				}
-				break
-			}
-		}
-	}
-}
-
-// retract takes back the buffers that the device has not got yet, and counts the holds again.
-func (pl *placer) retract() {
-	plan := pl.plan
-	plan.Planned, pl.planned = plan.Taken, plan.Taken
-	pl.inStep = false
-	clear(pl.holds)
-	for serial := plan.Oldest; serial != plan.Taken; serial++ {
-		if b := plan.At(serial); b.Place != 0 {
-			pl.holds[b.Slot].add(b)
-		}
+	for pl.inStep && pl.room() > 0 && pl.window.claimAhead(pl.ahead.index) {
+		pl.inStep = pl.planGrain()
 	}
 }
 
@@ -141,42 +95,39 @@ func (pl *placer) restart() {
 	if pl == nil {
 		return
 	}
-	pl.newest = cursor{}
+	pl.expected = cursor{}
 	pl.retract()
 }
 
-// stop is for a device that holds no buffer any more.
-func (pl *placer) stop(now int64) {
-	plan := pl.plan
-	plan.Planned, plan.Oldest = plan.Taken, plan.Taken
-	plan.Active = 0
-	clear(pl.holds)
-	pl.unbounce(now)
-}
-
-func (pl *placer) after(c cursor) cursor {
-	if c.number+1 < len(pl.packing.cuts) {
-		return cursor{c.index, c.number + 1}
+// cursorAt names the packet that follows one that ends at a position.
+func (pl *placer) cursorAt(index uint64, position int32) cursor {
+	if position == pl.geometry.groups {
+		return cursor{index + 1, 0}
 	}
-	return cursor{c.index + 1, 0}
+	return cursor{index, position}
 }
 
-// getInStep works out which packet will be the first to find no buffer, if the
-// stream goes on cleanly from the newest one through those that the device has.
-func (pl *placer) getInStep() {
+// getInStep works out which packet will be the first to find no buffer, if the stream goes on
+// cleanly through those that the device has. It is false if the packing does not tell.
+func (pl *placer) getInStep() bool {
 	plan := pl.plan
-	pl.ahead = pl.after(pl.newest)
+	pl.ahead = pl.expected
 	left := 0 // bytes of a packet that has begun
+	run := plan.OldestRun
 	for serial := plan.Oldest; serial != plan.Taken; serial++ {
-		b := plan.At(serial)
-		if b.Done != 0 {
+		if *plan.Done(serial) {
 			continue
 		}
 		if left == 0 {
-			c := pl.packing.cuts[pl.ahead.number]
-			left = int(plan.Prefix) + int(c.headers) + pl.geometry.bytes(c.to-c.from)
-			pl.ahead = pl.after(pl.ahead)
+			c, found := pl.packing.from(pl.ahead.position, &pl.aheadCut)
+			if !found {
+				return false
+			}
+			left = int(plan.Prefix) + int(c.headers) + pl.geometry.bytes(c.groups)
+			pl.ahead = pl.cursorAt(pl.ahead.index, c.from+c.groups)
 		}
+		var b rx.Buffer
+		b, run = plan.Find(serial, run)
 		switch {
 		case b.Length == 0 || plan.FixedPayload != 0:
 			left = 0
@@ -187,51 +138,73 @@ func (pl *placer) getInStep() {
 		}
 	}
 	if left > 0 {
-		pl.post(rx.Buffer{})
+		pl.planned++ // a whole-frame buffer takes the rest
 	}
-	pl.inStep = true
+	return true
 }
 
-// post plans the next buffer.
-func (pl *placer) post(buffer rx.Buffer) *rx.Buffer {
-	b := pl.plan.At(pl.planned)
-	*b = buffer
-	pl.planned++
-	pl.plan.Planned = pl.planned
-	return b
+// buffersEach is how many buffers of the plan a placed packet takes.
+func (pl *placer) buffersEach() uint32 {
+	if pl.plan.FixedPayload != 0 {
+		return 1
+	}
+	return 2
 }
 
-func (pl *placer) wantsMore() bool {
-	return pl.planned-pl.plan.Taken < lookahead && pl.planned-pl.plan.Oldest < rx.PlanSize-1
+// room is how many more packets to plan, if it is above 0.
+func (pl *placer) room() int32 {
+	wanted := mostAhead - int32(pl.planned-pl.plan.Taken)
+	tracked := rx.PlanSize - int32(pl.planned-pl.plan.Oldest)
+	return min(wanted, tracked) / 2 // each takes two buffers at most
 }
 
-// planGrain plans packets until there are enough, or the grain ends.
-func (pl *placer) planGrain() {
+// planGrain plans packets until there are enough, or the grain ends. It is false if the packing does not tell.
+func (pl *placer) planGrain() bool {
 	index := pl.ahead.index
 	slot := int32(index % uint64(len(pl.holds)))
 	payload := pl.window.writer.Payload(index)
 	free := pl.firstFree(index)
-	number := pl.ahead.number
-	for ; number < len(pl.packing.cuts) && pl.wantsMore(); number++ {
-		c := pl.packing.cuts[number]
+	for pl.ahead.index == index && pl.room() > 0 {
+		c, found := pl.packing.from(pl.ahead.position, &pl.aheadCut)
+		if !found {
+			return false
+		}
+		packets := int32(1)
 		if c.from < free || !pl.deviceCuts(c) {
-			pl.post(rx.Buffer{})
-			continue
+			pl.planned++ // a whole-frame buffer
+		} else {
+			packets = min((c.to-c.from)/c.groups, pl.room())
+			pl.post(c, packets, slot, payload)
 		}
-		if pl.plan.FixedPayload == 0 {
-			pl.post(rx.Buffer{Length: uint32(c.headers)})
-		}
-		place := payload[pl.geometry.bytes(c.from):pl.geometry.bytes(c.to)]
-		posted := pl.post(rx.Buffer{Place: vmem.Address(place), Length: uint32(len(place)), Slot: slot, From: c.from, To: c.to})
-		pl.holds[slot].add(posted)
+		pl.ahead = pl.cursorAt(index, c.from+packets*c.groups)
 	}
-	pl.ahead = pl.after(cursor{index, number - 1})
+	return true
+}
+
+// post plans a run of buffers for the first packets of a cut.
+func (pl *placer) post(c cut, packets, slot int32, payload []byte) {
+	plan, g := pl.plan, pl.geometry
+	places := payload[g.bytes(c.from):g.bytes(c.from+packets*c.groups)]
+	r := plan.Run(plan.EndRun)
+	*r = rx.Run{
+		Place:  vmem.Address(places),
+		First:  pl.planned,
+		End:    pl.planned + uint32(packets)*pl.buffersEach(),
+		Length: uint16(g.bytes(c.groups)),
+		Slot:   slot, From: c.from, Groups: c.groups,
+	}
+	if plan.FixedPayload == 0 {
+		r.Headers = uint16(c.headers)
+	}
+	plan.EndRun++
+	pl.planned = r.End
+	pl.holds[slot].add(r)
 }
 
 // deviceCuts reports whether the device can part a packet's pixels from its headers.
 func (pl *placer) deviceCuts(c cut) bool {
 	plan := pl.plan
-	return plan.FixedPayload == 0 || uint32(c.headers) == plan.FixedHeaders && uint32(pl.geometry.bytes(c.to-c.from)) == plan.FixedPayload
+	return plan.FixedPayload == 0 || uint32(c.headers) == plan.FixedHeaders && uint32(pl.geometry.bytes(c.groups)) == plan.FixedPayload
 }
 
 func (pl *placer) cutsElsewhere() bool {
@@ -241,7 +214,7 @@ func (pl *placer) cutsElsewhere() bool {
 // firstFree is the position from which places may be posted: beyond those that are held, and all that the picture has got.
 func (pl *placer) firstFree(index uint64) (position int32) {
 	w := pl.window
-	if h := pl.holdOf(index); h.count > 0 {
+	if h := pl.holdOf(index); h.runs > 0 {
 		position = h.to
 	}
 	if w.vacant(index) {

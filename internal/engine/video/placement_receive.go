@@ -15,8 +15,9 @@ func (a *Assembler) TakePlaced(f *Flow, l *Leg, frame *rx.Frame, d *st2110.Datag
 	packet := arrival{leg: l, udp: d.Payload, at: now, source: d.Source}
 	if frame.Flags&rx.Split != 0 {
 		// Only the headers are at frame.Data. What follows them is readable, but stale.
-		place := pl.plan.At(frame.Buffer)
-		place.Done = 1
+		place := &pl.place
+		*place, _ = pl.plan.Find(frame.Buffer, pl.plan.OldestRun)
+		*pl.plan.Done(frame.Buffer) = true
 		taken = l != nil && pl.isAsPlanned(&packet, place)
 		if taken {
 			packet.landed = place
@@ -66,9 +67,9 @@ func (pl *placer) accept(p *picture, a *arrival, fresh bool) {
 	// A packet that ends in padding, or whose runs are out of order, cannot be placed.
 	headers := len(a.udp) - len(a.Data)
 	if a.ordered && (a.landed != nil || cap(a.udp)-cap(a.Data) == headers) {
-		pl.observe(p, cut{a.from, a.to, int32(pl.lowerHeaders + headers)})
+		pl.observe(p.index, cut{span{a.from, a.to}, a.to - a.from, int32(pl.lowerHeaders + headers)})
 	} else {
-		pl.newest = cursor{}
+		pl.expected = cursor{}
 	}
 	switch {
 	case pl.holdsAny(p.index, a.lowest, a.highest):
@@ -83,31 +84,14 @@ func (pl *placer) accept(p *picture, a *arrival, fresh bool) {
 	}
 }
 
-// observe learns from a packet, and notes how far the stream has come.
-func (pl *placer) observe(p *picture, c cut) {
-	number := pl.packing.observe(c, pl.geometry.groups)
-	further := p.index > pl.newest.index || p.index == pl.newest.index && number > pl.newest.number
+// observe learns from packets of a grain, and notes how far the stream has come.
+func (pl *placer) observe(index uint64, c cut) {
+	known := pl.packing.observe(c, pl.geometry.groups)
+	next := pl.cursorAt(index, c.to)
 	switch {
-	case number < 0:
-		pl.newest = cursor{}
-	case further || pl.newest.index >= pl.window.next:
-		pl.newest = cursor{p.index, number}
+	case !known:
+		pl.expected = cursor{}
+	case pl.expected.isBefore(next) || (cursor{pl.window.next, 0}).isBefore(pl.expected):
+		pl.expected = next
 	}
-}
-
-// takeLanded is the short path's part for a split frame whose pixels continue the
-// picture. If they lie in their place, it ends that place's hold and counts them.
-func (pl *placer) takeLanded(p *picture, frame *rx.Frame, from, to int32) bool {
-	plan := pl.plan
-	b := plan.At(frame.Buffer)
-	// Holds end in order, so only a header buffer may be left before this one.
-	oldest := plan.Oldest == frame.Buffer || plan.Oldest+1 == frame.Buffer && plan.At(plan.Oldest).Done != 0
-	if !oldest || b.Slot != p.slot || b.From != from || b.To != to {
-		return false
-	}
-	b.Done = 1
-	pl.releaseDone()
-	pl.observe(p, cut{from, to, int32(frame.Length - b.Length)})
-	pl.flow.stats.InPlace++
-	return true
 }

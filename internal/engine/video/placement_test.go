@@ -1,6 +1,7 @@
 package video_test
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -16,55 +17,75 @@ const modelRoom = 2048
 // modelNIC holds posted buffers and fills them in order, as virtio does.
 type modelNIC struct {
 	plan   *rx.BufferPlan
-	posted []uint32
+	posted []modelBuffer
 	depth  int
 }
 
+// modelBuffer is as it was when it was posted: a device does not see a later change of the plan.
+type modelBuffer struct {
+	serial uint32
+	place  uintptr
+	length int
+}
+
 func newModelNIC(depth, prefix int) *modelNIC {
-	m := &modelNIC{plan: &rx.BufferPlan{Prefix: uint32(prefix), Depth: uint32(depth)}, depth: depth}
+	const start = math.MaxUint32 - 1000 // serial numbers soon wrap
+	m := &modelNIC{plan: &rx.BufferPlan{Prefix: uint32(prefix), Depth: uint32(depth), Oldest: start, Taken: start}, depth: depth}
 	m.refill(depth)
 	return m
 }
 
 func (m *modelNIC) refill(depth int) {
 	for plan := m.plan; len(m.posted) < depth; plan.Taken++ {
-		if plan.Taken == plan.Planned {
-			*plan.At(plan.Planned) = rx.Buffer{}
-			plan.Planned++
+		b := modelBuffer{serial: plan.Taken}
+		if r := plan.Run(plan.NextRun); plan.NextRun != plan.EndRun && b.serial-r.First < r.End-r.First {
+			switch n := uintptr(b.serial - r.First); {
+			case r.Headers == 0:
+				b.place, b.length = r.Place+n*uintptr(r.Length), int(r.Length)
+			case n%2 == 1:
+				b.place, b.length = r.Place+n/2*uintptr(r.Length), int(r.Length)
+			default:
+				b.length = int(r.Headers)
+			}
+			if b.serial+1 == r.End {
+				plan.NextRun++
+			}
 		}
-		m.posted = append(m.posted, plan.Taken)
+		*plan.Done(b.serial) = false
+		m.posted = append(m.posted, b)
 	}
 }
 
 func (m *modelNIC) receive(frames [][]byte) (burst []rx.Frame) {
 	for _, frame := range frames {
-		var used []*rx.Buffer
-		exact, serial := true, uint32(0)
+		var used []modelBuffer
+		exact := true
 		left := append(make([]byte, m.plan.Prefix), frame...)
-		if headers := m.plan.FixedHeaders; headers != 0 {
+		headers := int(m.plan.FixedHeaders)
+		if headers != 0 {
 			// As with buffer split: the device has its own buffers for the headers, and for any tail.
-			used, left = []*rx.Buffer{{Length: headers}}, left[min(int(headers), len(left)):]
+			left = left[min(headers, len(left)):]
 			exact, left = len(left) == int(m.plan.FixedPayload), left[:min(len(left), int(m.plan.FixedPayload))]
 		}
 		for ; len(left) > 0; m.posted = m.posted[1:] {
 			m.refill(1)
-			serial = m.posted[0]
-			b, room := m.plan.At(serial), len(left)
-			if b.Place != 0 {
-				room = int(b.Length)
-				copy(vmem.At(b.Place, room), left)
-			} else if b.Length != 0 {
-				room = int(b.Length + m.plan.Prefix)
+			b, room := m.posted[0], len(left)
+			if b.place != 0 {
+				room = b.length
+				copy(vmem.At(b.place, room), left)
+			} else if b.length != 0 {
+				room = b.length + int(m.plan.Prefix)
 			}
 			used, exact, left = append(used, b), exact && room <= len(left), left[min(room, len(left)):]
 		}
 		f := rx.Frame{Data: &frame[0], Length: uint32(len(frame))}
-		if exact && len(used) == 2 && used[0].Place == 0 && used[1].Place != 0 {
-			f.Flags, f.Buffer, used = rx.Split, serial, used[:1]
-			clear(frame[used[0].Length:])
+		afterHeaders := headers != 0 && len(used) == 1 || len(used) == 2 && used[0].place == 0
+		if last := len(used) - 1; exact && afterHeaders && used[last].place != 0 {
+			clear(frame[len(frame)-used[last].length:])
+			f.Flags, f.Buffer, used = rx.Split, used[last].serial, used[:last]
 		}
 		for _, b := range used {
-			b.Done = 1
+			*m.plan.Done(b.serial) = true
 		}
 		burst = append(burst, f)
 	}

@@ -179,6 +179,7 @@ func (f *Flow) endStreaks() {
 			unmanaged.Store(&s.front, nil)
 		}
 	}
+	f.placer.endLanding()
 }
 
 // settleLeg counts the streak's packets.

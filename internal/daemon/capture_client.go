@@ -28,7 +28,7 @@ func Capture(ctx context.Context, runtimeDir string, request recorder.Request, o
 	if err != nil {
 		return recorder.Summary{}, err
 	}
-	defer connection.Close()
+	defer func() { _ = connection.Close() }()
 	_ = connection.SetDeadline(time.Now().Add(request.Duration + daemonPatience))
 	_, _ = io.WriteString(connection, captureRequest+string(body)) // a daemon that stops reading has still answered
 	stop := context.AfterFunc(ctx, func() { _ = connection.CloseWrite() })

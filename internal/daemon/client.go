@@ -63,7 +63,7 @@ func ask(runtimeDir, request string, reply any) error {
 	if err != nil {
 		return err
 	}
-	defer connection.Close()
+	defer func() { _ = connection.Close() }()
 	_ = connection.SetDeadline(time.Now().Add(daemonPatience))
 	_, _ = io.WriteString(connection, request) // a daemon that stops reading has still answered
 	if err := json.NewDecoder(connection).Decode(reply); err != nil {

@@ -54,7 +54,7 @@ What is bad or missing gets a stand-in, and is counted on standard error.`,
 		}
 		ignoreClosedPipe()
 		if !*asJSON {
-			options.OnFaults = func(t cat.Tally) { say(os.Stderr, "warning: %s so far: %s", flow.Label, describeTally(t)) }
+			options.OnFaults = warnOfFaults(domain, flow)
 		}
 		tally, err := unlessStuck(command.Context(), func() (cat.Tally, error) {
 			return cat.Copy(command.Context(), os.Stdout, domain, id, options)
@@ -66,6 +66,21 @@ What is bad or missing gets a stand-in, and is counted on standard error.`,
 		return errors.Join(err, reportTo(os.Stderr, *asJSON, tally, func(out io.Writer) { printTally(out, flow.Label, tally) }))
 	}
 	return command
+}
+
+// warnOfFaults also tells, once for each outage, that the writer has gone.
+func warnOfFaults(domain *grainpool.Domain, flow grainpool.Description) func(cat.Tally) {
+	isTold, goodWhenTold := false, uint64(0)
+	return func(t cat.Tally) {
+		say(os.Stderr, "warning: %s so far: %s", flow.Label, describeTally(t))
+		if isTold && t.Good == goodWhenTold {
+			return
+		}
+		if hasWriter, err := domain.HasWriter(flow.ID); err == nil && !hasWriter {
+			say(os.Stderr, "warning: %s has lost its writer; stand-ins follow until it is back, or until Ctrl-C", flow.Label)
+			isTold, goodWhenTold = true, t.Good
+		}
+	}
 }
 
 // unlessStuck lets a signal end a copy that is blocked on a full pipe.

@@ -47,9 +47,12 @@ func listDomain(dir string, asJSON bool) error {
 }
 
 func printInventory(out io.Writer, flows []inventory.Flow) {
-	yesOrNo := map[bool]string{true: "yes", false: "no"}
 	rows := [][]any{{"FLOW", "MEDIA", "FORMAT", "SIZE", "WRITER", "OURS", "NEWEST", "ID"}}
 	for _, f := range flows {
+		yesOrNo := map[bool]string{true: "yes", false: "no"}
+		if f.Error != "" {
+			yesOrNo[false] = "?"
+		}
 		age := "-"
 		if f.AgeSeconds != nil {
 			age = describeAge(*f.AgeSeconds)

@@ -2,10 +2,13 @@ package main_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"image/jpeg"
 	"image/png"
+	"io"
 	"os"
+	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -86,11 +89,26 @@ func TestWatchingAndTidyingADaemonsDomain(t *testing.T) {
 	d.holds(d.run("flows --domain DOMAIN --json"), "#=4", "0.name=cam1", "0.has_writer=false", "1.has_writer=true", "3.media=audio", "3.format=48000/2")
 	d.refuses("rm flow0 --runtime-dir run", 1, "has a writer")
 	d.says(d.run("rm cam1 --runtime-dir run"), "removed cam1")
-	daemon.Stop(syscall.SIGTERM)
+
+	// The first byte shows that cat follows the flow. It is then held up until the daemon has gone.
+	player := exec.Command(d.binary, "cat", "flow0", "--domain", d.domain, "--duration", "1500ms")
+	var warnings strings.Builder
+	player.Stderr = &warnings
+	stream, err := player.StdoutPipe()
+	testkit.Must(t, errors.Join(err, player.Start()))
+	_, err = stream.Read(make([]byte, 1))
+	testkit.Must(t, err)
+	daemon.Stop(syscall.SIGKILL)
+	_, err = io.Copy(io.Discard, stream)
+	testkit.Must(t, errors.Join(err, player.Wait()))
+	if strings.Count(warnings.String(), "flow0 has lost its writer") != 1 {
+		t.Error(warnings.String())
+	}
+
 	d.refuses("cat flow0 --runtime-dir run", 1, "give --domain")
 	d.holds(d.run("rm flow0 mic --domain DOMAIN --json"), "#=2")
 	testkit.Must(t, os.Truncate(d.folderOf("flow1")+"/flow_def.json", 9))
-	d.says(d.run("flows --domain DOMAIN"), "cannot be read")
+	d.says(d.run("flows --domain DOMAIN"), "cannot be read", "  ?  ")
 	d.refuses("snapshot flow1 --domain DOMAIN -o a.png", 1, "cannot be read")
 }
 

@@ -155,7 +155,7 @@ func (s *stream) drain(ctx context.Context) error {
 		next++
 	}
 	if next == end {
-		return errors.New("the flow has no writer, and its ring holds nothing good")
+		return errors.New(`the flow has no writer, and its ring holds nothing good: start its writer, or see the replay's summary for why`)
 	}
 	s.limit = min(s.limit, end-next)
 	if _, err := s.out.Write(s.header(s.limit)); err != nil {

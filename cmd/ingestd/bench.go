@@ -27,6 +27,9 @@ func newBenchCommand() *cobra.Command {
   with_audio   with --audio: engine, with audio packets between the video's
   with_timing  with --timing: engine, while it times packets for ST 2110-21
 
+With --live, the polling thread first runs at the real rate, behind a queue of 4,096 that
+another core fills. Without --flows, that finds the most flows that this host keeps up with.
+
 The NIC and its driver are left out. The pictures that the engine made are checked.`,
 		Args: cobra.NoArgs,
 	}
@@ -36,6 +39,7 @@ The NIC and its driver are left out. The pictures that the engine made are check
 	addWorkload(command, &workload)
 	addNumber(command, &rounds, "rounds", 9, 1, 1000, "rounds to take the median of")
 	addDomain(command, &domain, false, "a directory on tmpfs for the rings, if /dev/shm is too small")
+	live := addLive(command)
 	asJSON := addJSON(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if workload.Plant && !command.Flags().Changed("legs") {
@@ -43,7 +47,7 @@ The NIC and its driver are left out. The pictures that the engine made are check
 		}
 		return withScratchDomain(domain, func(dir string) error {
 			workload.Domain = dir
-			result, err := bench.Run(command.Context(), workload, rounds)
+			result, err := live.run(command, workload, rounds)
 			if err != nil {
 				return err
 			}
@@ -61,7 +65,7 @@ func addWorkload(command *cobra.Command, workload *bench.Workload) {
 		workload.Plant = name == "plant"
 		return nil
 	})
-	addNumber(command, &workload.Flows, "flows", 16, 1, 127, "flows, interleaved packet by packet")
+	addNumber(command, &workload.Flows, "flows", 16, 1, bench.MaxFlows, "flows, interleaved packet by packet")
 	addFormat(command, &workload.Format)
 	addNumber(command, &workload.PacketSize, "packet-size", 1200, 5, sender.MaxPacketSize, "bytes of pixels in a packet")
 	addNumber(command, &workload.Legs, "legs", 1, 1, 2, "2 for ST 2022-7")
@@ -69,7 +73,7 @@ func addWorkload(command *cobra.Command, workload *bench.Workload) {
 	addNumber(command, &workload.AudioFlows, "audio", 0, 0, 8, "audio flows with each video flow: 8 channels at 125 µs")
 	addKernel(command, &workload.Kernel)
 	addNumber(command, &workload.Headers.VLANTags, "vlans", 0, 0, 2, "VLAN tags on each packet of video")
-	addNumber(command, &workload.Share, "share", 1, 1, 127, "flows that receive each stream")
+	addNumber(command, &workload.Share, "share", 1, 1, bench.MaxFlows, "flows that receive each stream")
 	command.Flags().BoolVar(&workload.Headers.RTPExtension, "rtp-extension", false, "give each packet of video an RTP header extension")
 	command.Flags().BoolVar(&workload.Cold, "cold", false, "flush each packet from the caches, as behind a NIC that writes to memory")
 	command.Flags().BoolVar(&workload.Timing, "timing", false, "also measure the engine with ST 2110-21 analysis on")
@@ -116,4 +120,8 @@ func printBench(out io.Writer, r bench.Result) {
 		say(out, "With timing the loop takes %.2f× as long. The analysis itself runs on another core.", r.NsPerPacket.WithTiming/r.NsPerPacket.Engine)
 	}
 	say(out, "One core could carry %d such flows, before the cost of the NIC's driver.", r.FlowsPerCore)
+	if r.Live != nil {
+		fmt.Fprintln(out)
+		printLive(out, r.Live)
+	}
 }

@@ -53,6 +53,8 @@ type Result struct {
 	// AudioFlows counts them all. NsPerAudioPacket is all that WithAudio adds to Engine, for each packet of one leg.
 	AudioFlows       int     `json:"audio_flows,omitempty"`
 	NsPerAudioPacket float64 `json:"ns_per_audio_packet,omitempty"`
+	// Live is absent unless the workload also ran at its real rate.
+	Live *Live `json:"live,omitempty"`
 }
 
 // contender is a variant that is ready to be measured.

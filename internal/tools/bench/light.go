@@ -40,6 +40,8 @@ func (r *rig) addLightFlows() {
 		flow.Name = r.flowName(kind, len(r.config.Flows))
 		flow.Ports = video.Ports
 		flow.Options = config.DefaultOptions()
+		// A new flow waits that long for its other leg, and is checked after one round.
+		flow.MaxSkew = min(flow.MaxSkew, time.Duration(r.rate.Time(grains/2)))
 		flow.Timing = r.Timing
 		flow.Group = video.Name
 		r.config.Flows = append(r.config.Flows, flow)

@@ -69,7 +69,6 @@ func planRig(workload Workload) (r *rig, err error) {
 		w.flows = append(w.flows, i)
 		r.config.Flows = append(r.config.Flows, workload.videoFlow(i, r.config.Ports[w.core].Name))
 	}
-	r.addLightFlows()
 
 	first, err := sender.New(r.config.Flows[0].Stream, 0, r.pattern, r.PacketSize)
 	if err != nil {
@@ -81,6 +80,7 @@ func planRig(workload Workload) (r *rig, err error) {
 	if r.rows = workload.Format.Height; workload.Format.Scan == st2110.Interlaced {
 		r.rows /= 2
 	}
+	r.addLightFlows()
 	return r, nil
 }
 

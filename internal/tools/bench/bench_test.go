@@ -27,6 +27,7 @@ func TestEveryVariantRunsAndThePicturesAreChecked(t *testing.T) {
 	for _, w := range []Workload{
 		workload(t, "640x360p50", func(w *Workload) { w.Flows = 3 }),
 		workload(t, "640x360i25", func(w *Workload) { w.Flows, w.Legs, w.PacketSize = 2, 2, 1425 }),
+		workload(t, "322x182psf25", func(w *Workload) { w.Flows, w.PacketSize = 2, 505 }),
 		workload(t, "320x180p50", func(w *Workload) { w.Flows, w.Cores = 3, min(2, len(allowed)) }),
 	} {
 		result, err := Run(t.Context(), w, 1)
@@ -43,8 +44,10 @@ func TestAWrongPictureFailsTheRun(t *testing.T) {
 	testkit.Must(t, err)
 	defer func() { testkit.Must(t, r.close()) }()
 	r.pattern = sender.NewPattern(318)
-	if _, err := r.measure(engine); err == nil {
-		t.Error("pictures that differ from the pattern passed")
+	for _, v := range []variant{engine, twoPass} {
+		if _, err := r.measure(v); err == nil {
+			t.Errorf("variant %d passed pictures that differ from the pattern", v)
+		}
 	}
 }
 

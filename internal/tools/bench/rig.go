@@ -169,10 +169,33 @@ func stop(host *ingest.Host, feeds []*dpdk.Feed) (err error) {
 	return err
 }
 
-func (r *rig) close() error { return stop(r.host, r.feeds) }
+func (r *rig) close() error {
+	err := stop(r.host, r.feeds)
+	for _, w := range r.workers {
+		if w.staging != nil {
+			err = errors.Join(err, w.staging.close())
+		}
+	}
+	return err
+}
+
+// addStaging gives each worker what two_pass needs, unless it has that.
+func (r *rig) addStaging() (err error) {
+	for _, w := range r.workers {
+		if err == nil && w.staging == nil {
+			w.staging, err = newStaging(w)
+		}
+	}
+	return err
+}
 
 // measure sends every flow once round its ring, and returns the nanoseconds for a packet.
 func (r *rig) measure(v variant) (float64, error) {
+	if v == twoPass {
+		if err := r.addStaging(); err != nil {
+			return 0, err
+		}
+	}
 	times, errs := make([]int64, r.Cores), make([]error, r.Cores)
 	var group sync.WaitGroup
 	for i, w := range r.workers {

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"errors"
 	"math/rand/v2"
 	"runtime"
 
@@ -91,10 +92,9 @@ func (w *worker) run(v variant) (spent int64, err error) {
 	case limit:
 		spent = w.fillRings()
 	case twoPass:
-		if w.staging == nil {
-			w.staging = newStaging(w)
-		}
+		w.staging.beginRound(w.next)
 		spent = w.stream(w.baselineTraffic, w.baselineTraffic.beginRound(w.next, w.packets), w.staging.pollAll)
+		err = errors.Join(err, w.staging.check())
 	default:
 		packets := w.traffic.beginRound(w.next, w.packets)
 		w.clock = streamTime{start: w.rate.Time(w.next), step: float64(w.rate.Time(grains)) / float64(packets)}

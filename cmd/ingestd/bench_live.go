@@ -47,8 +47,8 @@ func printLive(out io.Writer, live *bench.Live) {
 	fmt.Fprintln(out)
 	printStalls(out, live)
 	fmt.Fprintln(out)
-	say(out, "%d flows are %.2f million packets a second, which fill the queue of %d in %.2f ms. A longer gap is a stall.",
-		live.Flows, live.Sender.PacketsPerSecond/1e6, live.Queue.Size, live.Queue.LastsUS/1e3)
+	say(out, "%d flows are %.2f million packets a second, which fill the queue of %d in %.2f ms. A gap of over %.2f ms is a stall.",
+		live.Flows, live.Sender.PacketsPerSecond/1e6, live.Queue.Size, live.Queue.LastsUS/1e3, live.Stalls.OverUS/1e3)
 	say(out, "Core %d was busy for %.0f ns a packet, %.2f× as long as from a full queue, in bursts of %.1f. %d pictures were checked.",
 		live.CPU, live.BusyNsPerPacket, live.BusyAgainstEngine, live.Burst, live.PicturesChecked)
 	say(out, "The sender, on core %d, was at most %.1f ms late.", live.Sender.CPU, live.Sender.MostLateUS/1e3)
@@ -60,7 +60,7 @@ func printLive(out io.Writer, live *bench.Live) {
 	}
 	say(out, "%s", describeVerdict(live.Trial))
 	if live.Search != nil {
-		say(out, "%s", describeSearch(live.Search))
+		say(out, "%s", describeSearch(live.Search, live.Verdict))
 	}
 }
 
@@ -101,14 +101,18 @@ func describeVerdict(t bench.Trial) string {
 	return fmt.Sprintf("The sender could not keep the rate: it made that of %.1f flows. This run does not show that the core keeps up with %d.", t.Sender.Share*float64(t.Flows), t.Flows)
 }
 
-func describeSearch(s *bench.Search) string {
+func describeSearch(s *bench.Search, verdict string) string {
+	subject := "One core"
+	if verdict == bench.LostInStalls {
+		subject = "Between stalls, one core"
+	}
 	switch {
 	case s.MostFlows == 0:
-		return "No number of flows was kept up with."
+		return "No trial of the whole duration kept up, even with the fewest flows."
 	case s.LimitedBy == bench.Overloaded:
-		return fmt.Sprintf("One core keeps up with %d flows.", s.MostFlows)
+		return fmt.Sprintf("%s keeps up with %d flows.", subject, s.MostFlows)
 	case s.LimitedBy == "":
-		return fmt.Sprintf("One core keeps up with at least %d flows, which is the most that can be tried.", s.MostFlows)
+		return fmt.Sprintf("%s keeps up with at least %d flows, which is the most that can be tried.", subject, s.MostFlows)
 	}
-	return fmt.Sprintf("One core keeps up with at least %d flows. The sender could not make more on time.", s.MostFlows)
+	return fmt.Sprintf("%s keeps up with at least %d flows. The sender could not make more on time.", subject, s.MostFlows)
 }

@@ -41,7 +41,7 @@ type Live struct {
 // Search is the way to the most flows.
 type Search struct {
 	MostFlows int `json:"most_flows"`
-	// LimitedBy is the verdict on the next number of flows, or "" if no more can be tried.
+	// LimitedBy is the verdict on the next higher number of flows, or "" if no more can be tried.
 	LimitedBy string  `json:"limited_by"`
 	Trials    []Trial `json:"trials"`
 }

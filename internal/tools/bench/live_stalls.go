@@ -37,8 +37,13 @@ import (
 // longestEmptyLoop keeps a long trial from taking twice its time.
 const longestEmptyLoop = 10 * time.Second
 
-// Stalls are the gaps in a loop that are longer than the queue lasts.
+// longestPoll is more than the work of any poll. A longer gap is a stall, even if the queue outlasts it.
+const longestPoll = time.Millisecond
+
+// Stalls are the long gaps in a loop.
 type Stalls struct {
+	// OverUS is the gap beyond which one counts.
+	OverUS float64 `json:"over_us"`
 	// Seconds is how long the loop was watched.
 	Seconds      float64 `json:"seconds"`
 	Count        int     `json:"count"`
@@ -63,7 +68,7 @@ func (s *stallCounter) note(gap time.Duration) bool {
 }
 
 func (s *stallCounter) describe(watched time.Duration) Stalls {
-	return Stalls{rounded(watched.Seconds()), s.count, microseconds(s.total), microseconds(s.longestGap)}
+	return Stalls{microseconds(s.least), rounded(watched.Seconds()), s.count, microseconds(s.total), microseconds(s.longestGap)}
 }
 
 func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
@@ -98,7 +103,7 @@ func (m *pollMeter) Receive() ([]rx.Frame, int64) {
 // The sender's core spins too, or the host's other work would all go there.
 func watchEmptyLoop(ctx context.Context, trial *Trial) (Stalls, error) {
 	duration := min(time.Duration(trial.Seconds*float64(time.Second)), longestEmptyLoop)
-	polling := stallCounter{least: time.Duration(trial.Queue.LastsUS * float64(time.Microsecond))}
+	polling := stallCounter{least: time.Duration(trial.Stalls.OverUS * float64(time.Microsecond))}
 	sending := polling
 	if err := cpus.Vacate([]int{trial.CPU}); err != nil {
 		return Stalls{}, err

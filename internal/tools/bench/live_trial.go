@@ -55,7 +55,7 @@ type Trial struct {
 // Queue is how many packets an arriving one found waiting.
 type Queue struct {
 	Size int `json:"size"`
-	// LastsUS is the time in which it fills. A longer gap between polls is a stall.
+	// LastsUS is the time in which it fills.
 	LastsUS float64 `json:"lasts_us"`
 	Median  int     `json:"median"`
 	P99     int     `json:"p99"`
@@ -146,7 +146,7 @@ func (l *liveRig) run(ctx context.Context, duration time.Duration) error {
 	if err := l.network.connect(l.rig); err != nil {
 		return err
 	}
-	l.meter.stalls.least = l.network.queueLasts()
+	l.meter.stalls.least = min(l.network.queueLasts(), longestPoll)
 	err := onCore(l.network.cpu, func() error { return l.network.send(ctx, duration) })
 	return errors.Join(err, l.host.Stop())
 }

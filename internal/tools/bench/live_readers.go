@@ -36,7 +36,8 @@ func (r *readers) start(domain *grainpool.Domain, flows []config.Flow) error {
 			return err
 		}
 		r.open = append(r.open, opened)
-		r.running.Go(func() { r.follow(opened) })
+		seen := opened.Wait(0, 0)
+		r.running.Go(func() { r.follow(opened, seen) })
 	}
 	return nil
 }
@@ -51,8 +52,8 @@ func openReader(domain *grainpool.Domain, flow config.Flow) (reader, error) {
 	return domain.OpenData(flow.FlowID())
 }
 
-func (r *readers) follow(flow reader) {
-	for seen := flow.Wait(0, 0); !r.stopping.Load(); {
+func (r *readers) follow(flow reader, seen uint32) {
+	for more := true; more; more = !r.stopping.Load() {
 		if next := flow.Wait(seen, 100*time.Millisecond); next != seen {
 			seen = next
 			r.wakes.Add(1)
@@ -60,9 +61,13 @@ func (r *readers) follow(flow reader) {
 	}
 }
 
-func (r *readers) stop() (err error) {
+func (r *readers) stop() {
 	r.stopping.Store(true)
 	r.running.Wait()
+}
+
+func (r *readers) close() (err error) {
+	r.stop()
 	runtime.GOMAXPROCS(r.processors) // 0 changes nothing
 	for _, flow := range r.open {
 		err = errors.Join(err, flow.Close())

@@ -136,7 +136,7 @@ func newLiveRig(workload Workload) (*liveRig, error) {
 	return l, nil
 }
 
-func (l *liveRig) close() error { return errors.Join(l.readers.stop(), l.rig.close()) }
+func (l *liveRig) close() error { return errors.Join(l.readers.close(), l.rig.close()) }
 
 // run sends for a duration, and returns once the core has taken everything and stopped.
 func (l *liveRig) run(ctx context.Context, duration time.Duration) error {
@@ -148,7 +148,9 @@ func (l *liveRig) run(ctx context.Context, duration time.Duration) error {
 	}
 	l.meter.stalls.least = min(l.network.queueLasts(), longestPoll)
 	err := onCore(l.network.cpu, func() error { return l.network.send(ctx, duration) })
-	return errors.Join(err, l.host.Stop())
+	err = errors.Join(err, l.host.Stop())
+	l.readers.stop()
+	return err
 }
 
 func (l *liveRig) describe() (t Trial, err error) {

@@ -1,6 +1,7 @@
 package timing_test
 
 import (
+	"errors"
 	"io"
 	"os"
 	"strings"
@@ -26,7 +27,7 @@ func judgeSample(t *testing.T, snapLength int, ahead time.Duration) *status.Timi
 	testkit.Must(t, err)
 	defer reader.Close()
 	analyser := timing.New(stream, 0)
-	for frame, at, err := reader.Next(); err != io.EOF; frame, at, err = reader.Next() {
+	for frame, at, err := reader.Next(); !errors.Is(err, io.EOF); frame, at, err = reader.Next() {
 		testkit.Must(t, err)
 		analyser.Captured(frame[rtpStart:snapLength], at.Add(ahead).UnixNano())
 	}

@@ -7,12 +7,10 @@
 // An mbuf's serial number has this bit until its buffer is done, and is then 0, as in a new mbuf.
 #define TRACKED (1ULL << 32)
 
-// How many frames ahead an mbuf is prefetched. It was last used when it was posted, so it has left the nearest cache.
-#define AHEAD 8
-
 // One thread uses the pool, so its free mbufs are a plain stack.
 struct place_pool {
 	struct ing_plan plan;
+	struct rte_mempool *mempool;
 	uint16_t room;
 	unsigned count;
 	struct rte_mbuf *free[];
@@ -118,31 +116,34 @@ RTE_MEMPOOL_REGISTER_OPS(place_ops)
 
 struct ing_plan *ing_plan_of(struct rte_mempool *mp) {
 	struct place_pool *pool = mp->pool_data;
+	pool->mempool = mp;
 	pool->room = rte_pktmbuf_data_room_size(mp) - RTE_PKTMBUF_HEADROOM;
 	return &pool->plan;
 }
 
 // With buffer split, a frame's other segments come from an ordinary pool.
-static int is_planned(const struct ing_plan *plan, const struct rte_mbuf *m) { return m->pool->pool_data == plan; }
+static int is_planned(const struct ing_plan *plan, const struct rte_mbuf *m) { return m->pool == ((const struct place_pool *)plan)->mempool; }
 
 static int is_place(struct rte_mbuf *m) { return m->buf_addr != own_memory(m); }
 static int is_full(const struct rte_mbuf *m) { return m->data_off + m->data_len == m->buf_len; }
 static int is_unshared(const struct rte_mbuf *m) { return RTE_MBUF_DIRECT(m) && rte_mbuf_refcnt_read(m) == 1; }
 
 // is_split is true for a frame that exactly filled a header buffer and the place planned after it.
-static int is_split(struct ing_plan *plan, struct rte_mbuf *m) {
-	if (m->nb_segs != 2 || m->pkt_len > ((struct place_pool *)plan)->room)
+static int is_split(const struct place_pool *pool, struct rte_mbuf *m) {
+	const struct ing_plan *plan = &pool->plan;
+	if (m->nb_segs != 2 || m->pkt_len > pool->room)
 		return 0;
 	struct rte_mbuf *tail = m->next;
 	if (!is_unshared(m) || !is_unshared(tail) || !is_planned(plan, tail) || !*serial_of(tail))
 		return 0;
 	if (!is_place(tail) || tail->data_off != room_before_place(plan) || !is_full(tail))
 		return 0;
-	if (!is_planned(plan, m))
+	if (m->pool != tail->pool)
 		return m->data_len == plan->fixed_headers;
 	return *serial_of(m) == (TRACKED | (uint32_t)(*serial_of(tail) - 1)) && !is_place(m) && is_full(m);
 }
 
+// An mbuf was last used when it was posted, so it may have left the nearest cache.
 static void prefetch(struct rte_mbuf *m) {
 	rte_mbuf_prefetch_part1(m);
 	rte_mbuf_prefetch_part2(m);
@@ -158,27 +159,43 @@ static void part(struct place_pool *pool, struct rte_mbuf *m, struct ing_frame *
 	pool->free[pool->count++] = tail;
 	m->next = NULL;
 	m->nb_segs = 1;
-	if (is_planned(&pool->plan, m))
+	if (m->pool == tail->pool)
 		finish(&pool->plan, m);
 }
 
-void ing_describe_split(struct ing_receiver *r) {
-	struct ing_plan *plan = r->plan;
-	const int count = r->held;
-	for (int i = -2 * AHEAD; i < count; i++) {
-		if (i + 2 * AHEAD < count)
-			prefetch(r->mbufs[i + 2 * AHEAD]);
-		if (i + AHEAD >= 0 && i + AHEAD < count && r->mbufs[i + AHEAD]->next)
-			prefetch(r->mbufs[i + AHEAD]->next);
-		if (i < 0)
-			continue;
+int ing_describe_split(struct ing_receiver *r, uint64_t odd_flags) {
+	struct place_pool *pool = (struct place_pool *)r->plan;
+	const unsigned count = r->held;
+	int all_split = 1;
+	uint64_t flags = 0;
+	for (unsigned i = 0; i < count; i++)
+		prefetch(r->mbufs[i]);
+	for (unsigned i = 0; i < count; i++)
+		if (r->mbufs[i]->next)
+			prefetch(r->mbufs[i]->next);
+	for (unsigned i = 0; i < count; i++) {
 		struct rte_mbuf *m = r->mbufs[i];
 		struct ing_frame *frame = &r->frames[i];
 		*frame = (struct ing_frame){.data = rte_pktmbuf_mtod(m, void *), .length = m->data_len};
 		rte_prefetch0(frame->data);
-		if (plan->active && is_split(plan, m))
-			part((struct place_pool *)plan, m, frame);
+		flags |= m->ol_flags;
+		if (pool->plan.active && is_split(pool, m))
+			part(pool, m, frame);
+		else
+			all_split = 0;
 	}
+	return all_split && !(flags & odd_flags);
+}
+
+// The pool's own enqueue would read each mbuf again, only to find that it is finished.
+void ing_free_finished(struct ing_plan *plan, struct rte_mbuf **mbufs, unsigned count) {
+	struct place_pool *pool = (struct place_pool *)plan;
+	if (!is_planned(plan, mbufs[0])) {
+		rte_mempool_put_bulk(mbufs[0]->pool, (void **)mbufs, count);
+		return;
+	}
+	memcpy(pool->free + pool->count, mbufs, count * sizeof(*mbufs));
+	pool->count += count;
 }
 
 int ing_finish_placed(struct ing_plan *plan, struct rte_mbuf *m) {

@@ -148,7 +148,9 @@ static void hand_on(struct ing_receiver *r) {
 void ing_release(struct ing_receiver *r) {
 	if (r->cores && hands_on(r))
 		hand_on(r);
-	if (r->plain && r->held)
+	if (r->plain && r->held && r->plan)
+		ing_free_finished(r->plan, r->mbufs, r->held);
+	else if (r->plain && r->held)
 		rte_mempool_put_bulk(r->mbufs[0]->pool, (void **)r->mbufs, r->held);
 	else if (r->held)
 		rte_pktmbuf_free_bulk(r->mbufs, r->held);
@@ -189,7 +191,8 @@ static uint64_t odd_flags_of(const struct ing_receiver *r) { return RTE_MBUF_F_R
 static void describe_placed(struct ing_receiver *r) {
 	const uint64_t odd_flags = odd_flags_of(r);
 	r->plain = 1;
-	ing_describe_split(r);
+	if (ing_describe_split(r, odd_flags))
+		return;
 	for (unsigned i = 0; i < r->held; i++)
 		if (unlikely(!(r->frames[i].flags & ING_SPLIT) || r->mbufs[i]->ol_flags & odd_flags))
 			describe_odd(r, i);

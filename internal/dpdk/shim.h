@@ -75,9 +75,12 @@ struct ing_plan *ing_plan_of(struct rte_mempool *pool);
 int ing_split_queue(uint16_t port, uint16_t descriptors, struct rte_mempool *pool, struct rte_mempool *places,
 	void *ring, size_t ring_length);
 // ing_describe_split begins the frames of a burst. It marks those that are split, and leaves each of them only its first mbuf.
-void ing_describe_split(struct ing_receiver *r);
+// It says whether all are, and have none of the odd flags.
+int ing_describe_split(struct ing_receiver *r, uint64_t odd_flags);
 // ing_finish_placed is for any other frame. It says whether a part of it lies in a place, which it must now leave.
 int ing_finish_placed(struct ing_plan *plan, struct rte_mbuf *m);
+// ing_free_finished frees lone mbufs of one pool, which have been through those two.
+void ing_free_finished(struct ing_plan *plan, struct rte_mbuf **mbufs, unsigned count);
 // ing_configure turns on those of the offloads that the device has.
 int ing_configure(uint16_t port, uint16_t queues, uint16_t mtu, uint64_t offloads);
 int ing_start(uint16_t port);

@@ -19,6 +19,8 @@ type modelNIC struct {
 	plan   *rx.BufferPlan
 	posted []modelBuffer
 	depth  int
+	// verdict, if set, gives the further flags of a frame, or has the driver discard it.
+	verdict func(frame []byte) (flags uint16, discard bool)
 }
 
 // modelBuffer is as it was when it was posted: a device does not see a later change of the plan.
@@ -78,16 +80,21 @@ func (m *modelNIC) receive(frames [][]byte) (burst []rx.Frame) {
 			}
 			used, exact, left = append(used, b), exact && room <= len(left), left[min(room, len(left)):]
 		}
-		f := rx.Frame{Data: &frame[0], Length: uint32(len(frame))}
+		f, discard := rx.Frame{Data: &frame[0], Length: uint32(len(frame))}, false
+		if m.verdict != nil {
+			f.Flags, discard = m.verdict(frame)
+		}
 		afterHeaders := headers != 0 && len(used) == 1 || len(used) == 2 && used[0].place == 0
-		if last := len(used) - 1; exact && afterHeaders && used[last].place != 0 {
+		if last := len(used) - 1; exact && afterHeaders && used[last].place != 0 && !discard {
 			clear(frame[len(frame)-used[last].length:])
-			f.Flags, f.Buffer, used = rx.Split, used[last].serial, used[:last]
+			f.Flags, f.Buffer, used = f.Flags|rx.Split, used[last].serial, used[:last]
 		}
 		for _, b := range used {
 			*m.plan.Done(b.serial) = true
 		}
-		burst = append(burst, f)
+		if !discard {
+			burst = append(burst, f)
+		}
 	}
 	m.refill(m.depth)
 	return burst

@@ -186,10 +186,12 @@ func (a *Assembler) takeAlone(audiences *rx.Table[Audience], vlan uint16, frames
 		front.number = s.number
 		front.lastAt = now
 		front.largest = max(front.largest, to-from)
-		if s.cut.lines > 0 {
+		if s.placed {
+			taken += s.takeAlike(frames[taken-1:])
+		} else if s.cut.lines > 0 {
 			s.list.BeginPacket(uintptr(data))
 			s.list.Add(s.grain+uintptr(uint32(from)/lineGroups)*lineBytes, uintptr(data), int(s.cut.lines))
-		} else if run := unsafe.Slice((*byte)(data), length); !s.placed && !s.picture.canvas.Append(s.list, from, to, run) {
+		} else if run := unsafe.Slice((*byte)(data), length); !s.picture.canvas.Append(s.list, from, to, run) {
 			s.flow.painter.put(s.list, s.picture, from, to, run)
 		}
 		if s.position >= s.front.sliceEnd {

@@ -13,7 +13,7 @@ import (
 const (
 	standardRoom = 2048
 	// steeredMbufs is the pool of a queue that rules fill. The first queue gets the rest, since it may hand frames on.
-	steeredMbufs = descriptors + 1024
+	steeredMbufs = descriptors + ReadAhead + 1024
 	// xdpRoom makes an mbuf fill a page. The AF_XDP driver takes its pool to have no
 	// gaps, and the kernel silently drops a frame in an mbuf beyond that size.
 	xdpRoom = 4096 - C.RTE_CACHE_LINE_SIZE - C.sizeof_struct_rte_mbuf - C.RTE_PKTMBUF_HEADROOM

@@ -224,17 +224,7 @@ void ing_receive(struct ing_receiver *r) {
 	RTE_PER_LCORE(_lcore_id) = 1 + r->core;
 	ing_release(r);
 	const unsigned handed = r->cores ? rte_ring_sc_dequeue_burst(r->rings[r->core], (void **)r->mbufs, ING_BURST, NULL) : 0;
-	unsigned count = handed;
-	const unsigned queues = __atomic_load_n(r->paused, __ATOMIC_ACQUIRE) ? 0 : r->queues;
-	for (unsigned i = 0; i < queues && count < ING_BURST; i++) {
-		if (++r->turn >= r->queues)
-			r->turn = 0;
-		// Vector drivers give at most 32 at a time, and a short burst must mean an empty queue.
-		unsigned got;
-		do
-			count += got = rte_eth_rx_burst(r->port, r->first_queue + r->turn, r->mbufs + count, RTE_MIN(ING_BURST - count, (unsigned)r->most));
-		while (got == 32 && count < ING_BURST);
-	}
+	const unsigned count = handed + ing_read(r, r->mbufs + handed, ING_BURST - handed);
 	RTE_PER_LCORE(_lcore_id) = LCORE_ID_ANY;
 	r->held = count;
 	if (count && r->plan)

@@ -21,6 +21,9 @@ var (
 	_ [rx.HandedOn]byte               = [C.ING_HANDED_ON]byte{}
 )
 
+// ReadAhead is the most frames that a receiver takes from its queues at once, after a long backlog.
+const ReadAhead = C.ING_AHEAD
+
 // Receiver reads a port's queues.
 type Receiver struct {
 	c      *C.struct_ing_receiver
@@ -72,10 +75,11 @@ func (r *Receiver) Overflow() uint64 {
 	return uint64(r.c.overflow)
 }
 
-// Close frees the last burst.
+// Close frees the last burst, and what was read ahead.
 func (r *Receiver) Close() {
 	if r.c != nil {
 		C.ing_release(r.c)
+		C.ing_free_ahead(r.c)
 		C.free(unsafe.Pointer(r.c.scratch))
 		C.free(unsafe.Pointer(r.c))
 		r.c, r.frames = nil, nil

@@ -8,6 +8,7 @@
 #include <rte_mbuf.h>
 
 #define ING_BURST 64
+#define ING_AHEAD 1024
 #define ING_LOOKAHEAD 2
 #define ING_MAX_CORES 32
 #define ING_BAD_CHECKSUM 1
@@ -60,6 +61,9 @@ struct ing_receiver {
 	struct rte_ring *rings[ING_MAX_CORES];
 	struct rte_mbuf *mbufs[ING_BURST];
 	struct ing_frame frames[ING_BURST];
+	// backlog counts the full bursts in a row. After many, mbufs are read early, and wait in [ahead_from, ahead_to).
+	unsigned backlog, ahead_from, ahead_to;
+	struct rte_mbuf *ahead[ING_AHEAD];
 };
 
 int ing_take_refused_map(void);
@@ -96,6 +100,9 @@ const uint32_t *ing_paused(uint16_t port);
 void ing_pause(uint16_t port, uint32_t on);
 void ing_use_capture_time(struct ing_receiver *r, uint64_t offloads);
 void ing_receive(struct ing_receiver *r);
+// ing_read takes up to a burst of mbufs. Fewer than there is room for mean that nothing more waits.
+unsigned ing_read(struct ing_receiver *r, struct rte_mbuf **mbufs, unsigned room);
+void ing_free_ahead(struct ing_receiver *r);
 void ing_release(struct ing_receiver *r);
 int ing_transmit(uint16_t port, struct rte_mempool *pool, const void *frame, uint16_t length);
 

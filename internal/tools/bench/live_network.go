@@ -104,7 +104,8 @@ func (n *network) offer(count, waiting int) {
 }
 
 func (n *network) awaitEmptyQueue() error {
-	for deadline := time.Now().Add(10 * time.Second); n.feed.Waiting() > 0; {
+	queued := uint64(n.packets.Sent - n.packets.Lost)
+	for deadline := time.Now().Add(10 * time.Second); n.rig.host.Status().Ports[0].Received < queued; {
 		if time.Now().After(deadline) {
 			return errors.New("the polling thread has stopped taking packets; please report this")
 		}

@@ -7,6 +7,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/ingestd/ingestd/internal/dpdk"
 	"github.com/ingestd/ingestd/internal/engine/rx"
 	"github.com/ingestd/ingestd/internal/ingest"
 	"github.com/ingestd/ingestd/internal/status"
@@ -129,7 +130,7 @@ func newLiveRig(workload Workload) (*liveRig, error) {
 		l.meter.queue = queue
 		return l.meter.Receive
 	}
-	if err := r.open(ingest.Options{Wrap: metered}); err != nil {
+	if err := r.open(ingest.Options{Wrap: metered}, buffers+dpdk.ReadAhead); err != nil {
 		return nil, errors.Join(err, r.close())
 	}
 	r.feeds[0].Mute()

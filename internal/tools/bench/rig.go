@@ -101,7 +101,7 @@ func newRig(workload Workload) (*rig, error) {
 		}
 		return (&streamClock{queue, &r.workers[core].clock}).Receive
 	}
-	if err := r.open(ingest.Options{Wrap: withStreamTime}); err != nil {
+	if err := r.open(ingest.Options{Wrap: withStreamTime}, buffers); err != nil {
 		return nil, errors.Join(err, r.close())
 	}
 	return r, nil
@@ -130,11 +130,12 @@ func (r *rig) newTraffic(flows []int) (*traffic, error) {
 	return t, nil
 }
 
-func (r *rig) open(options ingest.Options) (err error) {
+// open gives each core a feed with so many mbufs.
+func (r *rig) open(options ingest.Options, mbufs int) (err error) {
 	options.Kernel = r.Kernel
 	options.Attach = func(port config.Port) (_ *dpdk.Port, err error) {
 		w := r.workers[len(r.feeds)]
-		if w.feed, err = dpdk.NewFeed(buffers, port.MTU); err != nil {
+		if w.feed, err = dpdk.NewFeed(mbufs, port.MTU); err != nil {
 			return nil, err
 		}
 		r.feeds = append(r.feeds, w.feed)

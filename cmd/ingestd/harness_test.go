@@ -51,7 +51,7 @@ func (d desk) read(path string) string {
 
 // configure writes ingestd.yaml, with so many flows of 8 grains, and more text at its end.
 func (d desk) configure(device string, flows int, more string) {
-	text := fmt.Sprintf("domain: %s\nruntime_dir: run\nports: [{name: red, device: %q}]\nflows:\n", d.domain, device)
+	text := fmt.Sprintf("domain: %s\nruntime_dir: run\nstate_dir: state\nports: [{name: red, device: %q}]\nflows:\n", d.domain, device)
 	for n := range flows {
 		name := fmt.Sprint("flow", n)
 		d.write(name+".sdp", strings.ReplaceAll(d.read("cam1.sdp"), "233.252.0.1", fmt.Sprint("233.252.0.", n+1)))

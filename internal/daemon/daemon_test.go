@@ -29,7 +29,7 @@ func newSite(t *testing.T, settings string) *site {
 	s.domain, s.runtimeDir = filepath.Join(s.dir, "mxl"), filepath.Join(s.dir, "run")
 	testkit.Run(t, testkit.Binary(t), "gen", "-o", s.dir+"/cam.pcap", "--format", "96x8p25", "--pictures", "5")
 	s.config = testkit.Write(t, s.dir, "ingestd.yaml", fmt.Sprintf(
-		"domain: mxl\nruntime_dir: run\nports: [{name: red, device: 'net_pcap0,rx_pcap=%s/cam.pcap'}]\nflows: [{name: cam, sdp: cam.sdp}]\n%s\n", s.dir, settings))
+		"domain: mxl\nruntime_dir: run\nstate_dir: state\nports: [{name: red, device: 'net_pcap0,rx_pcap=%s/cam.pcap'}]\nflows: [{name: cam, sdp: cam.sdp}]\n%s\n", s.dir, settings))
 	return s
 }
 

@@ -89,7 +89,7 @@ func TestTheDaemonReplicatesAndReloads(t *testing.T) {
 	dir, domain, host := t.TempDir(), testkit.Domain(t), testkit.NewNamespace(t)
 	testkit.Run(t, testkit.Binary(t), "gen", "--format", "192x64p50", "-o", dir+"/cam1.pcap")
 	configure := func(keys string) string {
-		return testkit.Write(t, dir, "ingestd.yaml", fmt.Sprintf("domain: %s\nruntime_dir: run\nports: [{name: red, device: net_ring0}]\n"+
+		return testkit.Write(t, dir, "ingestd.yaml", fmt.Sprintf("domain: %s\nruntime_dir: run\nstate_dir: state\nports: [{name: red, device: net_ring0}]\n"+
 			"flows: [{name: cam1, id: %s, sdp: cam1.sdp, %s}]\n", domain, flowID, keys))
 	}
 	// The flow is made beforehand, so that it has pictures to send.

@@ -15,7 +15,6 @@ func TestConnectPutsAnotherCameraBeforeTheSameReader(t *testing.T) {
 	s := newStudio(t)
 	s.flow(t, "second", liveStream(t, 1, 1))
 	s.configure(t, []string{redPort}, s.flow(t, "cam", liveStream(t, 0, 1)))
-	testkit.Write(t, s.dir, filepath.Base(s.config), testkit.Run(t, "cat", s.config)+"state_dir: state\n")
 	command := func(args ...string) {
 		testkit.Run(t, append([]string{testkit.Binary(t), "--runtime-dir", s.runtime}, args...)...)
 	}

@@ -45,7 +45,7 @@ func (s *studio) flow(t *testing.T, name string, stream *sdp.Stream) string {
 // configure writes the config, from the keys of each port and flow.
 func (s *studio) configure(t *testing.T, ports []string, flows ...string) {
 	t.Helper()
-	testkit.Write(t, s.dir, filepath.Base(s.config), fmt.Sprintf("domain: %s\nruntime_dir: %s\nports: [{%s}]\nflows: [{%s}]\n",
+	testkit.Write(t, s.dir, filepath.Base(s.config), fmt.Sprintf("domain: %s\nruntime_dir: %s\nstate_dir: state\nports: [{%s}]\nflows: [{%s}]\n",
 		s.domain, s.runtime, strings.Join(ports, "}, {"), strings.Join(flows, "}, {")))
 }
 

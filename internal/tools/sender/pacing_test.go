@@ -3,6 +3,7 @@ package sender_test
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"io"
 	"testing"
 	"time"
@@ -28,7 +29,7 @@ func judge(t *testing.T, recipe sender.Recipe) *status.Timing {
 	reader, err := pcapgo.NewReader(&file)
 	testkit.Must(t, err)
 	analyser := timing.New(stream, 0)
-	for frame, info, err := reader.ZeroCopyReadPacketData(); err != io.EOF; frame, info, err = reader.ZeroCopyReadPacketData() {
+	for frame, info, err := reader.ZeroCopyReadPacketData(); !errors.Is(err, io.EOF); frame, info, err = reader.ZeroCopyReadPacketData() {
 		testkit.Must(t, err)
 		analyser.Captured(frame[rtpStart:], info.Timestamp.Truncate(time.Microsecond).UnixNano())
 	}

@@ -88,8 +88,8 @@ func TestBadInputGetsOneMessage(t *testing.T) {
 
 	const id = "id: 0b7e4c1a-52d3-4f68-9a10-3c5d7e9f2b46"
 	for more, want := range map[string]string{
-		"domian: /a":                        `line 6: unknown key "domian"`,
-		"  - {name: flow0, sdp: cam1.sdp}":  `line 6: two flows have the name "flow0"`,
+		"domian: /a":                        `line 7: unknown key "domian"`,
+		"  - {name: flow0, sdp: cam1.sdp}":  `line 7: two flows have the name "flow0"`,
 		"  - {name: sound, sdp: audio.sdp}": "opus",
 		"  - {name: a, sdp: cam1.sdp, " + id + "}\n  - {name: b, sdp: cam1.sdp, " + id + "}": "the same id",
 	} {

@@ -19,6 +19,8 @@ test:
 	go test -count=1 -p 1 ./...
 
 # The daemon that these tests start is built with the race detector too, whose own memory spoils one measure.
+# Left alone, the detector would sleep for a second at each command's exit.
+test-race: export GORACE := atexit_sleep_ms=0
 test-race:
 	@scripts/install-deps test
 	go test -race -count=1 -p 1 -skip UnderAMebibyte ./internal/daemon/... ./internal/ingest/

@@ -89,6 +89,10 @@ func (f *Feed) FlushFrames() error {
 	return nil
 }
 
+// Mute has a configured feed's port transmit nothing. Its IGMP would otherwise
+// go into the ring that it receives from, which takes only one sender.
+func (f *Feed) Mute() { f.Port.info.max_tx_queues = 0 }
+
 // Waiting is the number of frames that have been sent and not received.
 func (f *Feed) Waiting() int { return int(C.rte_ring_count(f.ring)) }
 

@@ -126,7 +126,6 @@ static int is_planned(const struct ing_plan *plan, const struct rte_mbuf *m) { r
 
 static int is_place(struct rte_mbuf *m) { return m->buf_addr != own_memory(m); }
 static int is_full(const struct rte_mbuf *m) { return m->data_off + m->data_len == m->buf_len; }
-static int is_unshared(const struct rte_mbuf *m) { return RTE_MBUF_DIRECT(m) && rte_mbuf_refcnt_read(m) == 1; }
 
 // is_split is true for a frame that exactly filled a header buffer and the place planned after it.
 static int is_split(const struct place_pool *pool, struct rte_mbuf *m) {

@@ -171,7 +171,7 @@ static void gather(const struct rte_mbuf *m, char *scratch, uint32_t room, struc
 	}
 }
 
-static int is_plain(const struct rte_mbuf *m) { return m->nb_segs == 1 && RTE_MBUF_DIRECT(m) && rte_mbuf_refcnt_read(m) == 1; }
+static int is_plain(const struct rte_mbuf *m) { return m->nb_segs == 1 && is_unshared(m); }
 
 // describe_odd adds to a frame what only some mbufs have.
 static void describe_odd(struct ing_receiver *r, unsigned i) {

@@ -110,3 +110,5 @@ int ing_feed_alloc(struct rte_mempool *pool, struct ing_receiver *batch, unsigne
 int ing_feed_split(struct rte_ring *ring, struct rte_mempool *pool, const char *frame, uint32_t length);
 void ing_feed_flush(struct ing_receiver *batch, unsigned count);
 int ing_feed_send(struct rte_ring *ring, struct ing_receiver *batch, unsigned count);
+
+static inline int is_unshared(const struct rte_mbuf *m) { return RTE_MBUF_DIRECT(m) && rte_mbuf_refcnt_read(m) == 1; }

@@ -186,5 +186,5 @@ func summarise(samples []float64) (median, spread float64) {
 	slices.Sort(samples)
 	n := len(samples)
 	median = (samples[n/2] + samples[(n-1)/2]) / 2
-	return math.Round(median*100) / 100, math.Round((samples[n-1-n/4]-samples[n/4])/median*1000) / 1000
+	return math.Round(median*100) / 100, rounded((samples[n-1-n/4] - samples[n/4]) / median)
 }

@@ -61,6 +61,7 @@ func TestFind(t *testing.T) {
 	d.finds(strings.ToUpper(twin.String()), twin.String())
 	d.finds("twin", "several flows")
 	d.finds("cam2", `there is no flow "cam2"`)
+	d.finds("cam2", `"cam1"`)
 
 	d.redefine(cam1, "{", "")
 	d.finds("cam1", "that cannot be read")

@@ -46,15 +46,9 @@ func (c *Canvas) Put(list *List, row, offset int, src []byte) {
 	list.MakeRoom()
 	c.cursor.isSet = false
 	l := c.layout
-	at := row * l.Stride
-	endsRow := offset+len(src) == l.rowBytes
-	if l.depth == 0 {
-		// Raw rows lie back to back, so lines run on across them.
-		at, offset, endsRow = 0, at+offset, false
-	}
-	first := l.lines(offset)
-	at += first * LineBytes
-	if skip := offset - first*l.wireLine; skip != 0 {
+	at, skip := l.locate(row, offset)
+	endsRow := l.depth != 0 && offset+len(src) == l.rowBytes
+	if skip != 0 {
 		head := min(l.wireLine-skip, len(src))
 		c.hold(list, at, skip, src[:head], endsRow && head == len(src))
 		at, src = at+LineBytes, src[head:]
@@ -66,6 +60,17 @@ func (c *Canvas) Put(list *List, row, offset int, src []byte) {
 	if len(src) > 0 {
 		c.hold(list, at, 0, src, endsRow)
 	}
+}
+
+// locate returns the offset in the grain of a position's line, and the wire bytes before it in that line.
+func (l *Layout) locate(row, offset int) (at, skip int) {
+	at = row * l.Stride
+	if l.depth == 0 {
+		// Raw rows lie back to back, so lines run on across them.
+		at, offset = 0, at+offset
+	}
+	lines := l.lines(offset)
+	return at + lines*LineBytes, offset - lines*l.wireLine
 }
 
 // hold adds part of a line to the carry, and puts the line if that ends it.

@@ -24,13 +24,11 @@ type cursor struct {
 // Seek sets the cursor, where Append can go on from what the canvas holds. Rows on the wire are rowStep apart.
 func (c *Canvas) Seek(position int32, row, offset, rowStep int) {
 	l := c.layout
-	at, rowLeft := row*l.Stride, l.rowBytes-offset
+	at, held := l.locate(row, offset)
+	rowLeft := l.rowBytes - offset
 	if l.depth == 0 {
-		at, offset, rowLeft = 0, at+offset, math.MaxInt32
+		rowLeft = math.MaxInt32
 	}
-	lines := l.lines(offset)
-	at += lines * LineBytes
-	held := offset - lines*l.wireLine
 	if c.carryTo != held || held != 0 && (c.carryAt != at || c.carryFrom != 0) || l.depth == 0 && rowStep != 1 {
 		return
 	}

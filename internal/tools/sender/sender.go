@@ -31,6 +31,7 @@ type Sender struct {
 	index uint64
 	// The next pixels: a field, a row of it, and bytes into that row.
 	field, row, offset int
+	pixels             []byte // of that row
 	done               bool
 }
 
@@ -93,19 +94,24 @@ func (s *Sender) Next(buffer []byte) int {
 	var runs [3][]byte
 	count, at, rowBytes := 0, rtpStart+14, s.raster.RowBytes()
 	for room := s.size; room > 0 && count < len(runs) && s.row < s.fieldRows(); count, at = count+1, at+6 {
-		length, grainRow := min(room, rowBytes-s.offset), s.row
-		if s.scan == st2110.Segmented {
-			grainRow = 2*s.row + s.field
+		if s.offset == 0 {
+			s.pixels = s.pattern.Row(s.index, s.grainRow())
 		}
-		runs[count] = s.pattern.Row(s.index, grainRow)[s.offset:][:length]
+		length := min(room, rowBytes-s.offset)
+		runs[count] = s.pixels[s.offset:][:length]
+		place := s.offset / s.raster.GroupBytes * s.raster.GroupWidth
+		room -= length
+		anotherRow := room > 0 && count < len(runs)-1 && s.row < s.fieldRows()-1
+		if anotherRow {
+			place |= 1 << 15
+		}
 		binary.BigEndian.PutUint16(buffer[at:], uint16(length))
 		binary.BigEndian.PutUint16(buffer[at+2:], uint16(s.field<<15|s.row))
-		binary.BigEndian.PutUint16(buffer[at+4:], uint16(1<<15|s.offset/s.raster.GroupBytes*s.raster.GroupWidth))
-		if room, s.offset = room-length, s.offset+length; s.offset == rowBytes {
+		binary.BigEndian.PutUint16(buffer[at+4:], uint16(place))
+		if s.offset += length; s.offset == rowBytes {
 			s.row, s.offset = s.row+1, 0
 		}
 	}
-	buffer[at-2] &^= 0x80 // no header follows the last
 	for _, run := range runs[:count] {
 		at += copy(buffer[at:], run)
 	}
@@ -116,4 +122,11 @@ func (s *Sender) Next(buffer []byte) int {
 		s.field, s.row = s.field+1, 0
 	}
 	return at
+}
+
+func (s *Sender) grainRow() int {
+	if s.scan == st2110.Segmented {
+		return 2*s.row + s.field
+	}
+	return s.row
 }

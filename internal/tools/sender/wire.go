@@ -22,6 +22,8 @@ const (
 type wire struct {
 	headers  [payloadStart]byte
 	sequence uint32
+	// length is that of the frame for which the headers have their lengths and checksum.
+	length int
 }
 
 func newWire(stream *sdp.Stream, leg int) (w wire) {
@@ -49,15 +51,24 @@ func (w *wire) stampGrain(rate grainpool.Rate, index uint64) {
 
 // finish puts the headers before a frame's payload, and counts it.
 func (w *wire) finish(frame []byte, marker bool) {
-	copy(frame, w.headers[:])
-	binary.BigEndian.PutUint16(frame[ipStart+2:], uint16(len(frame)-ipStart))
-	binary.BigEndian.PutUint16(frame[ipStart+10:], ipstack.Checksum(frame[ipStart:udpStart]))
-	binary.BigEndian.PutUint16(frame[udpStart+4:], uint16(len(frame)-udpStart))
+	if len(frame) != w.length {
+		w.setLength(len(frame))
+	}
+	*(*[payloadStart]byte)(frame) = w.headers
 	binary.BigEndian.PutUint16(frame[rtpStart+2:], uint16(w.sequence))
 	w.sequence++
 	if marker {
 		frame[rtpStart+1] |= 0x80
 	}
+}
+
+func (w *wire) setLength(length int) {
+	w.length = length
+	h := w.headers[:]
+	binary.BigEndian.PutUint16(h[ipStart+2:], uint16(length-ipStart))
+	binary.BigEndian.PutUint16(h[ipStart+10:], 0)
+	binary.BigEndian.PutUint16(h[ipStart+10:], ipstack.Checksum(h[ipStart:udpStart]))
+	binary.BigEndian.PutUint16(h[udpStart+4:], uint16(length-udpStart))
 }
 
 func grainRate(format st2110.Format) grainpool.Rate {

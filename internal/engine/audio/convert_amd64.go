@@ -6,7 +6,7 @@ import "golang.org/x/sys/cpu"
 
 var hasVectorKernel = cpu.X86.HasAVX2
 
-// convertVector is convertPlain in AVX2.
+// convertVector is convertPlain for blocks. It needs two channels and blockSize frames at least.
 //
 //go:noescape
-func convertVector(out *float32, stride int, samples *byte, frames, channels, sampleBytes, unusedBits int)
+func convertVector(w *wire, out *float32, stride int, samples *byte, frames int)

@@ -1,70 +1,105 @@
 //go:build !purego
 
+#include "go_asm.h"
 #include "textflag.h"
-
-DATA lanes<>+0(SB)/8, $0x0000000100000000
-DATA lanes<>+8(SB)/8, $0x0000000300000002
-DATA lanes<>+16(SB)/8, $0x0000000500000004
-DATA lanes<>+24(SB)/8, $0x0000000700000006
-GLOBL lanes<>(SB), RODATA|NOPTR, $32
-
-DATA swapBytes<>+0(SB)/8, $0x0405060700010203
-DATA swapBytes<>+8(SB)/8, $0x0c0d0e0f08090a0b
-GLOBL swapBytes<>(SB), RODATA|NOPTR, $16
 
 DATA oneOverFullScale<>+0(SB)/4, $0x30000000
 GLOBL oneOverFullScale<>(SB), RODATA|NOPTR, $4
 
-// Each step gathers eight frames of one channel. A mask keeps the last step within the packet and the ring.
+#define W           R8
+#define STRIDE      R9  // in bytes
+#define FRAME_BYTES R10
+#define CHANNEL     R11 // the block's first
+#define FRAME       R12
+#define ROWS        R13 // the channels in a block
+#define LAST_FRAME  R14 // at which a block may start
+#define SHUFFLE     X8
+#define SCALE       X9
+
+// LOAD takes one frame of the block's channels.
+#define LOAD(X) \
+	VMOVDQU   -16(SI), X;   \
+	VPSHUFB   SHUFFLE, X, X; \
+	VCVTDQ2PS X, X;         \
+	VMULPS    SCALE, X, X;  \
+	ADDQ      FRAME_BYTES, SI
+
+// STORE writes the block's frames of one channel. The prefetch is for a later packet: beside video, the ring is never in the cache.
+#define STORE(X) \
+	VMOVUPS    X, (DI); \
+	PREFETCHT1 64(DI);  \
+	ADDQ       STRIDE, DI
+
+// A block is four frames of up to four channels. The last in each direction overlaps the one before, so that it stays in bounds.
 //
-// func convertVector(out *float32, stride int, samples *byte, frames, channels, sampleBytes, unusedBits int)
-TEXT ·convertVector(SB), NOSPLIT, $0-56
-	MOVQ  out+0(FP), DI
-	MOVQ  stride+8(FP), R8
-	MOVQ  samples+16(FP), SI
-	MOVQ  frames+24(FP), CX
-	MOVQ  channels+32(FP), R9
-	MOVQ  sampleBytes+40(FP), R10
-	VMOVQ unusedBits+48(FP), X8
+// func convertVector(w *wire, out *float32, stride int, samples *byte, frames int)
+TEXT ·convertVector(SB), NOSPLIT, $0-40
+	MOVQ         w+0(FP), W
+	MOVQ         stride+16(FP), STRIDE
+	SHLQ         $2, STRIDE
+	MOVQ         frames+32(FP), LAST_FRAME
+	SUBQ         $const_blockSize, LAST_FRAME
+	MOVQ         wire_frameBytes(W), FRAME_BYTES
+	MOVQ         wire_blockChannels(W), ROWS
+	VMOVDQU      wire_shuffle(W), SHUFFLE
+	VBROADCASTSS oneOverFullScale<>(SB), SCALE
+	XORL         CHANNEL, CHANNEL
 
-	MOVQ  R9, R11
-	IMULQ R10, R11           // the bytes of a frame
-	LEAQ  -4(SI)(R10*1), SI  // the word that ends with the first sample
+channels:
+	LEAQ  (CHANNEL)(ROWS*1), AX
+	IMULQ wire_sampleBytes(W), AX
+	ADDQ  samples+24(FP), AX      // the end of these channels in the first frame
+	MOVQ  CHANNEL, BX
+	IMULQ STRIDE, BX
+	ADDQ  out+8(FP), BX
+	XORL  FRAME, FRAME
 
-	VMOVDQU        lanes<>(SB), Y9
-	VMOVQ          R11, X10
-	VPBROADCASTD   X10, Y10
-	VPMULLD        Y9, Y10, Y10 // where eight frames begin
-	VBROADCASTI128 swapBytes<>(SB), Y11
-	VBROADCASTSS   oneOverFullScale<>(SB), Y12
+block:
+	MOVQ  FRAME, SI
+	IMULQ FRAME_BYTES, SI
+	ADDQ  AX, SI
+	LOAD(X0)
+	LOAD(X1)
+	LOAD(X2)
+	LOAD(X3)
 
-eightFrames:
-	VMOVQ        CX, X13
-	VPBROADCASTD X13, Y13
-	VPCMPGTD     Y9, Y13, Y13 // the lanes that have a frame
-	MOVQ         SI, AX
-	MOVQ         DI, BX
-	MOVQ         R9, DX
+	// Frames become channels.
+	VUNPCKLPS X1, X0, X4
+	VUNPCKLPS X3, X2, X5
+	VUNPCKHPS X1, X0, X6
+	VUNPCKHPS X3, X2, X7
+	VUNPCKLPD X5, X4, X0
+	VUNPCKHPD X5, X4, X1
+	VUNPCKLPD X7, X6, X2
+	VUNPCKHPD X7, X6, X3
 
-channel:
-	VMOVDQA    Y13, Y1 // a gather clears its mask
-	VPXOR      Y0, Y0, Y0
-	VPGATHERDD Y1, (AX)(Y10*1), Y0
-	VPSHUFB    Y11, Y0, Y0
-	VPSLLD     X8, Y0, Y0
-	VCVTDQ2PS  Y0, Y0
-	VMULPS     Y12, Y0, Y0
-	VMASKMOVPS Y0, Y13, (BX)
-	PREFETCHT1 64(BX) // for a later packet: beside video, the ring is never in the cache
-	ADDQ       R10, AX
-	LEAQ       (BX)(R8*4), BX
-	DECQ       DX
-	JNZ        channel
+	LEAQ (BX)(FRAME*4), DI
+	STORE(X0)
+	STORE(X1)
+	CMPQ ROWS, $3
+	JB   stored
+	STORE(X2)
+	CMPQ ROWS, $3
+	JEQ  stored
+	STORE(X3)
 
-	LEAQ (SI)(R11*8), SI
-	ADDQ $32, DI
-	SUBQ $8, CX
-	JG   eightFrames
+stored:
+	CMPQ    FRAME, LAST_FRAME
+	JEQ     nextChannels
+	ADDQ    $const_blockSize, FRAME
+	CMPQ    FRAME, LAST_FRAME
+	CMOVQGT LAST_FRAME, FRAME
+	JMP     block
 
-	VZEROUPPER
+nextChannels:
+	MOVQ    wire_channels(W), AX
+	SUBQ    ROWS, AX
+	CMPQ    CHANNEL, AX
+	JEQ     done
+	ADDQ    ROWS, CHANNEL
+	CMPQ    CHANNEL, AX
+	CMOVQGT AX, CHANNEL
+	JMP     channels
+
+done:
 	RET

@@ -4,4 +4,4 @@ package audio
 
 const hasVectorKernel = false
 
-func convertVector(*float32, int, *byte, int, int, int, int) {}
+func convertVector(*wire, *float32, int, *byte, int) {}

@@ -67,10 +67,13 @@ func (a *Arrivals) RecordUnused(l *Leg, sequence uint32) {
 
 // Tick counts as lost, now and then, what has been missing for long enough.
 func (a *Arrivals) Tick(stats *Stats, now int64) {
-	if Abs(now-a.lastAt) >= a.interval {
+	if a.IsDue(now) {
 		a.writeOff(stats, a.lastHigh, false, now)
 	}
 }
+
+// IsDue is false if Tick would do nothing.
+func (a *Arrivals) IsDue(now int64) bool { return Abs(now-a.lastAt) >= a.interval }
 
 // Finish counts as lost all that is missing.
 func (a *Arrivals) Finish(stats *Stats, now int64) { a.writeOff(stats, a.AnyLeg.high, true, now) }

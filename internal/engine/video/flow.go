@@ -89,6 +89,11 @@ func NewFlow(config FlowConfig) (*Flow, error) {
 // tick settles what was overdue at caughtUpTo. It conceals at most
 // budget pixel groups, and reports whether work is left for the next poll.
 func (f *Flow) tick(caughtUpTo, now int64, budget int32) (busy bool) {
+	f.unconfirmed.expire(&f.stats, f.timeline.Period+f.window.wait, now)
+	// Most ticks have nothing to do, and leave the streaks to go on. What those hold back could only put a deadline off.
+	if !f.timeline.HostSteppedBack(now) && !f.numbering.IsDue(now) && !f.window.mayBeDue(caughtUpTo) {
+		return false
+	}
 	f.endStreaks()
 	if f.timeline.HostSteppedBack(now) {
 		f.window.settleAll(now) // no deadline would come
@@ -96,7 +101,6 @@ func (f *Flow) tick(caughtUpTo, now int64, budget int32) (busy bool) {
 		f.follower.Forget()
 	}
 	f.numbering.Tick(&f.stats.Stats, now)
-	f.unconfirmed.expire(&f.stats, f.timeline.Period+f.window.wait, now)
 	return f.window.tick(caughtUpTo, now, budget)
 }
 

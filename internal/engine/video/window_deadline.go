@@ -23,9 +23,7 @@ func (w *window) tick(caughtUpTo, now int64, budget int32) (busy bool) {
 			w.finish(p, now)
 		}
 	}
-	// Only a flow that conceals goes on without packets.
-	goesOn := w.concealer.enabled && w.timeline.Locked && w.started
-	for (w.oldest < w.next || goesOn) && caughtUpTo > w.deadline(w.oldest) {
+	for w.isOverdue(caughtUpTo) {
 		if w.oldest == w.next {
 			overdue := (caughtUpTo - w.deadline(w.next)) / w.timeline.Period
 			if overdue > 1 && !w.concealer.repeats(w.next) {
@@ -38,6 +36,23 @@ func (w *window) tick(caughtUpTo, now int64, budget int32) (busy bool) {
 		}
 	}
 	return false
+}
+
+// mayBeDue is false if tick would do nothing.
+func (w *window) mayBeDue(caughtUpTo int64) bool {
+	for index := w.oldest; index < w.next; index++ {
+		if p := w.at(index); p != nil && p.state == filling && w.isWhole(p) {
+			return true
+		}
+	}
+	return w.probation.picture != nil || w.isOverdue(caughtUpTo)
+}
+
+// isOverdue reports whether the oldest index has waited long enough.
+func (w *window) isOverdue(caughtUpTo int64) bool {
+	// Only a flow that conceals goes on without packets.
+	goesOn := w.concealer.enabled && w.timeline.Locked && w.started
+	return (w.oldest < w.next || goesOn) && caughtUpTo > w.deadline(w.oldest)
 }
 
 // deadline is when an open index stops waiting for packets.

@@ -49,7 +49,7 @@ test-vfio:
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
 	go vet -tags vfio,systemd ./...
-	go vet -tags purego ./internal/engine/video/pixels/ ./internal/engine/audio/
+	go vet -tags purego ./internal/engine/video/... ./internal/engine/audio/
 	go vet -C internal/engine/video/pixels/gen .
 	$(GOLANGCI_LINT) run
 	cd internal/engine/video/pixels/gen && $(CURDIR)/$(GOLANGCI_LINT) run

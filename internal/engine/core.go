@@ -60,7 +60,11 @@ func NewCore(permit *unmanaged.Permit, thread *unmanaged.Thread, inputs []*Input
 }
 
 // Stats returns the counters. Call it through Do.
-func (c *Core) Stats() CoreStats { return c.stats }
+func (c *Core) Stats() CoreStats {
+	stats := c.stats
+	stats.Modelled = c.video.Modelled
+	return stats
+}
 
 // HasWork reports whether the next poll has something to do even if no frame comes.
 func (c *Core) HasWork() bool { return c.video.Concealing() || c.gates.isFeeding }

@@ -150,7 +150,7 @@ func newRoutes(self, input int, assignments []Assignment) (r routes) {
 	foretold := map[rx.Destination]video.Audience{}
 	for destination, first := range m.all {
 		if legs := first.foretoldLegs(); legs != nil {
-			foretold[destination] = video.NewAudience(destination, legs)
+			foretold[destination] = video.NewAudience(legs)
 		}
 	}
 	r.all = rx.NewTable(m.all)

@@ -20,6 +20,8 @@ type CoreStats struct {
 	LongestGap int64
 	// ManagedRequests counts the times that Do made the loop go back to Go's runtime.
 	ManagedRequests uint64
+	// Modelled counts the frames of video that had only to be compared with an earlier one.
+	Modelled uint64
 	// Now is the engine's clock at the last poll.
 	Now int64
 }

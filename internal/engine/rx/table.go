@@ -1,18 +1,28 @@
 package rx
 
 import (
+	"encoding/binary"
 	"math/bits"
 	"net/netip"
+	"unsafe"
 
 	"github.com/ingestd/ingestd/internal/network/ipv4"
 )
 
-// Destination is an IPv4 address and a UDP port.
+// Destination is an IPv4 address and a UDP port. Their bytes lie as in a packet.
 type Destination uint64
+
+// DestinationBits leaves out the source port, which lies between them.
+const DestinationBits = 0xffff0000ffffffff
 
 // NewDestination joins the two as a packet has them.
 func NewDestination(address uint32, port uint16) Destination {
-	return Destination(address)<<16 | Destination(port)
+	return Destination(bits.ReverseBytes64(uint64(address)<<32 | uint64(port)))
+}
+
+// DestinationAt reads one from the last four bytes of a plain IP header and the first four of the UDP header.
+func DestinationAt(headers *[8]byte) Destination {
+	return Destination(binary.LittleEndian.Uint64(headers[:]) & DestinationBits)
 }
 
 // DestinationOf converts an address of a config or an SDP.
@@ -31,6 +41,16 @@ type entry[T any] struct {
 	value       T
 }
 
+// The short path's assembly searches a table too.
+const (
+	// TableSpread is the golden ratio, which scatters addresses that differ little.
+	TableSpread    = 0x9e3779b97f4a7c15
+	TableEntriesAt = unsafe.Offsetof(Table[uintptr]{}.entries)
+	TableLengthAt  = TableEntriesAt + unsafe.Sizeof(uintptr(0))
+	TableShiftAt   = unsafe.Offsetof(Table[uintptr]{}.shift)
+	EntryValueAt   = unsafe.Offsetof(entry[uintptr]{}.value)
+)
+
 // NewTable returns a table with the contents of a map.
 func NewTable[T any](values map[Destination]T) Table[T] {
 	// At most a quarter full, so that a search rarely takes a second step.
@@ -47,8 +67,7 @@ func (t *Table[T]) Find(destination Destination) T { return t.search(destination
 
 // search returns the entry of a destination, or the free one where it would go.
 func (t *Table[T]) search(destination Destination) *entry[T] {
-	const goldenRatio = 0x9e3779b97f4a7c15 // spreads addresses that differ little
-	for i := uint64(destination) * goldenRatio >> (t.shift & 63); ; i++ {
+	for i := uint64(destination) * TableSpread >> (t.shift & 63); ; i++ {
 		e := &t.entries[i&uint64(len(t.entries)-1)]
 		if e.destination == destination || e.destination == 0 {
 			return e

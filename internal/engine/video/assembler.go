@@ -20,6 +20,8 @@ type Assembler struct {
 	Roster
 	batch      *pixels.Batch
 	concealing bool
+	// Modelled counts the frames that were like a model.
+	Modelled uint64
 }
 
 // Roster is the flows of an Assembler, each by its connection.

@@ -1,5 +1,7 @@
 package video
 
+import "fmt"
+
 // StallWait is how long a hole waits on one leg while nothing later has come.
 const StallWait = stallWait
 
@@ -12,8 +14,14 @@ func (f *Flow) Numbering() (known [4]any) {
 		known[i] = f.legs[i].run
 	}
 	known[2] = f.numbering.packetsPerGrain
-	if f.pair != nil {
-		known[3] = [2]any{f.pair.Trust, f.pair.agreedTo}
+	if f.pair == nil {
+		return known
 	}
+	var broughtTo string
+	for i := range f.history.pictures {
+		d := &f.history.pictures[i].deliveries
+		broughtTo += fmt.Sprint(d[0].broughtTo, d[1].broughtTo, "; ")
+	}
+	known[3] = [3]any{f.pair.Trust, f.pair.agreedTo, broughtTo}
 	return known
 }

@@ -21,6 +21,9 @@ var fuzzSetups = []setup{
 	{format: ycbcr(26, 4, st2110.Progressive), raw: true, device: &modelNIC{}},
 	{format: ycbcr(48, 4, st2110.Progressive), legs: 2},
 	{format: ycbcr(8, 16, st2110.Progressive), sharers: []byte{1}},
+	// Only packets of these are long enough to be models.
+	{format: ycbcr(100, 6, st2110.Progressive), sliceRows: 6, sharers: []byte{1}},
+	{format: ycbcr(100, 6, st2110.Progressive), sliceRows: 6, legs: 2},
 }
 
 // playBytes delivers frames, each of which is a delay, a length and its bytes.
@@ -38,7 +41,7 @@ func FuzzFrames(f *testing.F) {
 	for i, s := range fuzzSetups {
 		for _, q := range []quirks{{}, {vlans: 1}, {vlans: 2, csrcs: 1, extension: 1}, {2, 1, 1, 1, 3, 4}} {
 			c := newCamera(s.format, 1)
-			c.quirks, c.groups = q, func() int { return 9 + 3*int(oneIf(s.format.Width%48 == 0)) }
+			c.quirks, c.groups = q, func() int { return max(9+3*int(oneIf(s.format.Width%48 == 0)), s.format.Width/5) }
 			packets := c.shoot(3)
 			var input []byte
 			for i := range len(packets) * max(s.legs, 1) {

@@ -141,6 +141,14 @@ func (g *geometry) grainRow(row int) int {
 	}
 }
 
+// rowStep is how far apart two rows are stored that follow each other in a field.
+func (g *geometry) rowStep() int {
+	if g.scan == st2110.Segmented {
+		return 2
+	}
+	return 1
+}
+
 // offset is a position's distance into its row, in wire bytes.
 func (g *geometry) offset(row int, position int32) int {
 	return g.bytes(position - int32(row)*g.rowGroups)

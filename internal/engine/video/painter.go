@@ -2,8 +2,6 @@ package video
 
 import (
 	"github.com/ingestd/ingestd/internal/engine/video/pixels"
-	"github.com/ingestd/ingestd/internal/machine/vmem"
-	"github.com/ingestd/ingestd/st2110"
 )
 
 // painter writes pixels into open pictures.
@@ -11,8 +9,6 @@ type painter struct {
 	geometry *geometry
 	layout   *pixels.Layout
 	list     *pixels.List // for the general path, which writes at once
-	// seamless is true where pixels that follow each other on the wire do so in the grain.
-	seamless bool
 }
 
 func newPainter(g *geometry, config FlowConfig) painter {
@@ -20,7 +16,6 @@ func newPainter(g *geometry, config FlowConfig) painter {
 		geometry: g,
 		layout:   config.Layout,
 		list:     pixels.NewList(config.Permit, config.Layout),
-		seamless: config.Layout.Seamless && g.scan != st2110.Segmented,
 	}
 }
 
@@ -53,8 +48,7 @@ func (w *painter) paint(p *picture, a *arrival, fresh bool) paintResult {
 					return otherPixels
 				}
 			case p.got.add(from, to):
-				p.canvas.Put(w.list, g.grainRow(r.row), g.offset(r.row, from), part)
-				w.list.Write()
+				w.put(w.list, p, from, to, part)
 				result = painted
 			case result != painted:
 				result = tooScattered
@@ -66,21 +60,17 @@ func (w *painter) paint(p *picture, a *arrival, fresh bool) paintResult {
 	return result
 }
 
-// put adds a packet's pixels to a list, and has the canvas's cursor wait for the next packet's.
+// put writes the list, and then the pixels between two positions. It leaves the canvas's cursor at their end.
 func (w *painter) put(list *pixels.List, p *picture, from, to int32, data []byte) {
 	g := w.geometry
-	list.BeginPacket(vmem.Address(data))
-	row := int(from / g.rowGroups)
-	for offset := g.offset(row, from); len(data) > 0; offset = 0 {
-		inRow := min(g.bytes(g.rowGroups)-offset, len(data))
-		p.canvas.Put(list, g.grainRow(row), offset, data[:inRow])
-		data = data[inRow:]
-		row++
+	for row := int(from / g.rowGroups); from < to; row++ {
+		end := min(int32(row+1)*g.rowGroups, to)
+		next := end
+		if g.endsField(end) {
+			next = pixels.Nowhere // the next row is not below this one
+		}
+		length := g.bytes(end - from)
+		p.canvas.Put(list, g.grainRow(row), g.offset(row, from), data[:length], next)
+		from, data = end, data[length:]
 	}
-	rowStep := 1
-	if g.scan == st2110.Segmented {
-		rowStep = 2
-	}
-	row = int(to / g.rowGroups)
-	p.canvas.Seek(to, g.grainRow(row), g.offset(row, to), rowStep)
 }

@@ -1,28 +1,26 @@
 package video
 
 import (
-	"encoding/binary"
 	"unsafe"
 
 	"github.com/ingestd/ingestd/internal/engine/rx"
+	"github.com/ingestd/ingestd/internal/machine/vmem"
 )
 
-func (h *headers) eight(at int) uint64 { return binary.NativeEndian.Uint64(h[at:]) }
-func (h *headers) four(at int) uint32  { return binary.NativeEndian.Uint32(h[at:]) }
-
-// takeAlike is given a frame that has just landed, and those that came after it. It takes them for as long as
-// each fills the run's next place, and has the first one's headers but for its number and place. It returns how many.
+// takeAlike is given a frame that has just landed, with its pixels, and the frames that came after it. It takes them for as long
+// as each fills the run's next place, and has the first one's headers but for its number and place. It returns how many.
 //
 // A placed flow has its port to itself, so this is most of a burst, and the streak moves once for it all.
-func (s *streak) takeAlike(frames []rx.Frame) (taken int) {
+func (s *streak) takeAlike(frames []rx.Frame, data []byte) (taken int) {
 	pl := s.flow.placer
 	l := &pl.landing
 	if len(frames) < 2 || l.to == l.end {
 		return 0
 	}
+	// Only tags may add to its headers.
 	first := &frames[0]
-	tags := tagsOf((*headers)(unsafe.Pointer(first.Data)), first.Length, 0)
-	if uint32(l.headers) != tags+plainHeaders {
+	tags := (*headers)(unsafe.Pointer(first.Data)).tagBytes()
+	if vmem.Address(data) != vmem.Address(first.Bytes())+uintptr(tags+plainHeaders) {
 		return 0
 	}
 	most := int((min(l.end, s.limit-1) - l.to) / l.groups)
@@ -31,7 +29,6 @@ func (s *streak) takeAlike(frames []rx.Frame) (taken int) {
 	groups := int32(taken) * l.groups
 	l.to += groups
 	l.next += uint32(taken) * pl.buffersEach()
-	s.sequence += uint16(taken)
 	s.number += int64(taken)
 	s.lastFrom += groups
 	s.position += groups
@@ -40,10 +37,19 @@ func (s *streak) takeAlike(frames []rx.Frame) (taken int) {
 	return taken
 }
 
+// tagBytes is for a frame that the short path has taken.
+func (h *headers) tagBytes() (bytes uint32) {
+	for h.movedBy(bytes).isTag() {
+		bytes += vlanTagSize
+	}
+	return bytes
+}
+
 // countAlike counts the frames that follow on from the first, and moves the streak's place past them.
 func (s *streak) countAlike(first *rx.Frame, frames []rx.Frame, tags, buffer, buffersEach uint32) int {
 	start := (*headers)(unsafe.Pointer(first.Data))
 	model := start.movedBy(tags)
+	width := uint32(s.position-s.lastFrom) * s.groupWidth
 	for i := range frames {
 		frame := &frames[i]
 		if frame.Flags != rx.Split || frame.Length != first.Length || frame.Buffer != buffer {
@@ -60,17 +66,16 @@ func (s *streak) countAlike(first *rx.Frame, frames []rx.Frame, tags, buffer, bu
 			h.eight(stampAt) != model.eight(stampAt) {
 			return i
 		}
-		length := s.cut.length
-		if h.word(rtpAt) != s.rtpStart|uint32(s.sequence+uint16(i)) || h.word(rowsAt)>>16 != length || h.word(placeAt) != s.place || length > s.rowLeft {
+		place := s.place + width
+		if h.word(rtpAt) != s.rtpStart|uint32(s.sequence()+uint16(i)) || h.half(rowsAt) != model.half(rowsAt) ||
+			h.word(placeAt) != s.place || uint16(place) > s.rowWidth {
 			return i
 		}
-		buffer += buffersEach
-		s.place += s.cut.width
-		s.rowLeft -= length
-		if s.rowLeft == 0 {
-			s.place += s.placeStep - s.rowWidth
-			s.rowLeft = s.rowBytes
+		if uint16(place) == s.rowWidth {
+			place += s.toNextRow
 		}
+		s.place = place
+		buffer += buffersEach
 	}
 	return len(frames)
 }

@@ -150,7 +150,7 @@ func (s *sampler) end(d, kept *digest, result comparison) {
 }
 
 // sample is the general path's way to add a packet. It returns the number of packets that
-// were compared, and a position in this one. The short path does the same with streak.compare.
+// were compared, and a position in this one. The short path does the same with streak.sample.
 func (pr *pair) sample(key rtp.Key, epoch uint32, a *arrival) (result comparison, packets, point int32) {
 	g, s := &pr.flow.geometry, &a.leg.streak.sampler
 	length := g.bytes(a.groups)
@@ -170,8 +170,12 @@ func (pr *pair) sample(key rtp.Key, epoch uint32, a *arrival) (result comparison
 	return result, d.packets, a.from + int32(s.deepAt(a.from, length)/int(g.groupBytes))
 }
 
-// compare ends a stretch on the short path, unless what it shows is a matter for the general one.
-func (s *streak) compare(to int32, data []byte, fresh bool) (taken bool) {
+// sample adds a packet on the short path, unless it ends a stretch that is a matter for the general one.
+func (s *streak) sample(to int32, data []byte, fresh bool) (taken bool) {
+	if to <= s.sampler.border {
+		s.sampler.add(unsafe.Pointer(&data[0]))
+		return true
+	}
 	d, kept := s.sampler.digestWith(s.position, to, data)
 	result := d.compareWith(kept)
 	switch {

@@ -2,19 +2,15 @@ package video
 
 import (
 	"math"
+	"math/bits"
 
 	"github.com/ingestd/ingestd/internal/engine/rtp"
-	"github.com/ingestd/ingestd/internal/engine/rx"
 	"github.com/ingestd/ingestd/internal/engine/unmanaged"
 	"github.com/ingestd/ingestd/internal/engine/video/pixels"
-	"github.com/ingestd/ingestd/internal/machine/vmem"
 	"github.com/ingestd/ingestd/st2110"
 )
 
-const lineGroups, lineBytes = pixels.LineGroups, pixels.LineBytes
-
-// This fails to compile unless a list has room for a packet from each frame of a burst.
-const _ = uint(pixels.SparePackets - rx.BurstSize)
+const noSliceEnd = math.MaxInt32
 
 // streak is a run of packets on one leg, each of which continues the one before. It
 // foretells the next one's headers, so the short path has only to compare them. What its
@@ -22,33 +18,31 @@ const _ = uint(pixels.SparePackets - rx.BurstSize)
 type streak struct {
 	front *front // nil between streaks
 
-	// The next packet.
+	// The next packet. Its source, timestamp and SSRC are as their bytes lie in the frame.
 	stampAndSSRC uint64
 	number       int64
 	source       uint32
 	position     int32
-	rtpStart     uint32 // version and payload type
 	place        uint32 // field, row and offset, as in a row header
-	rowLeft      uint32 // in wire bytes
-	sequence     uint16
-	placed       bool // the device writes the pixels
-	compares     bool // the flow has two legs
-	// cut is the last packet's size, which few senders vary. lines is 0 unless it is whole lines of v210.
-	cut struct {
-		length, width, lines uint32
-		groups               int32
-	}
-	// A packet that ends at limit or beyond takes the general path.
-	limit                         int32
-	rowBytes, rowWidth, placeStep uint32
+	// sequenceLead is how far its sequence number is ahead of its number.
+	sequenceLead uint16
+	rowWidth     uint16
+	// toNextRow takes a place from the end of a row to the start of the next.
+	toNextRow uint32
+	// A packet that ends at modelsEnd or beyond ends a slice, a stretch or the streak.
+	modelsEnd int32
 
-	grain uintptr
-	list  *pixels.List
-
+	// The last packet.
 	lastAt   int64
 	lastFrom int32
-	repeats  int64
+
+	placed   bool // the device writes the pixels
+	compares bool // the flow has two legs
+	cursor   *pixels.Cursor
+	list     *pixels.List
 	own      front
+	models   [2]model
+	repeats  int64
 
 	// With two legs: how packets are sampled, and what that has shown.
 	broughtTo        int32
@@ -56,6 +50,13 @@ type streak struct {
 	split            bool
 	agreed, differed int32
 	agreedTo         int32
+
+	// A packet that ends at limit or beyond takes the general path.
+	limit    int32
+	rtpStart uint32 // version and payload type
+	// These repeat the geometry, since a look there can miss the cache.
+	groupBytes, groupWidth uint32
+	perBytes               uint64
 
 	picture *picture
 	flow    *Flow
@@ -70,6 +71,8 @@ type front struct {
 	// The last packet that moved it.
 	lastAt  int64
 	largest int32
+	// appendable is the most groups that a packet can add with no more ado than Cursor.Append.
+	appendable int32
 	// grows is false for a leg that can only repeat what is there.
 	grows bool
 }
@@ -83,7 +86,7 @@ func (s *streak) begin(batch *pixels.Batch, source uint32) bool {
 	if p.epoch != f.follower.Epoch || !f.rows.trusted() || source != l.run.source || !l.isIn(d) {
 		return false
 	}
-	s.source = source
+	s.source = bits.ReverseBytes32(source)
 	s.position = int32(d.last.to - g.place(p, 0))
 	if s.position >= g.groups {
 		return false
@@ -96,16 +99,16 @@ func (s *streak) begin(batch *pixels.Batch, source uint32) bool {
 		s.limit = min(s.limit, int32(g.fieldRows[0])*g.rowGroups)
 	}
 	s.place = uint32(next.Field<<31 | next.Row<<16 | next.Offset)
-	s.placeStep = 1 << (16 + g.rowShift)
-	s.rowLeft = uint32(next.Length)
-	s.rowBytes = uint32(g.bytes(g.rowGroups))
-	s.rowWidth = uint32(g.rowGroups) * g.groupWidth
+	s.rowWidth = uint16(uint32(g.rowGroups) * g.groupWidth)
+	s.toNextRow = 1<<(16+g.rowShift) - uint32(s.rowWidth)
+	s.groupBytes = g.groupBytes
+	s.groupWidth = g.groupWidth
+	s.perBytes = g.perBytes
 	s.rtpStart = plainRTP<<24 | uint32(l.PayloadType)<<16
-	s.sequence = l.NextSequence
 	s.number = l.NextNumber
-	s.stampAndSSRC = uint64(p.Stamp+l.ClockOffset)<<32 | uint64(l.ssrc)
+	s.sequenceLead = l.NextSequence - uint16(l.NextNumber)
+	s.stampAndSSRC = bits.ReverseBytes64(uint64(p.Stamp+l.ClockOffset)<<32 | uint64(l.ssrc))
 	s.placed = f.placer != nil
-	s.cut.length = math.MaxUint32 // so that the first packet is cut anew
 	s.repeats = 0
 	s.compares = f.pair != nil
 	if s.compares {
@@ -115,6 +118,7 @@ func (s *streak) begin(batch *pixels.Batch, source uint32) bool {
 	}
 	unmanaged.Store(&s.list, batch.Like(f.painter.list))
 	unmanaged.Store(&s.picture, p)
+	unmanaged.Store(&s.cursor, &p.canvas.Cursor)
 	return true
 }
 
@@ -135,7 +139,7 @@ func (s *streak) findFront(p *picture) bool {
 	case s.position >= p.got.last().from && !twinGrows:
 		front.grows = true
 		front.reach = p.got.last().to
-		front.sliceEnd = math.MaxInt32
+		front.sliceEnd = noSliceEnd
 		if p.got.prefix() == front.reach {
 			front.sliceEnd = p.sliceEnd
 		}
@@ -151,23 +155,16 @@ func (s *streak) findFront(p *picture) bool {
 	return true
 }
 
-// recut prepares for packets with another count of pixel bytes, if it is a fit one.
-func (s *streak) recut(length uint32) bool {
-	const retransmitFlag = 1 << 14 // Intel's senders put it in a length
-	g, painter := &s.flow.geometry, &s.flow.painter
-	groups, whole := g.groupsIn(int(length))
-	if !whole || length < headBytes || length >= retransmitFlag {
-		return false
-	}
-	s.cut.length = length
-	s.cut.groups = groups
-	s.cut.width = uint32(groups) * g.groupWidth
-	s.cut.lines = 0
-	if painter.seamless && painter.layout.IsV210() && groups%lineGroups == 0 && s.position%lineGroups == 0 {
-		s.cut.lines = uint32(groups) / lineGroups
-		s.grain = vmem.Address(s.picture.canvas.Lines(int(g.groups / lineGroups)))
-	}
-	return true
+func (s *streak) sequence() uint16 { return uint16(s.number) + s.sequenceLead }
+
+// extendFront gives the picture the packet that was just taken.
+func (s *streak) extendFront(now int64) {
+	front := s.front
+	front.reach = s.position
+	front.number = s.number
+	front.lastAt = now
+	front.largest = max(front.largest, s.position-s.lastFrom)
+	s.broughtTo = s.position
 }
 
 // endStreaks brings the flow's pictures and counters up to date.
@@ -177,6 +174,7 @@ func (f *Flow) endStreaks() {
 			s.settleLeg()
 			s.settleFront()
 			unmanaged.Store(&s.front, nil)
+			s.forgetModels()
 		}
 	}
 	f.placer.endLanding()
@@ -190,9 +188,9 @@ func (s *streak) settleLeg() {
 		return
 	}
 	l.NextNumber = s.number
-	l.NextSequence = s.sequence
+	l.NextSequence = s.sequence()
 	l.Loss.AddUpTo(s.number)
-	l.lastRow = lastRow{f.geometry.headerAt(s.position-1, p.Field), s.sequence - 1}
+	l.lastRow = lastRow{f.geometry.headerAt(s.position-1, p.Field), s.sequence() - 1}
 	f.stats.Legs[l.ID].Received += uint64(taken)
 	f.stats.Legs[l.ID].LastAt = s.lastAt
 	f.stats.Legs[l.ID].LastUsefulAt = s.lastAt
@@ -203,7 +201,7 @@ func (s *streak) settleLeg() {
 	d := &p.deliveries[l.ID]
 	l.rowRange.see(p.Stamp+l.ClockOffset, f.geometry.headerAt(int32(d.last.to-f.geometry.place(p, 0)), p.Field))
 	d.last = mark{s.number - 1, f.geometry.place(p, s.lastFrom), f.geometry.place(p, s.position)}
-	d.sequence = s.sequence - 1
+	d.sequence = s.sequence() - 1
 	l.advanceRun(d.last, s.lastAt)
 	l.strange = false
 	if s.compares {

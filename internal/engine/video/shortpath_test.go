@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/ingestd/ingestd/internal/engine/rtp"
+	"github.com/ingestd/ingestd/internal/engine/rx"
 	"github.com/ingestd/ingestd/st2110"
 )
 
@@ -74,11 +76,15 @@ func TestTheShortPathHasTheGeneralPathsEffect(t *testing.T) {
 			if random.IntN(2) == 0 {
 				s.format.Width = 48 * (1 + random.IntN(5))
 			}
+			// Only a large picture has many packets between two that two legs compare.
+			if s.legs == 2 && round == 0 && seed%4 == 0 {
+				s.format.Width, s.format.Height = 240, 144
+			}
 			s.sharers = pick(random, nil, nil, []byte{1}, []byte{2}, []byte{1, 2}, []byte{2, 1})
 			raster, _ := s.format.Raster()
-			size, trouble := pick(random, 12, 12, 24, 5+random.IntN(30), 30+random.IntN(100)), pick(random, 0, 0.005, 0.02, 0.1)
+			size, trouble := pick(random, 12, 16, 24, 5+random.IntN(30), 30+random.IntN(100)), pick(random, 0, 0.005, 0.02, 0.1)
 			c := newCamera(s.format, seed+round)
-			c.groups = pick(random, func() int { return size }, func() int { return size }, func() int { return pick(random, size, size, size, 12, 7) })
+			c.groups = pick(random, func() int { return size }, func() int { return size }, func() int { return pick(random, size, size, size, 24, 7) })
 			c.rowAligned, c.shortNumbers, c.vlans = random.IntN(3) == 0, random.IntN(2) == 0, random.IntN(3)
 			c.csrcs, c.extension = pick(random, 0, 0, 0, 2), pick(random, 0, 0, 1, 3)
 			c.frameRows = s.format.Scan != st2110.Progressive && random.IntN(2) == 0
@@ -165,29 +171,122 @@ func TestALegBehindAHoleDoesNotTakeTheOthersFront(t *testing.T) {
 	}
 }
 
-// Each bit of the headers is changed in turn, in the midst of a streak.
-func TestTheShortPathOverlooksNoBit(t *testing.T) {
-	for _, k := range []struct {
-		quirks
-		groups, victim, rowHeaders int
-	}{
-		{quirks{vlans: 1}, 36, 11, 1},
-		{quirks{}, 36, 13, 2},
-		{quirks{vlans: 2, csrcs: 1, extension: 1}, 80, 5, 3},
-	} {
-		s := setup{format: ycbcr(96, 6, st2110.Progressive), grains: 2, sliceRows: 6}
+// The second leg has the first's pixels in packets of another size. So its numbers overtake the front's, or fall behind, while its places do not.
+func TestALegThatCutsElsewhereDoesNotTakeTheOthersFront(t *testing.T) {
+	t.Parallel()
+	s := setup{format: ycbcr(480, 200, st2110.Progressive), legs: 2, sliceRows: 200, grains: 4}
+	shoot := func(groups, count int) []wirePacket {
 		c := newCamera(s.format, 1)
-		c.quirks, c.groups = k.quirks, func() int { return k.groups }
-		clean := polledEvery(c.shoot(2), 20*ms)
-		victim := clean[k.victim]
-		want(t, "the row headers", len(victim.rows), k.rowHeaders)
-		for bit := range 8 * (len(victim.frame()) - len(victim.data)) {
-			wire := slices.Clone(clean)
-			wire[k.victim].foreign = victim.frame()
-			wire[k.victim].foreign[bit/8] ^= 1 << (bit % 8)
-			t.Run("", func(t *testing.T) { wantTheSameByBothPaths(t, s, wire) })
+		c.groups = func() int { return groups }
+		return change(c.shoot(1)[:count], func(_ int, p *wirePacket) { p.at = startTime + ms })
+	}
+	for _, sizes := range [][2]int{{20, 16}, {16, 20}, {16, 15}} {
+		for lead := 6; lead < 16; lead++ {
+			first, second := shoot(sizes[0], lead), onLeg(shoot(sizes[1], 24), 1, 0)
+			wantTheSameByBothPaths(t, s, append(first, second...))
 		}
 	}
+}
+
+// oddPacket is a stream, and the packet in the midst of a streak that a test replaces.
+type oddPacket struct {
+	quirks
+	groups, victim, rowHeaders int
+}
+
+// Their rows have 96 groups. The streak has met a packet of each one's kind before it.
+var oddPackets = []oddPacket{
+	{quirks{}, 36, 9, 1},
+	{quirks{vlans: 1}, 36, 10, 2},
+	{quirks{vlans: 2, csrcs: 1, extension: 1}, 36, 11, 1},
+	{quirks{vlans: 2, csrcs: 1, extension: 1}, 160, 4, 3},
+}
+
+func (o oddPacket) try(t *testing.T, changes func(victim wirePacket) [][]byte) {
+	s := setup{format: ycbcr(192, 12, st2110.Progressive), grains: 2, sliceRows: 12, vlan: 100}
+	c := newCamera(s.format, 1)
+	c.quirks, c.groups = o.quirks, func() int { return o.groups }
+	clean := polledEvery(c.shoot(2), 20*ms)
+	want(t, "the row headers", len(clean[o.victim].rows), o.rowHeaders)
+	for _, frame := range changes(clean[o.victim]) {
+		wire := slices.Clone(clean)
+		wire[o.victim].foreign = frame
+		t.Run("", func(t *testing.T) { wantTheSameByBothPaths(t, s, wire) })
+	}
+}
+
+func TestTheShortPathOverlooksNoBit(t *testing.T) {
+	t.Parallel()
+	for _, o := range oddPackets {
+		o.try(t, func(victim wirePacket) (frames [][]byte) {
+			for bit := range 8 * (len(victim.frame()) - len(victim.data)) {
+				frames = append(frames, victim.frame())
+				frames[bit][bit/8] ^= 1 << (bit % 8)
+			}
+			return frames
+		})
+	}
+}
+
+// These have the length of the packet that they replace, and their own lengths agree with each other.
+func TestTheShortPathOverlooksNoLookalike(t *testing.T) {
+	const groupBytes = 5
+	for _, o := range oddPackets {
+		o.try(t, func(victim wirePacket) (frames [][]byte) {
+			edit := func(change func(p *wirePacket, first, last *st2110.RowHeader)) {
+				p := victim
+				p.rows = slices.Clone(p.rows)
+				change(&p, &p.rows[0], &p.rows[len(p.rows)-1])
+				frames = append(frames, p.frame())
+			}
+			for _, moved := range []int{1, groupBytes, -groupBytes} {
+				edit(func(_ *wirePacket, first, last *st2110.RowHeader) {
+					first.Length += moved
+					last.Length -= moved
+				})
+			}
+			nowhere := victim.frame()
+			clear(nowhere[30+4*o.vlans:][:8]) // the key of a free entry in the table
+			frames = append(frames, nowhere)
+			// Zeros stand where tags would, and the frame is cut to fit.
+			for _, zeros := range []int{4, 8} {
+				frame := victim.frame()
+				frames = append(frames, slices.Insert(frame, 12+4*o.vlans, make([]byte, zeros)...)[:len(frame)])
+			}
+			return frames
+		})
+	}
+}
+
+// The sender's packets are as long as before, but run past the end of a row, or have nothing for the next.
+func TestAPacketThatIsLikeItsModelMustFitItsRow(t *testing.T) {
+	for _, o := range []oddPacket{{quirks{}, 36, 10, 2}, {quirks{}, 36, 15, 1}, {quirks{}, 160, 4, 3}} {
+		o.try(t, func(victim wirePacket) (frames [][]byte) {
+			first := victim.rows[0]
+			for _, rows := range [][]st2110.RowHeader{
+				{{Length: len(victim.data), Row: first.Row, Offset: first.Offset}},
+				{first, {Length: len(victim.data) - first.Length, Row: first.Row + 1}},
+			} {
+				victim.rows = rows
+				frames = append(frames, victim.frame())
+			}
+			return frames
+		})
+	}
+}
+
+func TestADamagedFrameIsNotTakenForItsModel(t *testing.T) {
+	s := setup{format: ycbcr(192, 12, st2110.Progressive), sliceRows: 12}
+	r, c := newRig(t, s), newCamera(s.format, 1)
+	c.groups = func() int { return 24 }
+	packets := c.shoot(2)
+	r.play(packets[:10])
+	r.flags = rx.BadChecksum
+	r.play(packets[10:11])
+	r.flags = 0
+	r.play(packets[11:])
+	want(t, "bad checksums", r.finish().Dropped[rtp.BadChecksum].Count, 1)
+	r.wantGood(c.pictures, 0)
 }
 
 func TestOrdinaryStreamsStayOnTheShortPath(t *testing.T) {

@@ -213,7 +213,7 @@ func (w *window) attach(p *picture, index uint64) {
 	p.index = index
 	p.slot = int32(index % w.grains)
 	p.sliceEnd = min(w.geometry.positionAfter(w.sliceRows), w.geometry.groups)
-	p.canvas.Begin(w.layout, w.writer.Payload(index))
+	p.canvas.Begin(w.layout, w.writer.Payload(index), w.geometry.rowStep())
 	unmanaged.Store(&p.got, w.spanStore[place*share:][:0:share])
 	unmanaged.Store(&w.open[place], p)
 }

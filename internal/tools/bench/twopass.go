@@ -25,6 +25,8 @@ type staging struct {
 	copies *pixels.List
 	flows  []stagedFlow
 	turn   int
+	// Rows are staged in the order of the wire. firstSegment is those before a segmented frame's second half, or 0.
+	firstSegment int
 }
 
 type stagedFlow struct {
@@ -38,6 +40,9 @@ func newStaging(w *worker) (s *staging, err error) {
 	s = &staging{worker: w, flows: make([]stagedFlow, len(w.flows))}
 	if s.raw, err = pixels.NewLayout(w.Kernel, w.Format, true); err != nil {
 		return nil, err
+	}
+	if w.Format.Scan == st2110.Segmented {
+		s.firstSegment = (w.rows + 1) / 2
 	}
 	s.copies = pixels.NewList(unmanaged.NewPermit(), s.raw)
 	size := vmem.RoundUp(w.rows*s.raw.Stride, pixels.LineBytes)
@@ -72,7 +77,7 @@ func (s *staging) beginRound(index uint64) {
 
 func (s *staging) beginPicture(flow *stagedFlow, index uint64) {
 	flow.index, flow.packets = index, 0
-	flow.canvas.Begin(s.raw, flow.pictures[index%2])
+	flow.canvas.Begin(s.raw, flow.pictures[index%2], 1)
 }
 
 func (s *staging) pollAll() {
@@ -106,17 +111,19 @@ func (s *staging) copyPacket(flow *stagedFlow, frame []byte) {
 		dataAt += headerSize
 	}
 	data := frame[dataAt:]
-	s.copies.BeginPacket(vmem.Address(data))
-	for header := frame[headersAt:dataAt]; len(header) > 0; header = header[headerSize:] {
-		length := binary.BigEndian.Uint16(header)
-		fieldAndRow := int(binary.BigEndian.Uint16(header[2:]))
-		pixel := int(binary.BigEndian.Uint16(header[4:]) &^ topBit)
-		row := fieldAndRow &^ topBit
-		if s.worker.Format.Scan == st2110.Segmented {
-			row = 2*row + fieldAndRow/topBit
-		}
-		flow.canvas.Put(s.copies, row, pixel/2*5, data[:length])
-		data = data[length:]
+	fieldAndRow := int(binary.BigEndian.Uint16(frame[headersAt+2:]))
+	pixel := int(binary.BigEndian.Uint16(frame[headersAt+4:]) &^ topBit)
+	row := fieldAndRow&^topBit + fieldAndRow/topBit*s.firstSegment
+	stride := s.raw.Stride
+	from := row*stride + pixel/2*5
+	if flow.canvas.IsAt(int32(from)) && len(data) >= pixels.LeastAppend {
+		flow.canvas.Append(s.copies, int32(from+len(data)), vmem.Address(data), len(data))
+		return
+	}
+	for len(data) > 0 {
+		inRow := min(stride-from%stride, len(data))
+		flow.canvas.Put(s.copies, from/stride, from%stride, data[:inRow], int32(from+inRow))
+		from, data = from+inRow, data[inRow:]
 	}
 }
 
@@ -127,7 +134,11 @@ func (s *staging) convert(flow *stagedFlow, grain []byte) {
 	w, picture := s.worker, flow.pictures[flow.index%2]
 	stride := pixels.V210Stride(w.Format.Width)
 	for row := range w.rows {
-		w.baseline.ConvertRow(grain[row*stride:], picture[row*s.raw.Stride:][:s.raw.Stride])
+		staged := row
+		if s.firstSegment > 0 {
+			staged = row/2 + row%2*s.firstSegment
+		}
+		w.baseline.ConvertRow(grain[row*stride:], picture[staged*s.raw.Stride:][:s.raw.Stride])
 	}
 }
 

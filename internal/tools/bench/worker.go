@@ -130,7 +130,7 @@ func (w *worker) fillRings() int64 {
 	fill := func() {
 		for index := range uint64(grains) {
 			for _, flow := range w.flows {
-				w.baseline.Fill(w.host.Ring(flow).Payload(index), w.line[:])
+				w.baseline.Fill(w.host.Ring(flow).Payload(index), &w.line)
 			}
 		}
 		pixels.Fence()

@@ -1,44 +1,38 @@
 package pixels
 
 import (
+	"unsafe"
+
 	"github.com/ingestd/ingestd/internal/engine/unmanaged"
 	"github.com/ingestd/ingestd/internal/machine/vmem"
 )
 
 const (
-	// SparePackets is how many calls of Add an empty list has room for, and one after MakeRoom or Canvas.Put.
-	SparePackets = 64
-	// lookahead is how many packets ahead a kernel prefetches. ING_LOOKAHEAD has the same number.
+	// ListJobs is how many runs a list holds.
+	ListJobs = 128
+	// lookahead is how many jobs ahead a kernel prefetches. The generator and ING_LOOKAHEAD have the same number.
 	lookahead = 2
-	listJobs  = 256
-	// A run has whole lines, and can end a joined one at each side.
-	runJobs = 3
 )
 
-// job is some whole lines for a kernel. The assembly knows its layout. It holds
-// addresses, so whoever adds it keeps their memory alive until it is written.
+// job is a run of wire bytes, to be written at a cursor. The assembly knows its layout.
+// It holds addresses, so whoever adds it keeps their memory alive until it is written.
 type job struct {
-	dst, src uintptr
-	lines    int
-	// The kernel prefetches a line from next on for each that it writes. At 0, it goes on from the last job's.
-	next uintptr
+	cursor, src uintptr
+	length      int
 }
 
-// Batch collects whole lines, so that one call of a kernel writes those of many packets.
+// Batch collects runs, so that a kernel can prefetch each while it writes an earlier one.
 // Flows that convert differently each have a list in it.
 type Batch struct{ lists [conversions]List }
 
 // List is the part of a Batch that one kernel writes.
 type List struct {
-	write                 unmanaged.Func[lineFunc]
-	conversion            int
-	count, joins, packets uint
-	// firstJobs has the first job of each of the last packets.
-	firstJobs [lookahead]uint8
-	// In the order of their addresses, a run's jobs are written fastest.
-	jobs [listJobs]job
-	// A line that is joined from parts has a copy of its wire bytes here, in every second line.
-	joined [(2*listJobs + 1) * LineBytes]byte
+	count      int
+	write      unmanaged.Func[jobFunc]
+	conversion int
+	jobs       [ListJobs + lookahead]job
+	// short holds a run that has less than LeastAppend bytes.
+	short [LeastAppend]byte
 }
 
 // NewBatch returns an empty batch.
@@ -59,50 +53,39 @@ func (b *Batch) Like(other *List) *List {
 	return list
 }
 
-// BeginPacket has the pixels that are put next prefetched, while those of an earlier packet are written.
-func (l *List) BeginPacket(src uintptr) {
-	earlier := &l.firstJobs[l.packets%lookahead]
-	l.jobs[*earlier].next = src
-	*earlier = uint8(l.count)
-	l.packets++
-}
-
-// Add puts whole lines from src at dst. They must lie within a result of Canvas.Lines.
-func (l *List) Add(dst, src uintptr, lines int) {
-	l.jobs[l.count] = job{dst: dst, src: src, lines: lines}
+func (l *List) add(c *Cursor, src uintptr, length int) {
+	if l.count == ListJobs {
+		l.Write()
+	}
+	l.jobs[l.count] = job{uintptr(unsafe.Pointer(c)), src, length}
 	l.count++
 }
 
-// MakeRoom writes the list if it is nearly full.
-func (l *List) MakeRoom() {
-	if l.count > listJobs-runJobs-SparePackets {
-		l.Write()
-	}
-}
-
-// join puts one line, and returns the room for its wire bytes.
-func (l *List) join(dst []byte) *paddedLine {
-	wire := (*paddedLine)(l.joined[2*LineBytes*l.joins:])
-	l.Add(vmem.Address(dst), vmem.Address(wire[LineBytes:]), 1)
-	l.joins++
-	return wire
-}
-
-// Write writes all that has been put.
+// Write writes all that has been appended.
 func (b *Batch) Write() {
 	for i := range b.lists {
 		b.lists[i].Write()
 	}
 }
 
-// Write writes all that has been put in the list.
+// Write writes all that has been appended to the list.
 func (l *List) Write() {
-	if l.count > 0 {
-		// The last packets have nothing new to prefetch.
-		for _, first := range l.firstJobs[:min(l.packets, lookahead)] {
-			l.jobs[first].next = l.jobs[first].src
-		}
-		unmanaged.CallWith(l.write, &l.jobs[0].dst, int(l.count))
+	if l.count == 0 {
+		return
 	}
-	l.count, l.joins, l.packets = 0, 0, 0
+	// The last runs have nothing new to prefetch.
+	for i := range lookahead {
+		l.jobs[l.count+i].src = l.jobs[l.count-1].src
+	}
+	unmanaged.CallWith(l.write, &l.jobs[0].cursor, l.count)
+	l.count = 0
+}
+
+// writeNow writes a run of any length at a cursor.
+func (l *List) writeNow(c *Cursor, src []byte) {
+	if len(src) < LeastAppend {
+		src = l.short[:copy(l.short[:], src)]
+	}
+	l.add(c, vmem.Address(src), len(src))
+	l.Write()
 }

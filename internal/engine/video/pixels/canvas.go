@@ -15,50 +15,63 @@ import (
 // alone. A line that stays partial is merged by ordinary stores, and since each
 // byte is put once, no line ever gets both kinds.
 type Canvas struct {
-	grain []byte
-
-	carryAt            int // the carried line's offset in the grain
-	carryFrom, carryTo int // the part of carry that is filled; carryTo is 0 when none is
-	cursor             cursor
-	carry              paddedLine
-
+	Cursor
+	grain  []byte
 	layout *Layout
+	// runsOn is true where a line goes on from one row into the next on the wire.
+	runsOn bool
+	// appends is false where rows share their lines with others than those: in some raw segmented frames.
+	appends bool
 }
 
-// Begin starts a picture in grain, which must start on a 64-byte boundary.
-// The caller keeps the layout and the grain alive.
-func (c *Canvas) Begin(layout *Layout, grain []byte) {
+// Begin starts a picture in grain, which must start on a 64-byte boundary. Rows that follow
+// each other on the wire are rowStep apart there. The caller keeps the layout and the grain alive.
+func (c *Canvas) Begin(layout *Layout, grain []byte, rowStep int) {
 	if vmem.Address(grain)%LineBytes != 0 {
 		panic("pixels: the grain is not aligned for streaming stores")
 	}
 	unmanaged.Store(&c.layout, layout)
 	unmanaged.Store(&c.grain, grain)
-	c.carryTo = 0
-	c.cursor.isSet = false
+	c.runsOn = layout.seamless && rowStep == 1
+	c.appends = c.runsOn || layout.Stride%LineBytes == 0
+	c.held = 0
+	c.position = Nowhere
+	c.rowBytes = layout.rowBytes
+	c.rowGap = rowStep*layout.Stride - layout.lines(layout.rowBytes+layout.wireLine-1)*LineBytes
 }
 
-// Lines returns the first lines of a grain whose layout is Seamless, for List.Add.
-func (c *Canvas) Lines(count int) []byte { return c.grain[:count*LineBytes] }
-
-// Put adds a run of pixel groups to the canvas's list. The run lies within one row,
-// unless the layout is Seamless. src must stay as it is until the list is written.
-func (c *Canvas) Put(list *List, row, offset int, src []byte) {
-	list.MakeRoom()
-	c.cursor.isSet = false
+// Put writes the list, and then a run of pixel groups within one row. The caller names its end, for IsAt.
+func (c *Canvas) Put(list *List, row, offset int, src []byte, end int32) {
+	list.Write()
 	l := c.layout
+	_ = c.grain[row*l.Stride:][:l.Stride] // the kernel checks nothing
 	at, skip := l.locate(row, offset)
-	endsRow := l.depth != 0 && offset+len(src) == l.rowBytes
-	if skip != 0 {
-		head := min(l.wireLine-skip, len(src))
-		c.hold(list, at, skip, src[:head], endsRow && head == len(src))
-		at, src = at+LineBytes, src[head:]
+	line := vmem.Address(c.grain) + uintptr(at)
+	if c.line != line || c.held != skip {
+		c.Flush()
 	}
-	if lines := l.lines(len(src)); lines > 0 {
-		list.Add(vmem.Address(c.grain[at:at+lines*LineBytes]), vmem.Address(src), lines)
-		at, src = at+lines*LineBytes, src[lines*l.wireLine:]
+	c.line = line
+	c.position = Nowhere
+	c.rowLeft = l.rowBytes - offset
+	if c.runsOn || !c.appends {
+		c.rowLeft = endless
+	}
+
+	// The start of the line may be in the grain already, or never come.
+	if c.held != skip {
+		head := min(l.wireLine-skip, len(src))
+		l.merge(c.grain[at:], skip, src[:head])
+		if c.rowLeft -= head; skip+head < l.wireLine && c.rowLeft > 0 {
+			return
+		}
+		c.line += LineBytes
+		src = src[head:]
 	}
 	if len(src) > 0 {
-		c.hold(list, at, 0, src, endsRow)
+		list.writeNow(&c.Cursor, src)
+	}
+	if c.appends {
+		c.position = end
 	}
 }
 
@@ -73,38 +86,21 @@ func (l *Layout) locate(row, offset int) (at, skip int) {
 	return at + lines*LineBytes, offset - lines*l.wireLine
 }
 
-// hold adds part of a line to the carry, and puts the line if that ends it.
-func (c *Canvas) hold(list *List, at, from int, src []byte, endsRow bool) {
-	if c.carryTo == 0 || c.carryAt != at || c.carryTo != from {
-		c.Flush()
-		c.carryAt, c.carryFrom = at, from
-	}
-	to := from + copy(c.carry.bytes()[from:], src)
-	c.carryTo = to
-	switch {
-	case to < c.layout.wireLine && !endsRow:
-	case c.carryFrom != 0:
-		c.Flush()
-	default:
-		line := list.join(c.grain[at : at+LineBytes])
-		line.setFrom(0, c.carry.bytes())
-		line.padFrom(to)
-		c.carryTo = 0
-	}
-}
+// carriedAt is the offset in the grain of the line that is carried.
+func (c *Canvas) carriedAt() int { return int(c.line - vmem.Address(c.grain)) }
 
-// Flush writes the bytes that are still carried.
+// Flush writes the bytes that are still carried. None of the canvas's runs may wait in a list.
 func (c *Canvas) Flush() {
-	if c.carryTo != 0 {
-		c.layout.merge(c.grain[c.carryAt:], c.carryFrom, c.carry.bytes()[c.carryFrom:c.carryTo])
-		c.cursor.isSet = false
-		c.carryTo = 0
+	if c.held != 0 {
+		c.layout.merge(c.grain[c.carriedAt():], 0, c.carried()[:c.held])
+		c.held = 0
+		c.position = Nowhere
 	}
 }
 
 // FlushRows writes the carried bytes if any belong to the first rows.
 func (c *Canvas) FlushRows(rows int) {
-	if c.carryAt < rows*c.layout.Stride {
+	if c.carriedAt() < rows*c.layout.Stride {
 		c.Flush()
 	}
 }

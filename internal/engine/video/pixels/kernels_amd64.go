@@ -29,9 +29,9 @@ func copyAVX512(jobs *uintptr, count int)
 func copyAVX2(jobs *uintptr, count int)
 
 //go:noescape
-func fillAVX512(jobs *uintptr, count int)
+func fillAVX512(dst *byte, line *byte, lines int)
 
 //go:noescape
-func fillAVX2(jobs *uintptr, count int)
+func fillAVX2(dst *byte, line *byte, lines int)
 
 func storeFence()

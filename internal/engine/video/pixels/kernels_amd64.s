@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func v210From10StreamAVX512(jobs *uintptr, count int)
-// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI, CMOV, MMX+
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, CMOV, MMX+
 TEXT ·v210From10StreamAVX512(SB), NOSPLIT, $0-16
 	VMOVDQU64    v210From10StreamAVX512Outer<>+0(SB), Z0
 	VMOVDQU64    v210From10StreamAVX512Middle<>+0(SB), Z1
@@ -17,38 +17,121 @@ TEXT ·v210From10StreamAVX512(SB), NOSPLIT, $0-16
 	KMOVW        AX, K1
 	MOVQ         jobs+0(FP), AX
 	MOVQ         count+8(FP), CX
-	MOVQ         8(AX), DX
 
 job:
-	MOVQ    (AX), BX
-	MOVQ    8(AX), SI
-	MOVQ    24(AX), DI
-	MOVQ    16(AX), R8
-	TESTQ   DI, DI
-	CMOVQNE DI, DX
-	SHLQ    $0x06, R8
-	ADDQ    R8, BX
-	ADDQ    R8, DX
-	NEGQ    R8
+	MOVQ  (AX), DX
+	MOVQ  8(AX), BX
+	MOVQ  16(AX), SI
+	MOVQ  56(AX), DI
+	SUBQ  BX, DI
+	MOVQ  (DX), R8
+	MOVQ  8(DX), R9
+	MOVQ  16(DX), R10
+	TESTQ R9, R9
+	JNZ   head
 
-line:
-	PREFETCHT1  (DX)(R8*1)
-	VMOVDQU32.Z (SI), K1, Z6
+row:
+	TESTQ R10, R10
+	JNZ   inRow
+	ADDQ  32(DX), R8
+	MOVQ  24(DX), R10
+
+inRow:
+	MOVQ    SI, R9
+	CMPQ    R9, SI
+	CMOVQGT SI, R9
+	CMPQ    R9, R10
+	CMOVQGT R10, R9
+	SUBQ    R9, SI
+	SUBQ    R9, R10
+	SUBQ    $0x0000003c, R9
+	JLT     looped
+
+loop:
+	PREFETCHT1  59(BX)(DI*1)
+	VMOVDQU32.Z (BX), K1, Z6
 	VPERMB      Z6, Z0, Z7
 	VPERMB      Z6, Z1, Z6
 	VPSLLVW     Z2, Z7, Z7
 	VPSRLVW     Z3, Z7, Z7
 	VPSLLVD     Z4, Z6, Z6
 	VPTERNLOGD  $0xd8, Z5, Z6, Z7
-	VMOVNTDQ    Z7, (BX)(R8*1)
-	ADDQ        $0x3c, SI
+	VMOVNTDQ    Z7, (R8)
+	ADDQ        $0x3c, BX
 	ADDQ        $0x40, R8
-	JNZ         line
-	ADDQ        $0x20, AX
-	DECQ        CX
-	JNZ         job
+	SUBQ        $0x3c, R9
+	JGE         loop
+
+looped:
+	ADDQ  $0x0000003c, R9
+	TESTQ R9, R9
+	JNZ   tail
+
+written:
+	TESTQ SI, SI
+	JNZ   row
+
+done:
+	MOVQ R8, (DX)
+	MOVQ R9, 8(DX)
+	MOVQ R10, 16(DX)
+	ADDQ $0x18, AX
+	DECQ CX
+	JNZ  job
 	VZEROUPPER
 	RET
+
+head:
+	VMOVDQU (BX), Y6
+	VMOVDQU Y6, 112(DX)(R9*1)
+	VMOVDQU 32(BX), Y6
+	VMOVDQU Y6, 144(DX)(R9*1)
+	MOVQ    $0x0000003c, R11
+	SUBQ    R9, R11
+	CMPQ    R11, SI
+	CMOVQGT SI, R11
+	CMPQ    R11, R10
+	CMOVQGT R10, R11
+	SUBQ    R11, SI
+	SUBQ    R11, R10
+	ADDQ    R11, R9
+	ADDQ    R11, BX
+	JMP     carried
+
+tail:
+	LEAQ    -64(BX)(R9*1), R11
+	CMPQ    R11, 8(AX)
+	CMOVQCS 8(AX), R11
+	MOVQ    R11, R12
+	SUBQ    BX, R12
+	VMOVDQU (R11), Y6
+	VMOVDQU Y6, 112(DX)(R12*1)
+	VMOVDQU 32(R11), Y6
+	VMOVDQU Y6, 144(DX)(R12*1)
+	ADDQ    R9, BX
+
+carried:
+	PREFETCHT1 -1(BX)(DI*1)
+	CMPQ       R9, $0x3c
+	JEQ        whole
+	TESTQ      R10, R10
+	JNZ        done
+	VPXOR      Y6, Y6, Y6
+	VMOVDQU    Y6, 112(DX)(R9*1)
+	VMOVDQU    Y6, 144(DX)(R9*1)
+
+whole:
+	VMOVDQU32.Z 112(DX), K1, Z6
+	VPERMB      Z6, Z0, Z7
+	VPERMB      Z6, Z1, Z6
+	VPSLLVW     Z2, Z7, Z7
+	VPSRLVW     Z3, Z7, Z7
+	VPSLLVD     Z4, Z6, Z6
+	VPTERNLOGD  $0xd8, Z5, Z6, Z7
+	VMOVNTDQ    Z7, (R8)
+	ADDQ        $0x40, R8
+	XORQ        R9, R9
+	JMP         written
 
 DATA v210From10StreamAVX512Outer<>+0(SB)/4, $0x02030001
 DATA v210From10StreamAVX512Outer<>+4(SB)/4, $0x06070304
@@ -154,56 +237,41 @@ TEXT ·v210From10StreamAVX2(SB), NOSPLIT, $0-16
 	VPBROADCASTD v210From10StreamAVX2Mask<>+0(SB), Y5
 	MOVQ         jobs+0(FP), AX
 	MOVQ         count+8(FP), CX
-	MOVQ         8(AX), DX
 
 job:
-	MOVQ        (AX), BX
-	MOVQ        8(AX), SI
-	MOVQ        24(AX), DI
-	MOVQ        16(AX), R8
-	TESTQ       DI, DI
-	CMOVQNE     DI, DX
-	SUBQ        $0x01, R8
-	SHLQ        $0x06, R8
-	ADDQ        R8, BX
-	ADDQ        R8, DX
-	NEGQ        R8
-	VMOVDQU     (SI), X6
+	MOVQ  (AX), DX
+	MOVQ  8(AX), BX
+	MOVQ  16(AX), SI
+	MOVQ  56(AX), DI
+	SUBQ  BX, DI
+	MOVQ  (DX), R8
+	MOVQ  8(DX), R9
+	MOVQ  16(DX), R10
+	TESTQ R9, R9
+	JNZ   head
+
+row:
+	TESTQ R10, R10
+	JNZ   inRow
+	ADDQ  32(DX), R8
+	MOVQ  24(DX), R10
+
+inRow:
+	MOVQ        SI, R9
+	CMPQ        R9, SI
+	CMOVQGT     SI, R9
+	CMPQ        R9, R10
+	CMOVQGT     R10, R9
+	SUBQ        R9, SI
+	SUBQ        R9, R10
+	CMPQ        R9, $0x3c
+	JLT         noLine
+	PREFETCHT1  59(BX)(DI*1)
+	VMOVDQU     (BX), X6
 	VPSLLDQ     $0x01, X6, X6
-	VINSERTI128 $0x01, 15(SI), Y6, Y6
-	TESTQ       R8, R8
-	JZ          last
-
-line:
-	PREFETCHT1 (DX)(R8*1)
-	VMOVDQU    29(SI), Y7
-	VPSHUFB    Y0, Y6, Y8
-	VPSHUFB    Y1, Y6, Y6
-	VPMULLW    Y2, Y8, Y8
-	VPMULHUW   Y3, Y8, Y8
-	VPSLLVD    Y4, Y6, Y6
-	VPANDN     Y8, Y5, Y8
-	VPAND      Y6, Y5, Y6
-	VPOR       Y6, Y8, Y8
-	VPSHUFB    Y0, Y7, Y6
-	VPSHUFB    Y1, Y7, Y9
-	VPMULLW    Y2, Y6, Y6
-	VPMULHUW   Y3, Y6, Y6
-	VPSLLVD    Y4, Y9, Y9
-	VPANDN     Y6, Y5, Y6
-	VPAND      Y9, Y5, Y9
-	VPOR       Y9, Y6, Y6
-	VMOVNTDQ   Y8, (BX)(R8*1)
-	VMOVNTDQ   Y6, 32(BX)(R8*1)
-	VMOVDQU    59(SI), Y6
-	ADDQ       $0x3c, SI
-	ADDQ       $0x40, R8
-	JNZ        line
-
-last:
-	PREFETCHT1  (DX)(R8*1)
-	VMOVDQU     29(SI), X7
-	VMOVDQU     44(SI), X8
+	VINSERTI128 $0x01, 15(BX), Y6, Y6
+	VMOVDQU     29(BX), X7
+	VMOVDQU     44(BX), X8
 	VPSRLDQ     $0x01, X8, X8
 	VINSERTI128 $0x01, X8, Y7, Y7
 	VPSHUFB     Y0, Y6, Y8
@@ -215,21 +283,168 @@ last:
 	VPAND       Y9, Y5, Y9
 	VPOR        Y9, Y8, Y8
 	VPSHUFB     Y0, Y7, Y9
-	VPSHUFB     Y1, Y7, Y10
+	VPSHUFB     Y1, Y7, Y14
 	VPMULLW     Y2, Y9, Y9
 	VPMULHUW    Y3, Y9, Y9
-	VPSLLVD     Y4, Y10, Y10
+	VPSLLVD     Y4, Y14, Y14
 	VPANDN      Y9, Y5, Y9
-	VPAND       Y10, Y5, Y10
-	VPOR        Y10, Y9, Y9
-	VMOVNTDQ    Y8, (BX)(R8*1)
-	VMOVNTDQ    Y9, 32(BX)(R8*1)
-	ADDQ        $0x40, DX
-	ADDQ        $0x20, AX
-	DECQ        CX
-	JNZ         job
+	VPAND       Y14, Y5, Y14
+	VPOR        Y14, Y9, Y9
+	VMOVNTDQ    Y8, (R8)
+	VMOVNTDQ    Y9, 32(R8)
+	ADDQ        $0x3c, BX
+	ADDQ        $0x40, R8
+	SUBQ        $0x3c, R9
+	SUBQ        $0x00000078, R9
+	JLT         looped
+
+loop:
+	PREFETCHT1 59(BX)(DI*1)
+	VMOVDQU    -1(BX), Y8
+	VMOVDQU    29(BX), Y9
+	VPSHUFB    Y0, Y8, Y14
+	VPSHUFB    Y1, Y8, Y8
+	VPMULLW    Y2, Y14, Y14
+	VPMULHUW   Y3, Y14, Y14
+	VPSLLVD    Y4, Y8, Y8
+	VPANDN     Y14, Y5, Y14
+	VPAND      Y8, Y5, Y8
+	VPOR       Y8, Y14, Y14
+	VPSHUFB    Y0, Y9, Y8
+	VPSHUFB    Y1, Y9, Y9
+	VPMULLW    Y2, Y8, Y8
+	VPMULHUW   Y3, Y8, Y8
+	VPSLLVD    Y4, Y9, Y9
+	VPANDN     Y8, Y5, Y8
+	VPAND      Y9, Y5, Y9
+	VPOR       Y9, Y8, Y8
+	VMOVNTDQ   Y14, (R8)
+	VMOVNTDQ   Y8, 32(R8)
+	ADDQ       $0x3c, BX
+	ADDQ       $0x40, R8
+	SUBQ       $0x3c, R9
+	JGE        loop
+
+looped:
+	ADDQ        $0x00000078, R9
+	CMPQ        R9, $0x3c
+	JLT         noLine
+	PREFETCHT1  59(BX)(DI*1)
+	VMOVDQU     (BX), X10
+	VPSLLDQ     $0x01, X10, X10
+	VINSERTI128 $0x01, 15(BX), Y10, Y10
+	VMOVDQU     29(BX), X11
+	VMOVDQU     44(BX), X6
+	VPSRLDQ     $0x01, X6, X6
+	VINSERTI128 $0x01, X6, Y11, Y11
+	VPSHUFB     Y0, Y10, Y8
+	VPSHUFB     Y1, Y10, Y9
+	VPMULLW     Y2, Y8, Y8
+	VPMULHUW    Y3, Y8, Y8
+	VPSLLVD     Y4, Y9, Y9
+	VPANDN      Y8, Y5, Y8
+	VPAND       Y9, Y5, Y9
+	VPOR        Y9, Y8, Y8
+	VPSHUFB     Y0, Y11, Y9
+	VPSHUFB     Y1, Y11, Y14
+	VPMULLW     Y2, Y9, Y9
+	VPMULHUW    Y3, Y9, Y9
+	VPSLLVD     Y4, Y14, Y14
+	VPANDN      Y9, Y5, Y9
+	VPAND       Y14, Y5, Y14
+	VPOR        Y14, Y9, Y9
+	VMOVNTDQ    Y8, (R8)
+	VMOVNTDQ    Y9, 32(R8)
+	ADDQ        $0x3c, BX
+	ADDQ        $0x40, R8
+	SUBQ        $0x3c, R9
+
+noLine:
+	TESTQ R9, R9
+	JNZ   tail
+
+written:
+	TESTQ SI, SI
+	JNZ   row
+
+done:
+	MOVQ R8, (DX)
+	MOVQ R9, 8(DX)
+	MOVQ R10, 16(DX)
+	ADDQ $0x18, AX
+	DECQ CX
+	JNZ  job
 	VZEROUPPER
 	RET
+
+head:
+	VMOVDQU (BX), Y8
+	VMOVDQU Y8, 112(DX)(R9*1)
+	VMOVDQU 32(BX), Y8
+	VMOVDQU Y8, 144(DX)(R9*1)
+	MOVQ    $0x0000003c, R11
+	SUBQ    R9, R11
+	CMPQ    R11, SI
+	CMOVQGT SI, R11
+	CMPQ    R11, R10
+	CMOVQGT R10, R11
+	SUBQ    R11, SI
+	SUBQ    R11, R10
+	ADDQ    R11, R9
+	ADDQ    R11, BX
+	JMP     carried
+
+tail:
+	LEAQ    -64(BX)(R9*1), R11
+	CMPQ    R11, 8(AX)
+	CMOVQCS 8(AX), R11
+	MOVQ    R11, R12
+	SUBQ    BX, R12
+	VMOVDQU (R11), Y8
+	VMOVDQU Y8, 112(DX)(R12*1)
+	VMOVDQU 32(R11), Y8
+	VMOVDQU Y8, 144(DX)(R12*1)
+	ADDQ    R9, BX
+
+carried:
+	PREFETCHT1 -1(BX)(DI*1)
+	CMPQ       R9, $0x3c
+	JEQ        whole
+	TESTQ      R10, R10
+	JNZ        done
+	VPXOR      Y8, Y8, Y8
+	VMOVDQU    Y8, 112(DX)(R9*1)
+	VMOVDQU    Y8, 144(DX)(R9*1)
+
+whole:
+	VMOVDQU     112(DX), X12
+	VPSLLDQ     $0x01, X12, X12
+	VINSERTI128 $0x01, 127(DX), Y12, Y12
+	VMOVDQU     141(DX), X13
+	VMOVDQU     156(DX), X6
+	VPSRLDQ     $0x01, X6, X6
+	VINSERTI128 $0x01, X6, Y13, Y13
+	VPSHUFB     Y0, Y12, Y8
+	VPSHUFB     Y1, Y12, Y9
+	VPMULLW     Y2, Y8, Y8
+	VPMULHUW    Y3, Y8, Y8
+	VPSLLVD     Y4, Y9, Y9
+	VPANDN      Y8, Y5, Y8
+	VPAND       Y9, Y5, Y9
+	VPOR        Y9, Y8, Y8
+	VPSHUFB     Y0, Y13, Y9
+	VPSHUFB     Y1, Y13, Y14
+	VPMULLW     Y2, Y9, Y9
+	VPMULHUW    Y3, Y9, Y9
+	VPSLLVD     Y4, Y14, Y14
+	VPANDN      Y9, Y5, Y9
+	VPAND       Y14, Y5, Y14
+	VPOR        Y14, Y9, Y9
+	VMOVNTDQ    Y8, (R8)
+	VMOVNTDQ    Y9, 32(R8)
+	ADDQ        $0x40, R8
+	XORQ        R9, R9
+	JMP         written
 
 DATA v210From10StreamAVX2Outer<>+0(SB)/4, $0x03040102
 DATA v210From10StreamAVX2Outer<>+4(SB)/4, $0x07080405
@@ -285,7 +500,7 @@ DATA v210From10StreamAVX2Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From10StreamAVX2Mask<>(SB), RODATA|NOPTR, $4
 
 // func v210From8StreamAVX512(jobs *uintptr, count int)
-// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI, CMOV, MMX+
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, CMOV, MMX+
 TEXT ·v210From8StreamAVX512(SB), NOSPLIT, $0-16
 	VMOVDQU64    v210From8StreamAVX512Outer<>+0(SB), Z0
 	VMOVDQU64    v210From8StreamAVX512Middle<>+0(SB), Z1
@@ -297,38 +512,121 @@ TEXT ·v210From8StreamAVX512(SB), NOSPLIT, $0-16
 	KMOVW        AX, K1
 	MOVQ         jobs+0(FP), AX
 	MOVQ         count+8(FP), CX
-	MOVQ         8(AX), DX
 
 job:
-	MOVQ    (AX), BX
-	MOVQ    8(AX), SI
-	MOVQ    24(AX), DI
-	MOVQ    16(AX), R8
-	TESTQ   DI, DI
-	CMOVQNE DI, DX
-	SHLQ    $0x06, R8
-	ADDQ    R8, BX
-	ADDQ    R8, DX
-	NEGQ    R8
+	MOVQ  (AX), DX
+	MOVQ  8(AX), BX
+	MOVQ  16(AX), SI
+	MOVQ  56(AX), DI
+	SUBQ  BX, DI
+	MOVQ  (DX), R8
+	MOVQ  8(DX), R9
+	MOVQ  16(DX), R10
+	TESTQ R9, R9
+	JNZ   head
 
-line:
-	PREFETCHT1  (DX)(R8*1)
-	VMOVDQU32.Z (SI), K1, Z6
+row:
+	TESTQ R10, R10
+	JNZ   inRow
+	ADDQ  32(DX), R8
+	MOVQ  24(DX), R10
+
+inRow:
+	MOVQ    SI, R9
+	CMPQ    R9, SI
+	CMOVQGT SI, R9
+	CMPQ    R9, R10
+	CMOVQGT R10, R9
+	SUBQ    R9, SI
+	SUBQ    R9, R10
+	SUBQ    $0x00000030, R9
+	JLT     looped
+
+loop:
+	PREFETCHT1  47(BX)(DI*1)
+	VMOVDQU32.Z (BX), K1, Z6
 	VPERMB      Z6, Z0, Z7
 	VPERMB      Z6, Z1, Z6
 	VPSLLVW     Z2, Z7, Z7
 	VPSRLVW     Z3, Z7, Z7
 	VPSLLVD     Z4, Z6, Z6
 	VPTERNLOGD  $0xd8, Z5, Z6, Z7
-	VMOVNTDQ    Z7, (BX)(R8*1)
-	ADDQ        $0x30, SI
+	VMOVNTDQ    Z7, (R8)
+	ADDQ        $0x30, BX
 	ADDQ        $0x40, R8
-	JNZ         line
-	ADDQ        $0x20, AX
-	DECQ        CX
-	JNZ         job
+	SUBQ        $0x30, R9
+	JGE         loop
+
+looped:
+	ADDQ  $0x00000030, R9
+	TESTQ R9, R9
+	JNZ   tail
+
+written:
+	TESTQ SI, SI
+	JNZ   row
+
+done:
+	MOVQ R8, (DX)
+	MOVQ R9, 8(DX)
+	MOVQ R10, 16(DX)
+	ADDQ $0x18, AX
+	DECQ CX
+	JNZ  job
 	VZEROUPPER
 	RET
+
+head:
+	VMOVDQU (BX), Y6
+	VMOVDQU Y6, 112(DX)(R9*1)
+	VMOVDQU 32(BX), Y6
+	VMOVDQU Y6, 144(DX)(R9*1)
+	MOVQ    $0x00000030, R11
+	SUBQ    R9, R11
+	CMPQ    R11, SI
+	CMOVQGT SI, R11
+	CMPQ    R11, R10
+	CMOVQGT R10, R11
+	SUBQ    R11, SI
+	SUBQ    R11, R10
+	ADDQ    R11, R9
+	ADDQ    R11, BX
+	JMP     carried
+
+tail:
+	LEAQ    -64(BX)(R9*1), R11
+	CMPQ    R11, 8(AX)
+	CMOVQCS 8(AX), R11
+	MOVQ    R11, R12
+	SUBQ    BX, R12
+	VMOVDQU (R11), Y6
+	VMOVDQU Y6, 112(DX)(R12*1)
+	VMOVDQU 32(R11), Y6
+	VMOVDQU Y6, 144(DX)(R12*1)
+	ADDQ    R9, BX
+
+carried:
+	PREFETCHT1 -1(BX)(DI*1)
+	CMPQ       R9, $0x30
+	JEQ        whole
+	TESTQ      R10, R10
+	JNZ        done
+	VPXOR      Y6, Y6, Y6
+	VMOVDQU    Y6, 112(DX)(R9*1)
+	VMOVDQU    Y6, 144(DX)(R9*1)
+
+whole:
+	VMOVDQU32.Z 112(DX), K1, Z6
+	VPERMB      Z6, Z0, Z7
+	VPERMB      Z6, Z1, Z6
+	VPSLLVW     Z2, Z7, Z7
+	VPSRLVW     Z3, Z7, Z7
+	VPSLLVD     Z4, Z6, Z6
+	VPTERNLOGD  $0xd8, Z5, Z6, Z7
+	VMOVNTDQ    Z7, (R8)
+	ADDQ        $0x40, R8
+	XORQ        R9, R9
+	JMP         written
 
 DATA v210From8StreamAVX512Outer<>+0(SB)/4, $0x023f003f
 DATA v210From8StreamAVX512Outer<>+4(SB)/4, $0x053f033f
@@ -434,56 +732,41 @@ TEXT ·v210From8StreamAVX2(SB), NOSPLIT, $0-16
 	VPBROADCASTD v210From8StreamAVX2Mask<>+0(SB), Y5
 	MOVQ         jobs+0(FP), AX
 	MOVQ         count+8(FP), CX
-	MOVQ         8(AX), DX
 
 job:
-	MOVQ        (AX), BX
-	MOVQ        8(AX), SI
-	MOVQ        24(AX), DI
-	MOVQ        16(AX), R8
-	TESTQ       DI, DI
-	CMOVQNE     DI, DX
-	SUBQ        $0x01, R8
-	SHLQ        $0x06, R8
-	ADDQ        R8, BX
-	ADDQ        R8, DX
-	NEGQ        R8
-	VMOVDQU     (SI), X6
+	MOVQ  (AX), DX
+	MOVQ  8(AX), BX
+	MOVQ  16(AX), SI
+	MOVQ  56(AX), DI
+	SUBQ  BX, DI
+	MOVQ  (DX), R8
+	MOVQ  8(DX), R9
+	MOVQ  16(DX), R10
+	TESTQ R9, R9
+	JNZ   head
+
+row:
+	TESTQ R10, R10
+	JNZ   inRow
+	ADDQ  32(DX), R8
+	MOVQ  24(DX), R10
+
+inRow:
+	MOVQ        SI, R9
+	CMPQ        R9, SI
+	CMOVQGT     SI, R9
+	CMPQ        R9, R10
+	CMOVQGT     R10, R9
+	SUBQ        R9, SI
+	SUBQ        R9, R10
+	CMPQ        R9, $0x30
+	JLT         noLine
+	PREFETCHT1  47(BX)(DI*1)
+	VMOVDQU     (BX), X6
 	VPSLLDQ     $0x04, X6, X6
-	VINSERTI128 $0x01, 12(SI), Y6, Y6
-	TESTQ       R8, R8
-	JZ          last
-
-line:
-	PREFETCHT1 (DX)(R8*1)
-	VMOVDQU    20(SI), Y7
-	VPSHUFB    Y0, Y6, Y8
-	VPSHUFB    Y1, Y6, Y6
-	VPMULLW    Y2, Y8, Y8
-	VPMULHUW   Y3, Y8, Y8
-	VPSLLVD    Y4, Y6, Y6
-	VPANDN     Y8, Y5, Y8
-	VPAND      Y6, Y5, Y6
-	VPOR       Y6, Y8, Y8
-	VPSHUFB    Y0, Y7, Y6
-	VPSHUFB    Y1, Y7, Y9
-	VPMULLW    Y2, Y6, Y6
-	VPMULHUW   Y3, Y6, Y6
-	VPSLLVD    Y4, Y9, Y9
-	VPANDN     Y6, Y5, Y6
-	VPAND      Y9, Y5, Y9
-	VPOR       Y9, Y6, Y6
-	VMOVNTDQ   Y8, (BX)(R8*1)
-	VMOVNTDQ   Y6, 32(BX)(R8*1)
-	VMOVDQU    44(SI), Y6
-	ADDQ       $0x30, SI
-	ADDQ       $0x40, R8
-	JNZ        line
-
-last:
-	PREFETCHT1  (DX)(R8*1)
-	VMOVDQU     20(SI), X7
-	VMOVDQU     32(SI), X8
+	VINSERTI128 $0x01, 12(BX), Y6, Y6
+	VMOVDQU     20(BX), X7
+	VMOVDQU     32(BX), X8
 	VPSRLDQ     $0x04, X8, X8
 	VINSERTI128 $0x01, X8, Y7, Y7
 	VPSHUFB     Y0, Y6, Y8
@@ -495,21 +778,168 @@ last:
 	VPAND       Y9, Y5, Y9
 	VPOR        Y9, Y8, Y8
 	VPSHUFB     Y0, Y7, Y9
-	VPSHUFB     Y1, Y7, Y10
+	VPSHUFB     Y1, Y7, Y14
 	VPMULLW     Y2, Y9, Y9
 	VPMULHUW    Y3, Y9, Y9
-	VPSLLVD     Y4, Y10, Y10
+	VPSLLVD     Y4, Y14, Y14
 	VPANDN      Y9, Y5, Y9
-	VPAND       Y10, Y5, Y10
-	VPOR        Y10, Y9, Y9
-	VMOVNTDQ    Y8, (BX)(R8*1)
-	VMOVNTDQ    Y9, 32(BX)(R8*1)
-	ADDQ        $0x40, DX
-	ADDQ        $0x20, AX
-	DECQ        CX
-	JNZ         job
+	VPAND       Y14, Y5, Y14
+	VPOR        Y14, Y9, Y9
+	VMOVNTDQ    Y8, (R8)
+	VMOVNTDQ    Y9, 32(R8)
+	ADDQ        $0x30, BX
+	ADDQ        $0x40, R8
+	SUBQ        $0x30, R9
+	SUBQ        $0x00000060, R9
+	JLT         looped
+
+loop:
+	PREFETCHT1 47(BX)(DI*1)
+	VMOVDQU    -4(BX), Y8
+	VMOVDQU    20(BX), Y9
+	VPSHUFB    Y0, Y8, Y14
+	VPSHUFB    Y1, Y8, Y8
+	VPMULLW    Y2, Y14, Y14
+	VPMULHUW   Y3, Y14, Y14
+	VPSLLVD    Y4, Y8, Y8
+	VPANDN     Y14, Y5, Y14
+	VPAND      Y8, Y5, Y8
+	VPOR       Y8, Y14, Y14
+	VPSHUFB    Y0, Y9, Y8
+	VPSHUFB    Y1, Y9, Y9
+	VPMULLW    Y2, Y8, Y8
+	VPMULHUW   Y3, Y8, Y8
+	VPSLLVD    Y4, Y9, Y9
+	VPANDN     Y8, Y5, Y8
+	VPAND      Y9, Y5, Y9
+	VPOR       Y9, Y8, Y8
+	VMOVNTDQ   Y14, (R8)
+	VMOVNTDQ   Y8, 32(R8)
+	ADDQ       $0x30, BX
+	ADDQ       $0x40, R8
+	SUBQ       $0x30, R9
+	JGE        loop
+
+looped:
+	ADDQ        $0x00000060, R9
+	CMPQ        R9, $0x30
+	JLT         noLine
+	PREFETCHT1  47(BX)(DI*1)
+	VMOVDQU     (BX), X10
+	VPSLLDQ     $0x04, X10, X10
+	VINSERTI128 $0x01, 12(BX), Y10, Y10
+	VMOVDQU     20(BX), X11
+	VMOVDQU     32(BX), X6
+	VPSRLDQ     $0x04, X6, X6
+	VINSERTI128 $0x01, X6, Y11, Y11
+	VPSHUFB     Y0, Y10, Y8
+	VPSHUFB     Y1, Y10, Y9
+	VPMULLW     Y2, Y8, Y8
+	VPMULHUW    Y3, Y8, Y8
+	VPSLLVD     Y4, Y9, Y9
+	VPANDN      Y8, Y5, Y8
+	VPAND       Y9, Y5, Y9
+	VPOR        Y9, Y8, Y8
+	VPSHUFB     Y0, Y11, Y9
+	VPSHUFB     Y1, Y11, Y14
+	VPMULLW     Y2, Y9, Y9
+	VPMULHUW    Y3, Y9, Y9
+	VPSLLVD     Y4, Y14, Y14
+	VPANDN      Y9, Y5, Y9
+	VPAND       Y14, Y5, Y14
+	VPOR        Y14, Y9, Y9
+	VMOVNTDQ    Y8, (R8)
+	VMOVNTDQ    Y9, 32(R8)
+	ADDQ        $0x30, BX
+	ADDQ        $0x40, R8
+	SUBQ        $0x30, R9
+
+noLine:
+	TESTQ R9, R9
+	JNZ   tail
+
+written:
+	TESTQ SI, SI
+	JNZ   row
+
+done:
+	MOVQ R8, (DX)
+	MOVQ R9, 8(DX)
+	MOVQ R10, 16(DX)
+	ADDQ $0x18, AX
+	DECQ CX
+	JNZ  job
 	VZEROUPPER
 	RET
+
+head:
+	VMOVDQU (BX), Y8
+	VMOVDQU Y8, 112(DX)(R9*1)
+	VMOVDQU 32(BX), Y8
+	VMOVDQU Y8, 144(DX)(R9*1)
+	MOVQ    $0x00000030, R11
+	SUBQ    R9, R11
+	CMPQ    R11, SI
+	CMOVQGT SI, R11
+	CMPQ    R11, R10
+	CMOVQGT R10, R11
+	SUBQ    R11, SI
+	SUBQ    R11, R10
+	ADDQ    R11, R9
+	ADDQ    R11, BX
+	JMP     carried
+
+tail:
+	LEAQ    -64(BX)(R9*1), R11
+	CMPQ    R11, 8(AX)
+	CMOVQCS 8(AX), R11
+	MOVQ    R11, R12
+	SUBQ    BX, R12
+	VMOVDQU (R11), Y8
+	VMOVDQU Y8, 112(DX)(R12*1)
+	VMOVDQU 32(R11), Y8
+	VMOVDQU Y8, 144(DX)(R12*1)
+	ADDQ    R9, BX
+
+carried:
+	PREFETCHT1 -1(BX)(DI*1)
+	CMPQ       R9, $0x30
+	JEQ        whole
+	TESTQ      R10, R10
+	JNZ        done
+	VPXOR      Y8, Y8, Y8
+	VMOVDQU    Y8, 112(DX)(R9*1)
+	VMOVDQU    Y8, 144(DX)(R9*1)
+
+whole:
+	VMOVDQU     112(DX), X12
+	VPSLLDQ     $0x04, X12, X12
+	VINSERTI128 $0x01, 124(DX), Y12, Y12
+	VMOVDQU     132(DX), X13
+	VMOVDQU     144(DX), X6
+	VPSRLDQ     $0x04, X6, X6
+	VINSERTI128 $0x01, X6, Y13, Y13
+	VPSHUFB     Y0, Y12, Y8
+	VPSHUFB     Y1, Y12, Y9
+	VPMULLW     Y2, Y8, Y8
+	VPMULHUW    Y3, Y8, Y8
+	VPSLLVD     Y4, Y9, Y9
+	VPANDN      Y8, Y5, Y8
+	VPAND       Y9, Y5, Y9
+	VPOR        Y9, Y8, Y8
+	VPSHUFB     Y0, Y13, Y9
+	VPSHUFB     Y1, Y13, Y14
+	VPMULLW     Y2, Y9, Y9
+	VPMULHUW    Y3, Y9, Y9
+	VPSLLVD     Y4, Y14, Y14
+	VPANDN      Y9, Y5, Y9
+	VPAND       Y14, Y5, Y14
+	VPOR        Y14, Y9, Y9
+	VMOVNTDQ    Y8, (R8)
+	VMOVNTDQ    Y9, 32(R8)
+	ADDQ        $0x40, R8
+	XORQ        R9, R9
+	JMP         written
 
 DATA v210From8StreamAVX2Outer<>+0(SB)/4, $0x06800480
 DATA v210From8StreamAVX2Outer<>+4(SB)/4, $0x09800780
@@ -565,7 +995,7 @@ DATA v210From8StreamAVX2Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From8StreamAVX2Mask<>(SB), RODATA|NOPTR, $4
 
 // func v210From10CachedAVX512(jobs *uintptr, count int)
-// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI, CMOV, MMX+
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, CMOV, MMX+
 TEXT ·v210From10CachedAVX512(SB), NOSPLIT, $0-16
 	VMOVDQU64    v210From10CachedAVX512Outer<>+0(SB), Z0
 	VMOVDQU64    v210From10CachedAVX512Middle<>+0(SB), Z1
@@ -577,38 +1007,121 @@ TEXT ·v210From10CachedAVX512(SB), NOSPLIT, $0-16
 	KMOVW        AX, K1
 	MOVQ         jobs+0(FP), AX
 	MOVQ         count+8(FP), CX
-	MOVQ         8(AX), DX
 
 job:
-	MOVQ    (AX), BX
-	MOVQ    8(AX), SI
-	MOVQ    24(AX), DI
-	MOVQ    16(AX), R8
-	TESTQ   DI, DI
-	CMOVQNE DI, DX
-	SHLQ    $0x06, R8
-	ADDQ    R8, BX
-	ADDQ    R8, DX
-	NEGQ    R8
+	MOVQ  (AX), DX
+	MOVQ  8(AX), BX
+	MOVQ  16(AX), SI
+	MOVQ  56(AX), DI
+	SUBQ  BX, DI
+	MOVQ  (DX), R8
+	MOVQ  8(DX), R9
+	MOVQ  16(DX), R10
+	TESTQ R9, R9
+	JNZ   head
 
-line:
-	PREFETCHT1  (DX)(R8*1)
-	VMOVDQU32.Z (SI), K1, Z6
+row:
+	TESTQ R10, R10
+	JNZ   inRow
+	ADDQ  32(DX), R8
+	MOVQ  24(DX), R10
+
+inRow:
+	MOVQ    SI, R9
+	CMPQ    R9, SI
+	CMOVQGT SI, R9
+	CMPQ    R9, R10
+	CMOVQGT R10, R9
+	SUBQ    R9, SI
+	SUBQ    R9, R10
+	SUBQ    $0x0000003c, R9
+	JLT     looped
+
+loop:
+	PREFETCHT1  59(BX)(DI*1)
+	VMOVDQU32.Z (BX), K1, Z6
 	VPERMB      Z6, Z0, Z7
 	VPERMB      Z6, Z1, Z6
 	VPSLLVW     Z2, Z7, Z7
 	VPSRLVW     Z3, Z7, Z7
 	VPSLLVD     Z4, Z6, Z6
 	VPTERNLOGD  $0xd8, Z5, Z6, Z7
-	VMOVDQU64   Z7, (BX)(R8*1)
-	ADDQ        $0x3c, SI
+	VMOVDQU64   Z7, (R8)
+	ADDQ        $0x3c, BX
 	ADDQ        $0x40, R8
-	JNZ         line
-	ADDQ        $0x20, AX
-	DECQ        CX
-	JNZ         job
+	SUBQ        $0x3c, R9
+	JGE         loop
+
+looped:
+	ADDQ  $0x0000003c, R9
+	TESTQ R9, R9
+	JNZ   tail
+
+written:
+	TESTQ SI, SI
+	JNZ   row
+
+done:
+	MOVQ R8, (DX)
+	MOVQ R9, 8(DX)
+	MOVQ R10, 16(DX)
+	ADDQ $0x18, AX
+	DECQ CX
+	JNZ  job
 	VZEROUPPER
 	RET
+
+head:
+	VMOVDQU (BX), Y6
+	VMOVDQU Y6, 112(DX)(R9*1)
+	VMOVDQU 32(BX), Y6
+	VMOVDQU Y6, 144(DX)(R9*1)
+	MOVQ    $0x0000003c, R11
+	SUBQ    R9, R11
+	CMPQ    R11, SI
+	CMOVQGT SI, R11
+	CMPQ    R11, R10
+	CMOVQGT R10, R11
+	SUBQ    R11, SI
+	SUBQ    R11, R10
+	ADDQ    R11, R9
+	ADDQ    R11, BX
+	JMP     carried
+
+tail:
+	LEAQ    -64(BX)(R9*1), R11
+	CMPQ    R11, 8(AX)
+	CMOVQCS 8(AX), R11
+	MOVQ    R11, R12
+	SUBQ    BX, R12
+	VMOVDQU (R11), Y6
+	VMOVDQU Y6, 112(DX)(R12*1)
+	VMOVDQU 32(R11), Y6
+	VMOVDQU Y6, 144(DX)(R12*1)
+	ADDQ    R9, BX
+
+carried:
+	PREFETCHT1 -1(BX)(DI*1)
+	CMPQ       R9, $0x3c
+	JEQ        whole
+	TESTQ      R10, R10
+	JNZ        done
+	VPXOR      Y6, Y6, Y6
+	VMOVDQU    Y6, 112(DX)(R9*1)
+	VMOVDQU    Y6, 144(DX)(R9*1)
+
+whole:
+	VMOVDQU32.Z 112(DX), K1, Z6
+	VPERMB      Z6, Z0, Z7
+	VPERMB      Z6, Z1, Z6
+	VPSLLVW     Z2, Z7, Z7
+	VPSRLVW     Z3, Z7, Z7
+	VPSLLVD     Z4, Z6, Z6
+	VPTERNLOGD  $0xd8, Z5, Z6, Z7
+	VMOVDQU64   Z7, (R8)
+	ADDQ        $0x40, R8
+	XORQ        R9, R9
+	JMP         written
 
 DATA v210From10CachedAVX512Outer<>+0(SB)/4, $0x02030001
 DATA v210From10CachedAVX512Outer<>+4(SB)/4, $0x06070304
@@ -714,56 +1227,41 @@ TEXT ·v210From10CachedAVX2(SB), NOSPLIT, $0-16
 	VPBROADCASTD v210From10CachedAVX2Mask<>+0(SB), Y5
 	MOVQ         jobs+0(FP), AX
 	MOVQ         count+8(FP), CX
-	MOVQ         8(AX), DX
 
 job:
-	MOVQ        (AX), BX
-	MOVQ        8(AX), SI
-	MOVQ        24(AX), DI
-	MOVQ        16(AX), R8
-	TESTQ       DI, DI
-	CMOVQNE     DI, DX
-	SUBQ        $0x01, R8
-	SHLQ        $0x06, R8
-	ADDQ        R8, BX
-	ADDQ        R8, DX
-	NEGQ        R8
-	VMOVDQU     (SI), X6
+	MOVQ  (AX), DX
+	MOVQ  8(AX), BX
+	MOVQ  16(AX), SI
+	MOVQ  56(AX), DI
+	SUBQ  BX, DI
+	MOVQ  (DX), R8
+	MOVQ  8(DX), R9
+	MOVQ  16(DX), R10
+	TESTQ R9, R9
+	JNZ   head
+
+row:
+	TESTQ R10, R10
+	JNZ   inRow
+	ADDQ  32(DX), R8
+	MOVQ  24(DX), R10
+
+inRow:
+	MOVQ        SI, R9
+	CMPQ        R9, SI
+	CMOVQGT     SI, R9
+	CMPQ        R9, R10
+	CMOVQGT     R10, R9
+	SUBQ        R9, SI
+	SUBQ        R9, R10
+	CMPQ        R9, $0x3c
+	JLT         noLine
+	PREFETCHT1  59(BX)(DI*1)
+	VMOVDQU     (BX), X6
 	VPSLLDQ     $0x01, X6, X6
-	VINSERTI128 $0x01, 15(SI), Y6, Y6
-	TESTQ       R8, R8
-	JZ          last
-
-line:
-	PREFETCHT1 (DX)(R8*1)
-	VMOVDQU    29(SI), Y7
-	VPSHUFB    Y0, Y6, Y8
-	VPSHUFB    Y1, Y6, Y6
-	VPMULLW    Y2, Y8, Y8
-	VPMULHUW   Y3, Y8, Y8
-	VPSLLVD    Y4, Y6, Y6
-	VPANDN     Y8, Y5, Y8
-	VPAND      Y6, Y5, Y6
-	VPOR       Y6, Y8, Y8
-	VPSHUFB    Y0, Y7, Y6
-	VPSHUFB    Y1, Y7, Y9
-	VPMULLW    Y2, Y6, Y6
-	VPMULHUW   Y3, Y6, Y6
-	VPSLLVD    Y4, Y9, Y9
-	VPANDN     Y6, Y5, Y6
-	VPAND      Y9, Y5, Y9
-	VPOR       Y9, Y6, Y6
-	VMOVDQU    Y8, (BX)(R8*1)
-	VMOVDQU    Y6, 32(BX)(R8*1)
-	VMOVDQU    59(SI), Y6
-	ADDQ       $0x3c, SI
-	ADDQ       $0x40, R8
-	JNZ        line
-
-last:
-	PREFETCHT1  (DX)(R8*1)
-	VMOVDQU     29(SI), X7
-	VMOVDQU     44(SI), X8
+	VINSERTI128 $0x01, 15(BX), Y6, Y6
+	VMOVDQU     29(BX), X7
+	VMOVDQU     44(BX), X8
 	VPSRLDQ     $0x01, X8, X8
 	VINSERTI128 $0x01, X8, Y7, Y7
 	VPSHUFB     Y0, Y6, Y8
@@ -775,21 +1273,168 @@ last:
 	VPAND       Y9, Y5, Y9
 	VPOR        Y9, Y8, Y8
 	VPSHUFB     Y0, Y7, Y9
-	VPSHUFB     Y1, Y7, Y10
+	VPSHUFB     Y1, Y7, Y14
 	VPMULLW     Y2, Y9, Y9
 	VPMULHUW    Y3, Y9, Y9
-	VPSLLVD     Y4, Y10, Y10
+	VPSLLVD     Y4, Y14, Y14
 	VPANDN      Y9, Y5, Y9
-	VPAND       Y10, Y5, Y10
-	VPOR        Y10, Y9, Y9
-	VMOVDQU     Y8, (BX)(R8*1)
-	VMOVDQU     Y9, 32(BX)(R8*1)
-	ADDQ        $0x40, DX
-	ADDQ        $0x20, AX
-	DECQ        CX
-	JNZ         job
+	VPAND       Y14, Y5, Y14
+	VPOR        Y14, Y9, Y9
+	VMOVDQU     Y8, (R8)
+	VMOVDQU     Y9, 32(R8)
+	ADDQ        $0x3c, BX
+	ADDQ        $0x40, R8
+	SUBQ        $0x3c, R9
+	SUBQ        $0x00000078, R9
+	JLT         looped
+
+loop:
+	PREFETCHT1 59(BX)(DI*1)
+	VMOVDQU    -1(BX), Y8
+	VMOVDQU    29(BX), Y9
+	VPSHUFB    Y0, Y8, Y14
+	VPSHUFB    Y1, Y8, Y8
+	VPMULLW    Y2, Y14, Y14
+	VPMULHUW   Y3, Y14, Y14
+	VPSLLVD    Y4, Y8, Y8
+	VPANDN     Y14, Y5, Y14
+	VPAND      Y8, Y5, Y8
+	VPOR       Y8, Y14, Y14
+	VPSHUFB    Y0, Y9, Y8
+	VPSHUFB    Y1, Y9, Y9
+	VPMULLW    Y2, Y8, Y8
+	VPMULHUW   Y3, Y8, Y8
+	VPSLLVD    Y4, Y9, Y9
+	VPANDN     Y8, Y5, Y8
+	VPAND      Y9, Y5, Y9
+	VPOR       Y9, Y8, Y8
+	VMOVDQU    Y14, (R8)
+	VMOVDQU    Y8, 32(R8)
+	ADDQ       $0x3c, BX
+	ADDQ       $0x40, R8
+	SUBQ       $0x3c, R9
+	JGE        loop
+
+looped:
+	ADDQ        $0x00000078, R9
+	CMPQ        R9, $0x3c
+	JLT         noLine
+	PREFETCHT1  59(BX)(DI*1)
+	VMOVDQU     (BX), X10
+	VPSLLDQ     $0x01, X10, X10
+	VINSERTI128 $0x01, 15(BX), Y10, Y10
+	VMOVDQU     29(BX), X11
+	VMOVDQU     44(BX), X6
+	VPSRLDQ     $0x01, X6, X6
+	VINSERTI128 $0x01, X6, Y11, Y11
+	VPSHUFB     Y0, Y10, Y8
+	VPSHUFB     Y1, Y10, Y9
+	VPMULLW     Y2, Y8, Y8
+	VPMULHUW    Y3, Y8, Y8
+	VPSLLVD     Y4, Y9, Y9
+	VPANDN      Y8, Y5, Y8
+	VPAND       Y9, Y5, Y9
+	VPOR        Y9, Y8, Y8
+	VPSHUFB     Y0, Y11, Y9
+	VPSHUFB     Y1, Y11, Y14
+	VPMULLW     Y2, Y9, Y9
+	VPMULHUW    Y3, Y9, Y9
+	VPSLLVD     Y4, Y14, Y14
+	VPANDN      Y9, Y5, Y9
+	VPAND       Y14, Y5, Y14
+	VPOR        Y14, Y9, Y9
+	VMOVDQU     Y8, (R8)
+	VMOVDQU     Y9, 32(R8)
+	ADDQ        $0x3c, BX
+	ADDQ        $0x40, R8
+	SUBQ        $0x3c, R9
+
+noLine:
+	TESTQ R9, R9
+	JNZ   tail
+
+written:
+	TESTQ SI, SI
+	JNZ   row
+
+done:
+	MOVQ R8, (DX)
+	MOVQ R9, 8(DX)
+	MOVQ R10, 16(DX)
+	ADDQ $0x18, AX
+	DECQ CX
+	JNZ  job
 	VZEROUPPER
 	RET
+
+head:
+	VMOVDQU (BX), Y8
+	VMOVDQU Y8, 112(DX)(R9*1)
+	VMOVDQU 32(BX), Y8
+	VMOVDQU Y8, 144(DX)(R9*1)
+	MOVQ    $0x0000003c, R11
+	SUBQ    R9, R11
+	CMPQ    R11, SI
+	CMOVQGT SI, R11
+	CMPQ    R11, R10
+	CMOVQGT R10, R11
+	SUBQ    R11, SI
+	SUBQ    R11, R10
+	ADDQ    R11, R9
+	ADDQ    R11, BX
+	JMP     carried
+
+tail:
+	LEAQ    -64(BX)(R9*1), R11
+	CMPQ    R11, 8(AX)
+	CMOVQCS 8(AX), R11
+	MOVQ    R11, R12
+	SUBQ    BX, R12
+	VMOVDQU (R11), Y8
+	VMOVDQU Y8, 112(DX)(R12*1)
+	VMOVDQU 32(R11), Y8
+	VMOVDQU Y8, 144(DX)(R12*1)
+	ADDQ    R9, BX
+
+carried:
+	PREFETCHT1 -1(BX)(DI*1)
+	CMPQ       R9, $0x3c
+	JEQ        whole
+	TESTQ      R10, R10
+	JNZ        done
+	VPXOR      Y8, Y8, Y8
+	VMOVDQU    Y8, 112(DX)(R9*1)
+	VMOVDQU    Y8, 144(DX)(R9*1)
+
+whole:
+	VMOVDQU     112(DX), X12
+	VPSLLDQ     $0x01, X12, X12
+	VINSERTI128 $0x01, 127(DX), Y12, Y12
+	VMOVDQU     141(DX), X13
+	VMOVDQU     156(DX), X6
+	VPSRLDQ     $0x01, X6, X6
+	VINSERTI128 $0x01, X6, Y13, Y13
+	VPSHUFB     Y0, Y12, Y8
+	VPSHUFB     Y1, Y12, Y9
+	VPMULLW     Y2, Y8, Y8
+	VPMULHUW    Y3, Y8, Y8
+	VPSLLVD     Y4, Y9, Y9
+	VPANDN      Y8, Y5, Y8
+	VPAND       Y9, Y5, Y9
+	VPOR        Y9, Y8, Y8
+	VPSHUFB     Y0, Y13, Y9
+	VPSHUFB     Y1, Y13, Y14
+	VPMULLW     Y2, Y9, Y9
+	VPMULHUW    Y3, Y9, Y9
+	VPSLLVD     Y4, Y14, Y14
+	VPANDN      Y9, Y5, Y9
+	VPAND       Y14, Y5, Y14
+	VPOR        Y14, Y9, Y9
+	VMOVDQU     Y8, (R8)
+	VMOVDQU     Y9, 32(R8)
+	ADDQ        $0x40, R8
+	XORQ        R9, R9
+	JMP         written
 
 DATA v210From10CachedAVX2Outer<>+0(SB)/4, $0x03040102
 DATA v210From10CachedAVX2Outer<>+4(SB)/4, $0x07080405
@@ -845,131 +1490,257 @@ DATA v210From10CachedAVX2Mask<>+0(SB)/4, $0x000ffc00
 GLOBL v210From10CachedAVX2Mask<>(SB), RODATA|NOPTR, $4
 
 // func copyAVX512(jobs *uintptr, count int)
-// Requires: AVX, AVX512F, CMOV, MMX+
+// Requires: AVX, AVX2, AVX512F, CMOV, MMX+
 TEXT ·copyAVX512(SB), NOSPLIT, $0-16
 	MOVQ jobs+0(FP), AX
 	MOVQ count+8(FP), CX
-	MOVQ 8(AX), DX
 
 job:
-	MOVQ    (AX), BX
-	MOVQ    8(AX), SI
-	MOVQ    24(AX), DI
-	MOVQ    16(AX), R8
-	TESTQ   DI, DI
-	CMOVQNE DI, DX
-	SHLQ    $0x06, R8
-	ADDQ    R8, BX
-	ADDQ    R8, DX
-	NEGQ    R8
+	MOVQ  (AX), DX
+	MOVQ  8(AX), BX
+	MOVQ  16(AX), SI
+	MOVQ  56(AX), DI
+	SUBQ  BX, DI
+	MOVQ  (DX), R8
+	MOVQ  8(DX), R9
+	MOVQ  16(DX), R10
+	TESTQ R9, R9
+	JNZ   head
 
-line:
-	PREFETCHT1 (DX)(R8*1)
-	VMOVDQU64  (SI), Z0
-	VMOVNTDQ   Z0, (BX)(R8*1)
-	ADDQ       $0x40, SI
+row:
+	TESTQ R10, R10
+	JNZ   inRow
+	ADDQ  32(DX), R8
+	MOVQ  24(DX), R10
+
+inRow:
+	MOVQ    SI, R9
+	CMPQ    R9, SI
+	CMOVQGT SI, R9
+	CMPQ    R9, R10
+	CMOVQGT R10, R9
+	SUBQ    R9, SI
+	SUBQ    R9, R10
+	SUBQ    $0x00000040, R9
+	JLT     looped
+
+loop:
+	PREFETCHT1 63(BX)(DI*1)
+	VMOVDQU64  (BX), Z0
+	VMOVNTDQ   Z0, (R8)
+	ADDQ       $0x40, BX
 	ADDQ       $0x40, R8
-	JNZ        line
-	ADDQ       $0x20, AX
-	DECQ       CX
-	JNZ        job
+	SUBQ       $0x40, R9
+	JGE        loop
+
+looped:
+	ADDQ  $0x00000040, R9
+	TESTQ R9, R9
+	JNZ   tail
+
+written:
+	TESTQ SI, SI
+	JNZ   row
+
+done:
+	MOVQ R8, (DX)
+	MOVQ R9, 8(DX)
+	MOVQ R10, 16(DX)
+	ADDQ $0x18, AX
+	DECQ CX
+	JNZ  job
 	VZEROUPPER
 	RET
 
+head:
+	VMOVDQU (BX), Y0
+	VMOVDQU Y0, 112(DX)(R9*1)
+	VMOVDQU 32(BX), Y0
+	VMOVDQU Y0, 144(DX)(R9*1)
+	MOVQ    $0x00000040, R11
+	SUBQ    R9, R11
+	CMPQ    R11, SI
+	CMOVQGT SI, R11
+	CMPQ    R11, R10
+	CMOVQGT R10, R11
+	SUBQ    R11, SI
+	SUBQ    R11, R10
+	ADDQ    R11, R9
+	ADDQ    R11, BX
+	JMP     carried
+
+tail:
+	LEAQ    -64(BX)(R9*1), R11
+	CMPQ    R11, 8(AX)
+	CMOVQCS 8(AX), R11
+	MOVQ    R11, R12
+	SUBQ    BX, R12
+	VMOVDQU (R11), Y0
+	VMOVDQU Y0, 112(DX)(R12*1)
+	VMOVDQU 32(R11), Y0
+	VMOVDQU Y0, 144(DX)(R12*1)
+	ADDQ    R9, BX
+
+carried:
+	PREFETCHT1 -1(BX)(DI*1)
+	CMPQ       R9, $0x40
+	JEQ        whole
+	TESTQ      R10, R10
+	JNZ        done
+	VPXOR      Y0, Y0, Y0
+	VMOVDQU    Y0, 112(DX)(R9*1)
+	VMOVDQU    Y0, 144(DX)(R9*1)
+
+whole:
+	VMOVDQU64 112(DX), Z0
+	VMOVNTDQ  Z0, (R8)
+	ADDQ      $0x40, R8
+	XORQ      R9, R9
+	JMP       written
+
 // func copyAVX2(jobs *uintptr, count int)
-// Requires: AVX, CMOV, MMX+
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·copyAVX2(SB), NOSPLIT, $0-16
 	MOVQ jobs+0(FP), AX
 	MOVQ count+8(FP), CX
-	MOVQ 8(AX), DX
 
 job:
-	MOVQ    (AX), BX
-	MOVQ    8(AX), SI
-	MOVQ    24(AX), DI
-	MOVQ    16(AX), R8
-	TESTQ   DI, DI
-	CMOVQNE DI, DX
-	SHLQ    $0x06, R8
-	ADDQ    R8, BX
-	ADDQ    R8, DX
-	NEGQ    R8
+	MOVQ  (AX), DX
+	MOVQ  8(AX), BX
+	MOVQ  16(AX), SI
+	MOVQ  56(AX), DI
+	SUBQ  BX, DI
+	MOVQ  (DX), R8
+	MOVQ  8(DX), R9
+	MOVQ  16(DX), R10
+	TESTQ R9, R9
+	JNZ   head
 
-line:
-	PREFETCHT1 (DX)(R8*1)
-	VMOVDQU    (SI), Y0
-	VMOVNTDQ   Y0, (BX)(R8*1)
-	VMOVDQU    32(SI), Y0
-	VMOVNTDQ   Y0, 32(BX)(R8*1)
-	ADDQ       $0x40, SI
+row:
+	TESTQ R10, R10
+	JNZ   inRow
+	ADDQ  32(DX), R8
+	MOVQ  24(DX), R10
+
+inRow:
+	MOVQ    SI, R9
+	CMPQ    R9, SI
+	CMOVQGT SI, R9
+	CMPQ    R9, R10
+	CMOVQGT R10, R9
+	SUBQ    R9, SI
+	SUBQ    R9, R10
+	SUBQ    $0x00000040, R9
+	JLT     looped
+
+loop:
+	PREFETCHT1 63(BX)(DI*1)
+	VMOVDQU    (BX), Y0
+	VMOVNTDQ   Y0, (R8)
+	VMOVDQU    32(BX), Y0
+	VMOVNTDQ   Y0, 32(R8)
+	ADDQ       $0x40, BX
 	ADDQ       $0x40, R8
-	JNZ        line
-	ADDQ       $0x20, AX
-	DECQ       CX
-	JNZ        job
+	SUBQ       $0x40, R9
+	JGE        loop
+
+looped:
+	ADDQ  $0x00000040, R9
+	TESTQ R9, R9
+	JNZ   tail
+
+written:
+	TESTQ SI, SI
+	JNZ   row
+
+done:
+	MOVQ R8, (DX)
+	MOVQ R9, 8(DX)
+	MOVQ R10, 16(DX)
+	ADDQ $0x18, AX
+	DECQ CX
+	JNZ  job
 	VZEROUPPER
 	RET
 
-// func fillAVX512(jobs *uintptr, count int)
-// Requires: AVX, AVX512F, CMOV
-TEXT ·fillAVX512(SB), NOSPLIT, $0-16
-	MOVQ jobs+0(FP), AX
-	MOVQ count+8(FP), CX
-	MOVQ 8(AX), DX
+head:
+	VMOVDQU (BX), Y0
+	VMOVDQU Y0, 112(DX)(R9*1)
+	VMOVDQU 32(BX), Y0
+	VMOVDQU Y0, 144(DX)(R9*1)
+	MOVQ    $0x00000040, R11
+	SUBQ    R9, R11
+	CMPQ    R11, SI
+	CMOVQGT SI, R11
+	CMPQ    R11, R10
+	CMOVQGT R10, R11
+	SUBQ    R11, SI
+	SUBQ    R11, R10
+	ADDQ    R11, R9
+	ADDQ    R11, BX
+	JMP     carried
 
-job:
-	MOVQ      (AX), BX
-	MOVQ      8(AX), SI
-	MOVQ      24(AX), DI
-	MOVQ      16(AX), R8
-	TESTQ     DI, DI
-	CMOVQNE   DI, DX
-	SHLQ      $0x06, R8
-	ADDQ      R8, BX
-	ADDQ      R8, DX
-	NEGQ      R8
-	VMOVDQU64 (SI), Z0
+tail:
+	LEAQ    -64(BX)(R9*1), R11
+	CMPQ    R11, 8(AX)
+	CMOVQCS 8(AX), R11
+	MOVQ    R11, R12
+	SUBQ    BX, R12
+	VMOVDQU (R11), Y0
+	VMOVDQU Y0, 112(DX)(R12*1)
+	VMOVDQU 32(R11), Y0
+	VMOVDQU Y0, 144(DX)(R12*1)
+	ADDQ    R9, BX
+
+carried:
+	PREFETCHT1 -1(BX)(DI*1)
+	CMPQ       R9, $0x40
+	JEQ        whole
+	TESTQ      R10, R10
+	JNZ        done
+	VPXOR      Y0, Y0, Y0
+	VMOVDQU    Y0, 112(DX)(R9*1)
+	VMOVDQU    Y0, 144(DX)(R9*1)
+
+whole:
+	VMOVDQU  112(DX), Y0
+	VMOVNTDQ Y0, (R8)
+	VMOVDQU  144(DX), Y0
+	VMOVNTDQ Y0, 32(R8)
+	ADDQ     $0x40, R8
+	XORQ     R9, R9
+	JMP      written
+
+// func fillAVX512(dst *byte, line *byte, lines int)
+// Requires: AVX, AVX512F
+TEXT ·fillAVX512(SB), NOSPLIT, $0-24
+	MOVQ      dst+0(FP), AX
+	MOVQ      lines+16(FP), CX
+	MOVQ      line+8(FP), DX
+	VMOVDQU64 (DX), Z0
 
 line:
-	VMOVNTDQ Z0, (BX)(R8*1)
-	ADDQ     $0x00, SI
-	ADDQ     $0x40, R8
-	JNZ      line
-	ADDQ     $0x20, AX
+	VMOVNTDQ Z0, (AX)
+	ADDQ     $0x40, AX
 	DECQ     CX
-	JNZ      job
+	JNZ      line
 	VZEROUPPER
 	RET
 
-// func fillAVX2(jobs *uintptr, count int)
-// Requires: AVX, CMOV
-TEXT ·fillAVX2(SB), NOSPLIT, $0-16
-	MOVQ jobs+0(FP), AX
-	MOVQ count+8(FP), CX
-	MOVQ 8(AX), DX
-
-job:
-	MOVQ    (AX), BX
-	MOVQ    8(AX), SI
-	MOVQ    24(AX), DI
-	MOVQ    16(AX), R8
-	TESTQ   DI, DI
-	CMOVQNE DI, DX
-	SHLQ    $0x06, R8
-	ADDQ    R8, BX
-	ADDQ    R8, DX
-	NEGQ    R8
-	VMOVDQU (SI), Y0
+// func fillAVX2(dst *byte, line *byte, lines int)
+// Requires: AVX
+TEXT ·fillAVX2(SB), NOSPLIT, $0-24
+	MOVQ    dst+0(FP), AX
+	MOVQ    lines+16(FP), CX
+	MOVQ    line+8(FP), DX
+	VMOVDQU (DX), Y0
 
 line:
-	VMOVNTDQ Y0, (BX)(R8*1)
-	VMOVNTDQ Y0, 32(BX)(R8*1)
-	ADDQ     $0x00, SI
-	ADDQ     $0x40, R8
-	JNZ      line
-	ADDQ     $0x20, AX
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y0, 32(AX)
+	ADDQ     $0x40, AX
 	DECQ     CX
-	JNZ      job
+	JNZ      line
 	VZEROUPPER
 	RET
 

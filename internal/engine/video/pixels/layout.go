@@ -12,14 +12,13 @@ import (
 type Layout struct {
 	// Stride is the distance between rows in the grain.
 	Stride int
-	// Seamless is true where rows have no padding, so that a run may go on from one into the next.
-	Seamless bool
 
-	rowBytes   int      // a row on the wire
-	wireLine   int      // wire bytes that make one line in the grain
-	perLine    uint64   // 1<<perLineShift / wireLine, rounded up
-	depth      int      // bits a sample on the wire; 0 when bytes are stored as they come
-	write      lineFunc // the kernel for whole lines
+	seamless   bool   // rows have no padding
+	rowBytes   int    // a row on the wire
+	wireLine   int    // wire bytes that make one line in the grain
+	perLine    uint64 // 1<<perLineShift / wireLine, rounded up
+	depth      int    // bits a sample on the wire; 0 when bytes are stored as they come
+	write      jobFunc
 	conversion int
 	kernel     *Kernel
 }
@@ -33,9 +32,6 @@ const (
 )
 
 const perLineShift = 38
-
-// LineGroups is the pixel groups in a line of v210.
-const LineGroups = 12
 
 // V210Stride is the length of a v210 row.
 func V210Stride(width int) int { return (width + 47) / 48 * 128 }
@@ -54,13 +50,13 @@ func NewLayout(kernel *Kernel, format st2110.Format, raw bool) (*Layout, error) 
 	if err != nil {
 		return nil, err
 	}
-	l := &Layout{Stride: raster.RowBytes(), rowBytes: raster.RowBytes(), Seamless: true, wireLine: LineBytes, write: kernel.copy, kernel: kernel}
+	l := &Layout{Stride: raster.RowBytes(), rowBytes: raster.RowBytes(), seamless: true, wireLine: LineBytes, write: kernel.copy, kernel: kernel}
 	if !raw {
 		if err := CheckV210(format); err != nil {
 			return nil, err
 		}
 		l.Stride, l.wireLine, l.depth, l.write = V210Stride(format.Width), 6*format.Depth, format.Depth, kernel.from10
-		if l.Seamless, l.conversion = format.Width%48 == 0, from10Bits; format.Depth == 8 {
+		if l.seamless, l.conversion = format.Width%48 == 0, from10Bits; format.Depth == 8 {
 			l.write, l.conversion = kernel.from8, from8Bits
 		}
 	}
@@ -70,15 +66,12 @@ func NewLayout(kernel *Kernel, format st2110.Format, raw bool) (*Layout, error) 
 
 // From returns the layout that stores a format of another depth in the same grains.
 func (l *Layout) From(format st2110.Format) (*Layout, error) {
-	other, err := NewLayout(l.kernel, format, !l.IsV210())
+	other, err := NewLayout(l.kernel, format, l.depth == 0)
 	if err == nil && other.Stride != l.Stride {
 		return nil, fmt.Errorf("%s does not fit the flow's grains", format)
 	}
 	return other, err
 }
-
-// IsV210 is false where bytes are stored as they come.
-func (l *Layout) IsV210() bool { return l.depth != 0 }
 
 // lines is the whole lines in a count of wire bytes below 2^30. A division would be slower.
 func (l *Layout) lines(wireBytes int) int { return int(uint64(wireBytes) * l.perLine >> perLineShift) }

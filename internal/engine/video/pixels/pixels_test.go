@@ -6,26 +6,20 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/ingestd/ingestd/internal/engine/unmanaged"
-	"github.com/ingestd/ingestd/internal/machine/vmem"
 	"github.com/ingestd/ingestd/internal/test/testkit"
 	"github.com/ingestd/ingestd/st2110"
 )
 
-// fenced returns memory between two pages that fault.
-func fenced(t *testing.T) []byte {
-	page := os.Getpagesize()
-	size := vmem.RoundUp(8192, page)
-	memory, err := unix.Mmap(-1, 0, size+2*page, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
-	testkit.Must(t, err)
-	t.Cleanup(func() { testkit.Must(t, unix.Munmap(memory)) })
-	testkit.Must(t, unix.Mprotect(memory[page:][:size], unix.PROT_READ|unix.PROT_WRITE))
-	return memory[page:][:size:size]
+// onTheHeap returns a value that stays where it is, as jobs hold its address.
+func onTheHeap[T any](t *testing.T) *T {
+	value := new(T)
+	t.Cleanup(func() { runtime.KeepAlive(value) })
+	return value
 }
 
 func noise(seed byte, data []byte) []byte {
@@ -34,19 +28,19 @@ func noise(seed byte, data []byte) []byte {
 }
 
 func TestKernelsMatchTheirTwinAndStayInBounds(t *testing.T) {
-	in, out, twin := noise(1, fenced(t)), fenced(t), fenced(t)
-	baseline := new(Baseline)
+	in, out, twin := noise(1, testkit.Fenced(t)), testkit.Fenced(t), testkit.Fenced(t)
+	baseline := onTheHeap[Baseline](t)
 	for _, kernel := range Kernels() {
 		t.Log("checking", kernel.Name)
 		for i, wireLine := range []int{60, 48, 64, 60} {
-			pick := func(k *Kernel) lineFunc { return []lineFunc{k.from10, k.from8, k.copy, k.cached}[i] }
+			pick := func(k *Kernel) jobFunc { return []jobFunc{k.from10, k.from8, k.copy, k.cached}[i] }
 			for lines := 1; lines <= 128; lines++ {
 				for _, atEnd := range []int{0, 1} {
 					src, dst := in[atEnd*(len(in)-lines*wireLine):], out[atEnd*(len(out)-lines*LineBytes):]
 					want := twin[:lines*LineBytes]
 					noise(2, dst[:len(want)])
-					baseline.run(pick(plain), twin, src, lines, 0)
-					baseline.run(pick(kernel), dst, src, lines, 0)
+					baseline.run(pick(plain), twin, src[:lines*wireLine])
+					baseline.run(pick(kernel), dst, src[:lines*wireLine])
 					if !bytes.Equal(dst[:len(want)], want) {
 						t.Fatalf("%s function %d differs from its twin on %d lines", kernel.Name, i, lines)
 					}
@@ -79,7 +73,7 @@ func TestTheTwinMatchesFFmpeg(t *testing.T) {
 
 func TestRunsInAnyOrderMakeThePicture(t *testing.T) {
 	const rows = 3
-	random, memory, wires, batch := rand.New(rand.NewPCG(1, 1)), fenced(t), fenced(t), NewBatch()
+	random, memory, wires := rand.New(rand.NewPCG(1, 1)), testkit.Fenced(t), testkit.Fenced(t)
 	for range 2000 {
 		format := st2110.Format{Width: 2 + 2*random.IntN(200), Height: rows, Rate: st2110.Rate{Num: 1, Den: 1}, Sampling: "YCbCr-4:2:2", Depth: 8 + 2*random.IntN(2)}
 		raster, _ := format.Raster()
@@ -87,28 +81,22 @@ func TestRunsInAnyOrderMakeThePicture(t *testing.T) {
 		layout, err := NewLayout(kernel, format, raw)
 		testkit.Must(t, err)
 		clear(memory)
-		var canvas Canvas
+		canvas, list := onTheHeap[Canvas](t), NewList(unmanaged.NewPermit(), layout)
 		// The second picture goes over the first, as in a ring.
 		for picture := range byte(2) {
 			wire := noise(picture, wires[:rows*raster.RowBytes()])
 			var runs [][3]int
 			for at := 0; at < len(wire); {
 				offset := at % raster.RowBytes()
-				length := min(raster.GroupBytes*(1+random.IntN(80)), len(wire)-at)
-				if !layout.Seamless {
-					length = min(length, raster.RowBytes()-offset)
-				}
+				length := min(raster.GroupBytes*(1+random.IntN(80)), raster.RowBytes()-offset)
 				runs, at = append(runs, [3]int{at, offset, length}), at+length
 			}
 			if random.IntN(2) == 0 {
 				random.Shuffle(len(runs), func(i, j int) { runs[i], runs[j] = runs[j], runs[i] })
 			}
-			canvas.Begin(layout, memory[:rows*layout.Stride])
-			for runs := range slices.Chunk(runs, 1+random.IntN(2*listJobs)) {
-				for _, run := range runs {
-					canvas.Put(batch.Like(NewList(unmanaged.NewPermit(), layout)), run[0]/raster.RowBytes(), run[1], wire[run[0]:][:run[2]])
-				}
-				batch.Write()
+			canvas.Begin(layout, memory[:rows*layout.Stride], 1)
+			for _, run := range runs {
+				canvas.Put(list, run[0]/raster.RowBytes(), run[1], wire[run[0]:][:run[2]], Nowhere)
 			}
 			canvas.Flush()
 			want := make([]byte, len(memory))

@@ -1,15 +1,18 @@
 // The least that a receiver of ingestd's design can cost on this host: it moves the payloads of
-// "ingestd bench" into its rings, with no mbufs and no checks. docs/performance.md has the figures.
+// "ingestd bench" into its rings, first with no checks, and then with a few. docs/performance.md has the figures.
 //
 //     cc -O2 -mavx2 -o /tmp/floor scripts/floor.c && /tmp/floor
 #define _GNU_SOURCE
 #include <immintrin.h>
+#include <linux/futex.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 enum {
 	FLOWS = 16,
@@ -21,19 +24,36 @@ enum {
 	FRAME = HEADERS + LINES * WIRE_LINE,
 	BUFFERS = 4096,
 	BUFFER = 2368, // an mbuf
+	HEADROOM = 256, // from an mbuf's own header to its frame
+	NS_BETWEEN_PACKETS = 104, // on a full port
 	BURST = 64,
 	LOOKAHEAD = 2,
+	PACKETS_IN_SLICE = 4320 / 8,
+	// A plant has one packet of sound on each leg to 16 of video. Eight of a flow make a millisecond.
+	VIDEO_FOR_SOUND = 16,
+	SOUND_FLOWS = 2 * FLOWS,
+	CHANNELS = 8,
+	SAMPLES = 6,
+	SAMPLES_IN_BATCH = 48,
+	SAMPLES_IN_RING = 400 * SAMPLES_IN_BATCH,
+	PAGE = 4096,
 	ROUNDS = 9,
 };
 
 struct variant {
 	const char *name;
 	int legs; // 0 for the limit, which reads nothing
-	int is_cold;
+	int is_cold, checks, has_sound;
 	double ns[ROUNDS];
 };
 
-static char *buffers, *rings[FLOWS];
+// leg is the least that tells a packet from a stray: its headers, and its number.
+static struct leg {
+	uint64_t headers[6], next;
+} legs[2 * FLOWS];
+
+static char *buffers, *rings[FLOWS], *sound_rings, *futexes;
+static volatile long strays;
 static volatile char sink;
 static __m256i tables[6];
 
@@ -56,11 +76,20 @@ static double thread_time(void) {
 
 static char *place_of(long packet) { return rings[packet % FLOWS] + packet / FLOWS * LINES * LINE; }
 
+static char *frame_of(int buffer) { return buffers + buffer * BUFFER + HEADROOM; }
+
+// The packets come no faster than a port brings them, so the first wait in a cache that other cores use too.
 static void play_the_nic(const struct variant *v, int filling) {
-	for (char *frame = buffers; frame < buffers + BUFFERS * BUFFER; frame += BUFFER) {
+	const double start = thread_time();
+	for (int i = 0; i < BUFFERS; i++) {
+		char *frame = frame_of(i);
+		*(char **)(frame - HEADROOM) = frame;
 		memset(frame, filling, FRAME);
+		frame[0] = i % (FLOWS * v->legs); // its address
 		for (int at = 0; v->is_cold && at < FRAME; at += LINE)
 			_mm_clflush(frame + at);
+		while (i % BURST == 0 && thread_time() - start < i * NS_BETWEEN_PACKETS)
+			;
 	}
 	_mm_mfence();
 }
@@ -86,16 +115,56 @@ static void move(char *place, const char *pixels, const char *later) {
 	}
 }
 
-// take reads a byte of each header, and moves the pixels of the first leg.
-static void take(long first_packet, int legs) {
+// check has the loads of a real one, and one branch. What it finds does not matter here.
+static void check(const char *frame) {
+	struct leg *leg = &legs[(int)frame[0]];
+	uint64_t difference = 0;
+	for (int i = 0; i < 6; i++)
+		difference |= ((const uint64_t *)frame)[2 + i] ^ leg->headers[i];
+	if ((difference ^ leg->next++) == 0)
+		strays++;
+}
+
+// MXL's readers sleep until a futex wakes them.
+static void wake(int flow) {
+	int *counter = (int *)(futexes + flow * PAGE);
+	__atomic_add_fetch(counter, 1, __ATOMIC_SEQ_CST);
+	syscall(SYS_futex, counter, FUTEX_WAKE, INT32_MAX);
+}
+
+// take_sound writes as many bytes as a packet's floats have, and converts nothing.
+static void take_sound(long packet, const char *samples) {
+	const int flow = packet % SOUND_FLOWS;
+	const long at = packet / SOUND_FLOWS * SAMPLES % SAMPLES_IN_RING;
+	for (int channel = 0; channel < CHANNELS; channel++) {
+		char *place = sound_rings + ((flow * CHANNELS + channel) * SAMPLES_IN_RING + at) * sizeof(float);
+		memcpy(place, samples, SAMPLES * sizeof(float));
+		_mm_prefetch(place + LINE, _MM_HINT_T1);
+	}
+	if (at % SAMPLES_IN_BATCH == 0)
+		wake(FLOWS + flow);
+}
+
+// take finds each frame from its mbuf, and moves the pixels of the first leg. Any checks run between the stores, where they cost least.
+static void take(long packet, const struct variant *v) {
 	for (int burst = 0; burst < BUFFERS; burst += BURST) {
-		for (int i = burst; i < burst + BURST; i++)
-			_mm_prefetch(buffers + i * BUFFER, _MM_HINT_T0);
-		for (int i = burst; i < burst + BURST; i++)
-			sink = buffers[i * BUFFER];
-		for (int i = burst; i < burst + BURST; i += legs) {
-			const char *pixels = buffers + i * BUFFER + HEADERS;
-			move(place_of(first_packet + i / legs), pixels, pixels + LOOKAHEAD * legs * BUFFER);
+		const char *frames[BURST];
+		for (int i = 0; i < BURST; i++)
+			_mm_prefetch(frame_of(burst + i) - HEADROOM, _MM_HINT_T0);
+		for (int i = 0; i < BURST; i++)
+			_mm_prefetch(frames[i] = *(char **)(frame_of(burst + i) - HEADROOM), _MM_HINT_T0);
+		for (int i = 0; i < BURST; i += v->legs, packet++) {
+			for (int leg = 0; leg < v->legs; leg++)
+				if (v->checks)
+					check(frames[i + leg]);
+				else
+					sink = *frames[i + leg];
+			const char *pixels = frames[i] + HEADERS;
+			move(place_of(packet), pixels, pixels + LOOKAHEAD * v->legs * BUFFER);
+			if (v->checks && packet / FLOWS % PACKETS_IN_SLICE == 0)
+				wake(packet % FLOWS);
+			if (v->has_sound && packet % VIDEO_FOR_SOUND == 0)
+				take_sound(packet / VIDEO_FOR_SOUND, pixels);
 		}
 	}
 	_mm_sfence();
@@ -120,7 +189,7 @@ static double run_round(const struct variant *v) {
 	for (long done = 0; done < packets; done += BUFFERS / v->legs) {
 		play_the_nic(v, 0x80 | done / BUFFERS);
 		spent -= thread_time();
-		take(done, v->legs);
+		take(done, v);
 		spent += thread_time();
 	}
 	return spent / packets;
@@ -135,8 +204,12 @@ int main(void) {
 	struct variant variants[] = {
 		{.name = "limit"},
 		{.name = "one leg", .legs = 1},
+		{.name = "one leg, checked", .legs = 1, .checks = 1},
 		{.name = "cold", .legs = 1, .is_cold = 1},
+		{.name = "cold, checked", .legs = 1, .is_cold = 1, .checks = 1},
 		{.name = "two legs", .legs = 2},
+		{.name = "two legs, checked", .legs = 2, .checks = 1},
+		{.name = "plant, checked", .legs = 2, .checks = 1, .has_sound = 1},
 	};
 	const int count = sizeof variants / sizeof *variants;
 	for (size_t i = 0; i < sizeof tables; i++)
@@ -144,12 +217,14 @@ int main(void) {
 	buffers = claim((BUFFERS + BURST) * BUFFER, MAP_PRIVATE);
 	for (int flow = 0; flow < FLOWS; flow++)
 		rings[flow] = claim((long)PACKETS_IN_RING * LINES * LINE, MAP_SHARED);
+	sound_rings = claim(SOUND_FLOWS * CHANNELS * SAMPLES_IN_RING * sizeof(float), MAP_SHARED);
+	futexes = claim((FLOWS + SOUND_FLOWS) * PAGE, MAP_SHARED);
 	for (int round = 0; round < ROUNDS; round++)
 		for (int i = 0; i < count; i++)
 			variants[i].ns[round] = run_round(&variants[i]);
 	for (int i = 0; i < count; i++) {
 		qsort(variants[i].ns, ROUNDS, sizeof(double), ascending);
 		const double median = variants[i].ns[ROUNDS / 2];
-		printf("%-9s %6.1f ns  %.2f × limit\n", variants[i].name, median, median / variants[0].ns[ROUNDS / 2]);
+		printf("%-18s %6.1f ns  %.2f × limit\n", variants[i].name, median, median / variants[0].ns[ROUNDS / 2]);
 	}
 }

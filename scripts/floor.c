@@ -14,21 +14,26 @@
 #include <time.h>
 #include <unistd.h>
 
+// The lines of v210 in a packet. -DLINES=140 is for 8,400 bytes.
+#ifndef LINES
+#define LINES 20
+#endif
+
 enum {
 	FLOWS = 16,
-	PACKETS_IN_RING = 8 * 4320,
-	LINES = 20, // of v210 in a packet
+	PACKETS_IN_PICTURE = 1080 * 80 / LINES,
+	PACKETS_IN_RING = 8 * PACKETS_IN_PICTURE / 256 * 256, // whole fillings of the buffers
 	LINE = 64,
 	WIRE_LINE = 60,
 	HEADERS = 62,
 	FRAME = HEADERS + LINES * WIRE_LINE,
 	BUFFERS = 4096,
-	BUFFER = 2368, // an mbuf
+	BUFFER = 320 + (FRAME / 1024 + 1) * 1024, // an mbuf
 	HEADROOM = 256, // from an mbuf's own header to its frame
-	NS_BETWEEN_PACKETS = 104, // on a full port
+	NS_BETWEEN_PACKETS = 104 * LINES / 20, // on a full port
 	BURST = 64,
 	LOOKAHEAD = 2,
-	PACKETS_IN_SLICE = 4320 / 8,
+	PACKETS_IN_SLICE = PACKETS_IN_PICTURE / 8,
 	// A plant has one packet of sound on each leg to 16 of video. Eight of a flow make a millisecond.
 	VIDEO_FOR_SOUND = 16,
 	SOUND_FLOWS = 2 * FLOWS,

@@ -62,7 +62,8 @@ func placeInBothLayouts(t *testing.T, p *plant) {
 	}
 	// The ring wraps, and the last pictures are compared.
 	sent := slices.Concat(p.send(2), p.expectInPlace(grains))
-	history := p.statusOf(pool).Ring.History
+	// How far each flow has planned ahead depends on its bursts.
+	history := min(p.statusOf(files).Ring.History, p.statusOf(pool).Ring.History)
 	if history < grains/2 || history >= grains {
 		t.Fatalf("the history is %d of %d grains, while the NIC holds places in at least one", history, grains)
 	}

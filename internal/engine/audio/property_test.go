@@ -112,7 +112,7 @@ func TestTheKernelEqualsItsTwinAndStaysInBounds(t *testing.T) {
 	for range 3000 {
 		encoding := []st2110.Encoding{st2110.L16, st2110.L24, st2110.AM824}[random.IntN(3)]
 		format := st2110.AudioFormat{Encoding: encoding, Channels: 1 + random.IntN([]int{6, 80}[random.IntN(2)])}
-		frames, stride := 1+random.IntN(25), 41+random.IntN(9)
+		frames, stride := 1+random.IntN(40), 41+random.IntN(9)
 		// A read outside the packet faults at one end or the other.
 		size := leadBytes + frames*format.FrameBytes()
 		packet := memory[random.IntN(2)*(len(memory)-size):][:size]

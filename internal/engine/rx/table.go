@@ -1,7 +1,6 @@
 package rx
 
 import (
-	"encoding/binary"
 	"math/bits"
 	"net/netip"
 	"unsafe"
@@ -18,11 +17,6 @@ const DestinationBits = 0xffff0000ffffffff
 // NewDestination joins the two as a packet has them.
 func NewDestination(address uint32, port uint16) Destination {
 	return Destination(bits.ReverseBytes64(uint64(address)<<32 | uint64(port)))
-}
-
-// DestinationAt reads one from the last four bytes of a plain IP header and the first four of the UDP header.
-func DestinationAt(headers *[8]byte) Destination {
-	return Destination(binary.LittleEndian.Uint64(headers[:]) & DestinationBits)
 }
 
 // DestinationOf converts an address of a config or an SDP.

@@ -83,7 +83,7 @@ func (h *headers) isTag() bool {
 }
 
 func (h *headers) destination() rx.Destination {
-	return rx.DestinationAt((*[8]byte)(h[destinationAt:]))
+	return rx.NewDestination(h.word(destinationAt), uint16(h.half(portAt)))
 }
 
 // udpIn returns a frame's headers, moved past its VLAN tags, and the end of its datagram from there. They are

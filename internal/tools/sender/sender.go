@@ -101,17 +101,14 @@ func (s *Sender) Next(buffer []byte) int {
 		runs[count] = s.pixels[s.offset:][:length]
 		place := s.offset / s.raster.GroupBytes * s.raster.GroupWidth
 		room -= length
-		anotherRow := room > 0 && count < len(runs)-1 && s.row < s.fieldRows()-1
-		if anotherRow {
-			place |= 1 << 15
-		}
 		binary.BigEndian.PutUint16(buffer[at:], uint16(length))
 		binary.BigEndian.PutUint16(buffer[at+2:], uint16(s.field<<15|s.row))
-		binary.BigEndian.PutUint16(buffer[at+4:], uint16(place))
+		binary.BigEndian.PutUint16(buffer[at+4:], uint16(1<<15|place))
 		if s.offset += length; s.offset == rowBytes {
 			s.row, s.offset = s.row+1, 0
 		}
 	}
+	buffer[at-2] &^= 0x80 // no header follows the last
 	for _, run := range runs[:count] {
 		at += copy(buffer[at:], run)
 	}

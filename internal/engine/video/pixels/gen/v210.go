@@ -58,20 +58,32 @@ func constant(name string, values any) Mem {
 	return symbol
 }
 
+// loadedTables is tables in registers.
+type loadedTables struct{ outerBytes, middleBytes, outerLeft, outerRight, middleLeft reg.VecVirtual }
+
+// load takes as much of each table as a vector holds. Their symbols start with a kernel's name.
+func (t tables) load(name string, set vectors) loadedTables {
+	load := func(part string, values any) reg.VecVirtual {
+		vector := set.new()
+		set.move(constant(name+part, values), vector)
+		return vector
+	}
+	return loadedTables{
+		outerBytes:  load("Outer", t.outerBytes[:set.size]),
+		middleBytes: load("Middle", t.middleBytes[:set.size]),
+		outerLeft:   load("Left", t.outerLeft[:set.size/2]),
+		outerRight:  load("Right", t.outerRight[:set.size/2]),
+		middleLeft:  load("MiddleLeft", t.middleLeft[:set.size/4]),
+	}
+}
+
 func v210AVX512(depth int, out store) converter {
 	name := fmt.Sprintf("v210From%d%sAVX512", depth, out.name)
 	begin(name)
 	wireBytes := 6 * depth
 	// The masked load leaves byte 63 zero, and never reads past the line's bytes.
 	t := newTables(depth, func(int) int { return 0 }, 63)
-	load := func(part string, values any) reg.VecVirtual {
-		vector := ZMM()
-		VMOVDQU64(constant(name+part, values), vector)
-		return vector
-	}
-	outerBytes, middleBytes := load("Outer", t.outerBytes), load("Middle", t.middleBytes)
-	outerLeft, outerRight := load("Left", t.outerLeft), load("Right", t.outerRight)
-	middleLeft := load("MiddleLeft", t.middleLeft)
+	v := t.load(name, avx512)
 	mask, wireMask, bits := ZMM(), K(), GP32()
 	VPBROADCASTD(constant(name+"Mask", middleMask), mask)
 	MOVL(U32(1<<(wireBytes/4)-1), bits)
@@ -79,11 +91,11 @@ func v210AVX512(depth int, out store) converter {
 	line := func(src, dst Mem) {
 		wire, outer, middle := ZMM(), ZMM(), ZMM()
 		VMOVDQU32_Z(src, wireMask, wire)
-		VPERMB(wire, outerBytes, outer)
-		VPERMB(wire, middleBytes, middle)
-		VPSLLVW(outerLeft, outer, outer)
-		VPSRLVW(outerRight, outer, outer)
-		VPSLLVD(middleLeft, middle, middle)
+		VPERMB(wire, v.outerBytes, outer)
+		VPERMB(wire, v.middleBytes, middle)
+		VPSLLVW(v.outerLeft, outer, outer)
+		VPSRLVW(v.outerRight, outer, outer)
+		VPSLLVD(v.middleLeft, middle, middle)
 		VPTERNLOGD(U8(0xd8), mask, middle, outer) // outer = mask ? middle : outer
 		out.emit(outer, dst)
 	}
@@ -103,23 +115,16 @@ func v210AVX2(depth int, out store) converter {
 	for i := range t.outerLeft {
 		t.outerLeft[i], t.outerRight[i] = 1<<t.outerLeft[i], 1<<(16-t.outerRight[i])
 	}
-	load := func(part string, values any) reg.VecVirtual {
-		vector := YMM()
-		VMOVDQU(constant(name+part, values), vector)
-		return vector
-	}
-	outerBytes, middleBytes := load("Outer", t.outerBytes[:32]), load("Middle", t.middleBytes[:32])
-	outerLeft, outerRight := load("Left", t.outerLeft[:16]), load("Right", t.outerRight[:16])
-	middleLeft := load("MiddleLeft", t.middleLeft[:8])
+	v := t.load(name, avx2)
 	mask := YMM()
 	VPBROADCASTD(constant(name+"Mask", middleMask), mask)
 	convert := func(wire reg.VecVirtual) reg.VecVirtual {
 		outer, middle := YMM(), YMM()
-		VPSHUFB(outerBytes, wire, outer)
-		VPSHUFB(middleBytes, wire, middle)
-		VPMULLW(outerLeft, outer, outer)
-		VPMULHUW(outerRight, outer, outer)
-		VPSLLVD(middleLeft, middle, middle)
+		VPSHUFB(v.outerBytes, wire, outer)
+		VPSHUFB(v.middleBytes, wire, middle)
+		VPMULLW(v.outerLeft, outer, outer)
+		VPMULHUW(v.outerRight, outer, outer)
+		VPSLLVD(v.middleLeft, middle, middle)
 		VPANDN(outer, mask, outer)
 		VPAND(middle, mask, middle)
 		VPOR(middle, outer, outer)

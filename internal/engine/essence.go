@@ -69,13 +69,13 @@ func (c Connection) routeTo(id int) *route {
 		return &route{kind: toVideo, leg: &l.Leg, video: l}
 	case c.Audio != nil:
 		l := c.Audio.Leg(id)
-		return &route{kind: toAudio, leg: &l.Leg, stats: l.Stats(), audio: l}
+		return &route{kind: toAudio, leg: &l.Leg, audio: l}
 	}
 	l := c.Ancillary.Leg(id)
-	return &route{kind: toAncillary, leg: &l.Leg, stats: l.Stats(), ancillary: l}
+	return &route{kind: toAncillary, leg: &l.Leg, ancillary: l}
 }
 
-// lightFlows are a core's audio and data flows, which write and publish each packet by themselves.
+// lightFlows are a core's audio and data flows, which write and publish by themselves.
 type lightFlows struct {
 	audio     []*audio.Connection
 	ancillary []*ancillary.Connection
@@ -108,13 +108,21 @@ func (l *lightFlows) tick(caughtUpTo, now int64) {
 	}
 }
 
+// lightStats is the counters of a flow of audio or data.
+func (r *route) lightStats() *rtp.Stats {
+	if r.kind == toAudio {
+		return r.audio.Stats()
+	}
+	return r.ancillary.Stats()
+}
+
 // refuseSource counts a packet from outside the leg's source filter.
 func (r *route) refuseSource(source uint32, now int64) {
 	if r.kind == toVideo {
 		r.video.RefuseSource(source, now)
 		return
 	}
-	r.stats.Drop(rtp.WrongSource, now, rtp.Seen{Address: source, Leg: uint8(r.leg.ID)})
+	r.lightStats().Drop(rtp.WrongSource, now, rtp.Seen{Address: source, Leg: uint8(r.leg.ID)})
 }
 
 // dropDamaged counts a packet for the leg that cannot be read.
@@ -123,6 +131,7 @@ func (r *route) dropDamaged(reason rtp.Reason, now int64, seen rtp.Seen) {
 		r.video.DropDamaged(reason, now, seen)
 		return
 	}
-	r.stats.Arrived(r.leg, now)
-	r.stats.Drop(reason, now, seen)
+	stats := r.lightStats()
+	stats.Arrived(r.leg, now)
+	stats.Drop(reason, now, seen)
 }

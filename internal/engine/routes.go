@@ -22,11 +22,9 @@ const (
 
 // route leads from a destination to one leg. Legs that share a destination are chained.
 type route struct {
-	kind routeKind
-	core uint16
-	leg  *rtp.Leg
-	// stats is the counters of a flow of audio or data.
-	stats     *rtp.Stats
+	kind      routeKind
+	core      uint16
+	leg       *rtp.Leg
 	video     *video.Leg
 	audio     *audio.Leg
 	ancillary *ancillary.Leg

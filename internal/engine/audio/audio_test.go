@@ -355,14 +355,14 @@ func TestATakeCutsAtItsSample(t *testing.T) {
 	m, next := newMic(1, stereo, 48), newMic(2, stereo, 48)
 	next.ssrc = m.ssrc
 	cut := m.first() + 4817
-	r.flow.EndAt(r.flow.clock.timeOf(cut))
+	r.connection.EndAt(r.flow.clock.timeOf(cut))
 	old := m.send(105)
 	r.play(old[:100])
-	if r.flow.Reached(r.flow.clock.timeOf(cut)) {
+	if r.connection.Reached(r.flow.clock.timeOf(cut)) {
 		t.Error("the cut is reached a packet early")
 	}
 	r.play(old[100:])
-	if !r.flow.Reached(r.flow.clock.timeOf(cut)) {
+	if !r.connection.Reached(r.flow.clock.timeOf(cut)) {
 		t.Error("the cut is not reached")
 	}
 	r.connect(1)
@@ -378,7 +378,7 @@ func TestATakeDoesNotFillTheOldSourcesHoles(t *testing.T) {
 	r := newRig(t, stereo, 1, nil)
 	m, next := newMic(1, stereo, 48), newMic(2, stereo, 48)
 	cut := m.first() + 4817
-	r.flow.EndAt(r.flow.clock.timeOf(cut))
+	r.connection.EndAt(r.flow.clock.timeOf(cut))
 	r.play(m.send(100))
 	r.connect(1)
 	r.play(next.send(200)[100:])

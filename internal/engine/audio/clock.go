@@ -39,8 +39,8 @@ type clock struct {
 
 	present, previous extremes
 	lookedAt          int64
-	// offSince is when packets began to be far from their time, or 0, and offBy is how far the first was.
-	offSince, offBy int64
+	// offSince is when packets began to be far from their time, or 0, and firstOffBy is how far the first was.
+	offSince, firstOffBy int64
 	// settled is the delay of the earliest packets that slipping keeps, if isSettled. owed is the samples still to slip.
 	settled, owed int64
 	isSettled     bool
@@ -174,7 +174,7 @@ func (c *clock) restartWindows(lateness, now int64) {
 // observe times the sender's furthest packet. It returns by how much the offset changes there, and whether that was considered.
 func (c *clock) observe(p *placed) (slipped int64, looked bool) {
 	lateness := p.at - c.timeOf(p.position)
-	offBy := lateness - min(c.present.least, c.previous.least)
+	offBy := c.offBy(lateness)
 	if rtp.Abs(offBy) > rtp.MaxClockOffset {
 		return c.awaitStep(p, lateness, offBy), false
 	}
@@ -189,11 +189,14 @@ func (c *clock) observe(p *placed) (slipped int64, looked bool) {
 	return slipped, looked
 }
 
+// offBy is how much later a packet is than the earliest have been.
+func (c *clock) offBy(lateness int64) int64 { return lateness - min(c.present.least, c.previous.least) }
+
 // awaitStep tells a clock that has stepped from a backlog, whose packets come faster than they were made.
 func (c *clock) awaitStep(p *placed, lateness, offBy int64) (slipped int64) {
-	if c.offSince == 0 || rtp.Abs(offBy-c.offBy) > stepProof/2 {
+	if c.offSince == 0 || rtp.Abs(offBy-c.firstOffBy) > stepProof/2 {
 		c.offSince = p.at
-		c.offBy = offBy
+		c.firstOffBy = offBy
 	}
 	if offBy > 0 && rtp.Abs(p.at-c.offSince) < stepProof {
 		return 0

@@ -17,8 +17,9 @@ import (
 // its counters from one connection to the next, and nothing of the old sender.
 type Connection struct {
 	flow     *Flow
-	legs     []Leg
 	pair     *pair // nil unless it has two legs
+	streak   streak
+	legs     []Leg
 	arrivals rtp.Arrivals
 	wire     wire
 	status   channelStatus
@@ -28,10 +29,12 @@ type Connection struct {
 
 // Leg is one network's copy of an audio flow.
 type Leg struct {
-	rtp.Leg
 	connection *Connection
 	// last is the furthest packet that it has brought, and sizes those of all, while it is Synced.
-	last  placed
+	last placed
+	// inStreak is when its packets may take the short path. It is zero unless the leg has joined the streak.
+	inStreak span
+	rtp.Leg
 	sizes sizes
 	hold  hold
 	pace  pace
@@ -50,6 +53,7 @@ func (f *Flow) NewConnection(stream *sdp.Stream, maxSkew time.Duration) (*Connec
 		return nil, errors.New("a source has at most two legs, and the sample rate and channels of its ring")
 	}
 	c.wire = newWire(format, f.config.Vector)
+	c.streak = newStreak(f.clock.batchSamples, c.wire.frameBytes)
 	c.status.enabled = format.Encoding == st2110.AM824
 	var counted []*rtp.Leg
 	for i, described := range stream.Legs {
@@ -61,7 +65,7 @@ func (f *Flow) NewConnection(stream *sdp.Stream, maxSkew time.Duration) (*Connec
 	}
 	c.arrivals = rtp.NewArrivals(counted, c.wait)
 	if len(c.legs) == 2 {
-		c.pair = newPair()
+		c.pair = newPair(&f.stats.Stats)
 	}
 	return c, nil
 }
@@ -69,8 +73,11 @@ func (f *Flow) NewConnection(stream *sdp.Stream, maxSkew time.Duration) (*Connec
 // Leg returns leg 0 or 1.
 func (c *Connection) Leg(id int) *Leg { return &c.legs[id] }
 
-// Stats returns the counters of the leg's flow, for what is dropped before it gets there.
-func (l *Leg) Stats() *rtp.Stats { return &l.connection.flow.stats.Stats }
+// Stats returns the counters of the leg's flow, for what is dropped before it gets there. Call it on the flow's core.
+func (l *Leg) Stats() *rtp.Stats {
+	l.connection.endStreak()
+	return &l.connection.flow.stats.Stats
+}
 
 // twin is the other leg, or nil.
 func (l *Leg) twin() *Leg {
@@ -113,6 +120,7 @@ func (c *Connection) Attach(now int64) {
 
 // finish counts what the connection has left open.
 func (c *Connection) finish(now int64) {
+	c.endStreak()
 	for i := range c.legs {
 		c.legs[i].dropHeld(now)
 	}

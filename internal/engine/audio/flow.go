@@ -4,6 +4,7 @@
 // A packet that goes on from its leg's last is written at once (receive.go). Any other is held until
 // more show whose it is (sender.go). The head follows what has been written (publish.go), and a
 // sender that is not on the host's clock gets an offset (clock.go).
+// Packets of under a millisecond are gathered into one first (shortpath.go), to the same effect.
 package audio
 
 import (
@@ -65,6 +66,15 @@ type placed struct {
 
 func (p *placed) end() int64 { return p.position + int64(p.count) }
 
+// moveBy makes it a packet of the same size, so many further on.
+func (p *placed) moveBy(packets int64) {
+	samples := packets * int64(p.count)
+	p.sequence += uint16(packets)
+	p.number += packets
+	p.stamp += uint32(samples)
+	p.position += samples
+}
+
 // NewFlow prepares a flow that writes to config.Writer.
 func NewFlow(config FlowConfig) (*Flow, error) {
 	if config.Channels < 1 || len(config.Writer.Samples()) < 2*config.Channels {
@@ -77,20 +87,6 @@ func NewFlow(config FlowConfig) (*Flow, error) {
 		endAt:     math.MaxInt64,
 		countFrom: math.MaxInt64,
 	}, nil
-}
-
-// EndAt has the present connection write no sample from a TAI time on, and the next none before it. 0 takes that back.
-func (f *Flow) EndAt(cut int64) {
-	f.endAt = math.MaxInt64
-	if cut != 0 {
-		f.endAt = f.clock.samplesAt(cut)
-	}
-}
-
-// Reached reports whether every sample before a TAI time has come, or been given up.
-func (f *Flow) Reached(cut int64) bool {
-	index := f.clock.samplesAt(cut)
-	return f.ring.writtenUpTo(index) >= index
 }
 
 // Drain publishes all that has come, for a flow that will get no more packets.

@@ -22,6 +22,8 @@ type pair struct {
 	differences int
 	differs     bool
 	blockAt     int64
+	// stats is the flow's, for the skew.
+	stats *rtp.Stats
 }
 
 // digest is what is kept of a packet.
@@ -33,8 +35,8 @@ type digest struct {
 	leg   uint8
 }
 
-func newPair() *pair {
-	return &pair{Trust: rtp.NewTrust(int64(Block)), digests: vmem.Touched[digest](remembered)}
+func newPair(stats *rtp.Stats) *pair {
+	return &pair{Trust: rtp.NewTrust(int64(Block)), digests: vmem.Touched[digest](remembered), stats: stats}
 }
 
 func (p *pair) forget() { clear(p.digests) }
@@ -51,12 +53,11 @@ func sum(samples []byte, place uint64) uint32 {
 	return uint32(mixed * goldenRatio >> 32)
 }
 
-// compare holds a packet against the other leg's of the same time, or keeps it for that.
-func (f *Flow) compare(l *Leg, p *placed, samples []byte) {
-	pair := l.connection.pair
-	place := uint64(p.position) / uint64(p.count)
-	mine := digest{stamp: uint32(p.position), sum: sum(samples, place), at: uint32(p.at), count: uint16(p.count), leg: uint8(l.ID)}
-	theirs := &pair.digests[place%remembered]
+// compare holds a packet against the other leg's of the same time, or keeps it for that. If they differ, it changes nothing.
+func (p *pair) compare(leg int, position int64, count int32, samples []byte, now int64) rtp.Difference {
+	place := uint64(position) / uint64(count)
+	mine := digest{stamp: uint32(position), sum: sum(samples, place), at: uint32(now), count: uint16(count), leg: uint8(leg)}
+	theirs := &p.digests[place%remembered]
 	apart := int64(int32(mine.stamp - theirs.stamp))
 	overlaps := apart < int64(theirs.count) && -apart < int64(mine.count)
 	switch {
@@ -64,16 +65,25 @@ func (f *Flow) compare(l *Leg, p *placed, samples []byte) {
 		*theirs = mine
 	case theirs.leg == mine.leg:
 	case apart != 0:
-		f.noteDifference(rtp.OtherTimestamps, p.at)
+		return rtp.OtherTimestamps
 	case theirs.sum != mine.sum || theirs.count != mine.count:
-		f.noteDifference(rtp.OtherPayloads, p.at)
+		return rtp.OtherPayloads
 	default:
-		pair.Agreed++
-		f.stats.SkewKnown = true
-		f.stats.Skew = int64(int32(mine.at - theirs.at))
-		if l.ID == 0 {
-			f.stats.Skew = -f.stats.Skew
+		p.Agreed++
+		p.stats.SkewKnown = true
+		p.stats.Skew = int64(int32(mine.at - theirs.at))
+		if leg == 0 {
+			p.stats.Skew = -p.stats.Skew
 		}
+	}
+	return rtp.NoDifference
+}
+
+// judge compares a packet, and acts on what that shows.
+func (f *Flow) judge(l *Leg, p *placed, samples []byte) {
+	pair := l.connection.pair
+	if how := pair.compare(l.ID, p.position, p.count, samples, p.at); how != rtp.NoDifference {
+		f.noteDifference(how, p.at)
 	}
 	if rtp.Abs(p.at-pair.blockAt) >= int64(Block) {
 		pair.nextBlock(p.at)

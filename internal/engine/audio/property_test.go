@@ -131,31 +131,45 @@ func TestTheKernelEqualsItsTwinAndStaysInBounds(t *testing.T) {
 }
 
 func TestThePathNeedsNoRuntime(t *testing.T) {
-	for _, function := range []any{(*Leg).Take, (*Connection).Tick, (*Connection).Attach, (*Flow).Stats, (*Flow).EndAt, (*Flow).Reached} {
+	for _, function := range []any{(*Leg).Take, (*Connection).Tick, (*Connection).Attach, (*Flow).Stats, (*Connection).EndAt, (*Connection).Reached} {
 		testkit.Must(t, unmanaged.Check(function))
 	}
 }
 
-// FuzzPackets edits the packets of a good stream. Each four bytes are a packet, a place in it, a value and a delay.
+// FuzzPackets edits the packets of a good stream, for both paths. Each four bytes are a packet, a place in it, a value and a delay.
 func FuzzPackets(f *testing.F) {
-	f.Add([]byte{5, 4, 0xff, 0, 6, 7, 0x80, 9, 20, 0, 0xb2, 0, 21, 200, 3, 255})
-	f.Fuzz(func(t *testing.T, edits []byte) {
-		r := newRig(t, stereo, 2, nil)
-		events := newMic(1, stereo, 48).send(30)
-		for ; len(edits) >= 4 && len(events) < 200; edits = edits[4:] {
-			e := events[int(edits[0])%len(events)]
+	for _, short := range []bool{false, true} {
+		f.Add([]byte{5, 4, 0xff, 0, 6, 7, 0x80, 9, 20, 0, 0xb2, 0, 21, 200, 3, 255}, short)
+	}
+	f.Fuzz(func(t *testing.T, edits []byte, short bool) {
+		size := 48
+		if short {
+			size = 6
+		}
+		packetTime := int64(size) * ms / 48
+		sent := newMic(1, stereo, size).send(60)
+		events := slices.Concat(sent, onLeg(1, 3*packetTime, sent))
+		for ; len(edits) >= 4 && len(events) < 250; edits = edits[4:] {
+			which := int(edits[0]) % len(events)
+			e := events[which]
 			e.udp = slices.Clone(e.udp)
 			if place := int(edits[1]); place < min(16, len(e.udp)) {
 				e.udp[place] = edits[2]
 			} else {
 				e.udp = e.udp[:min(len(e.udp), int(edits[2]))]
 			}
-			e.leg = int(edits[3] & 1)
-			e.at += int64(edits[3]) * ms
-			events = append(events, e)
+			e.at += int64(edits[3]/2) * 2 * packetTime
+			if replaces := edits[3]%2 == 0; replaces {
+				events[which] = e
+			} else {
+				events = append(events, e)
+			}
 		}
-		r.play(events)
-		if stats := r.drain(); stats.Placed+stats.Duplicate > uint64(len(events)) || int64(stats.Head) != r.flow.ring.head {
+		both := newBothPaths(t, stereo, 2, 0, nil)
+		for _, e := range inOrder(events) {
+			both.do(func(r *rig) { r.take(e) })
+		}
+		if stats := both.drain(); stats.Placed+stats.Duplicate > uint64(len(events)) || int64(stats.Head) != both.short.flow.ring.head {
 			t.Errorf("%d packets gave %+v", len(events), stats)
 		}
 	})

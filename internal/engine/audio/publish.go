@@ -13,8 +13,12 @@ const wakeInterval = int64(750 * time.Microsecond)
 // Tick silences what was overdue at caughtUpTo, up to when every frame has been taken, and publishes what is ready.
 func (c *Connection) Tick(caughtUpTo, now int64) {
 	f := c.flow
+	steppedBack := f.ring.head > f.clock.samplesAt(now+2*rtp.MaxClockOffset)
+	if steppedBack || c.arrivals.IsDue(now) || f.clock.indexDueAt(caughtUpTo-c.wait) > f.ring.head {
+		c.endStreak()
+	}
 	c.arrivals.Tick(&f.stats.Stats, now)
-	if f.ring.head > f.clock.samplesAt(now+2*rtp.MaxClockOffset) {
+	if steppedBack {
 		f.restartRing(now)
 		f.forgetSender()
 	}

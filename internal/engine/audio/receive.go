@@ -9,8 +9,16 @@ import (
 
 // Take receives a datagram that is addressed to the leg.
 func (l *Leg) Take(d *st2110.Datagram, now int64) {
+	if !l.takeForetold(d, now) {
+		l.takeAny(d, now)
+	}
+}
+
+// takeAny is the general path.
+func (l *Leg) takeAny(d *st2110.Datagram, now int64) {
 	c := l.connection
 	f := c.flow
+	c.endStreak()
 	f.stats.Arrived(&l.Leg, now)
 	if f.countFrom == math.MaxInt64 {
 		f.countFrom = f.clock.samplesAt(now)
@@ -74,7 +82,7 @@ func (l *Leg) goesOnWith(p *packet) bool {
 
 // dropMisfit counts a packet that does not have the SDP's format. trueCount is its samples by the timestamps, or 0.
 func (l *Leg) dropMisfit(p *packet, trueCount int64) {
-	l.Stats().Drop(rtp.WrongFormat, p.at, rtp.Seen{Length: uint32(p.bytes), StatedLength: uint32(trueCount), Leg: uint8(l.ID)})
+	l.connection.flow.stats.Drop(rtp.WrongFormat, p.at, rtp.Seen{Length: uint32(p.bytes), StatedLength: uint32(trueCount), Leg: uint8(l.ID)})
 	if rtp.Abs(p.at-l.last.at) > rtp.MaxClockOffset {
 		l.Synced = false // its sequence numbers would wrap
 	}
@@ -104,7 +112,7 @@ func (l *Leg) accept(p *packet, samples []byte) {
 	l.sizes = l.sizes.with(p)
 	l.strangeSince = 0
 	if c.pair != nil {
-		f.compare(l, &next, samples)
+		f.judge(l, &next, samples)
 	}
 	fresh := l.record(p, next.number)
 	if l.isDistrusted() {
@@ -118,10 +126,8 @@ func (l *Leg) accept(p *packet, samples []byte) {
 
 	switch written := f.write(&next, samples); {
 	case written > 0:
-		f.stats.Placed++
-		f.stats.LastPlacedAt = p.at
+		f.countPlaced(&next, written, samples)
 		f.stats.Legs[l.ID].LastUsefulAt = p.at
-		c.status.scan(&c.wire, next.position, samples)
 	case fresh:
 		f.dropLate(p.at)
 	default:
@@ -168,13 +174,19 @@ func (f *Flow) write(p *placed, samples []byte) (written int64) {
 	if from >= to {
 		return 0
 	}
-	written = f.ring.put(from, w, samples[int(from-index)*w.frameBytes:int(to-index)*w.frameBytes])
+	return f.ring.put(from, w, samples[int(from-index)*w.frameBytes:int(to-index)*w.frameBytes])
+}
+
+// countPlaced takes note of a packet of which so many samples were written.
+func (f *Flow) countPlaced(p *placed, written int64, samples []byte) {
+	f.stats.Placed++
+	f.stats.LastPlacedAt = p.at
 	f.stats.Received += uint64(written)
-	if blocks := f.stats.Received / uint64(f.clock.blockSamples); blocks > f.stats.Complete {
-		f.stats.Complete = blocks
+	if block := uint64(f.clock.blockSamples); f.stats.Received >= (f.stats.Complete+1)*block {
+		f.stats.Complete = f.stats.Received / block
 		f.stats.LastCompleteAt = p.at
 	}
-	return written
+	f.connection.status.scan(&f.connection.wire, p.position, samples)
 }
 
 // retract takes back the samples from an index on that readers have not seen.

@@ -1,6 +1,7 @@
 package audio
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"net/netip"
@@ -119,6 +120,9 @@ type rig struct {
 	connection *Connection
 	reader     *grainpool.AudioReader
 	now        int64
+	wait       time.Duration
+	// path is Leg.Take, or its general path alone.
+	path func(*Leg, *st2110.Datagram, int64)
 
 	// heard has each channel's samples, from the index from on.
 	from  int64
@@ -127,14 +131,19 @@ type rig struct {
 }
 
 func newRig(t testing.TB, format st2110.AudioFormat, legs int, edit func(*FlowConfig)) *rig {
+	return newRigWithRing(t, format, legs, 0, edit)
+}
+
+// newRigWithRing has a ring of so many samples, or for 0 the usual one.
+func newRigWithRing(t testing.TB, format st2110.AudioFormat, legs, length int, edit func(*FlowConfig)) *rig {
 	domain, err := grainpool.OpenDomain(testkit.Domain(t))
 	testkit.Must(t, err)
 	spec := grainpool.Spec{ID: uuid.New(), Label: "mic", Audio: grainpool.Audio{
-		SampleRate: format.SampleRate, Channels: format.Channels, Length: domain.DefaultSamples(format.SampleRate),
+		SampleRate: format.SampleRate, Channels: format.Channels, Length: cmp.Or(length, domain.DefaultSamples(format.SampleRate)),
 	}}
 	writer, err := domain.Create(spec)
 	testkit.Must(t, err)
-	r := &rig{t: t, format: format, now: epoch, heard: make([][]float32, format.Channels)}
+	r := &rig{t: t, format: format, now: epoch, path: (*Leg).Take, heard: make([][]float32, format.Channels)}
 	r.reader, err = domain.OpenAudio(spec.ID)
 	testkit.Must(t, err)
 	t.Cleanup(func() {
@@ -147,6 +156,7 @@ func newRig(t testing.TB, format st2110.AudioFormat, legs int, edit func(*FlowCo
 	}
 	r.flow, err = NewFlow(config)
 	testkit.Must(t, err)
+	r.wait = []time.Duration{20, 20, 50}[legs] * time.Millisecond
 	r.connect(legs)
 	return r
 }
@@ -158,12 +168,8 @@ func (r *rig) connect(legs int) {
 	for range legs {
 		stream.Legs = append(stream.Legs, sdp.Leg{Destination: netip.MustParseAddrPort("239.0.0.1:5004"), PayloadType: payloadType})
 	}
-	wait := 20 * time.Millisecond
-	if legs == 2 {
-		wait = 50 * time.Millisecond
-	}
 	var err error
-	r.connection, err = r.flow.NewConnection(stream, wait)
+	r.connection, err = r.flow.NewConnection(stream, r.wait)
 	testkit.Must(r.t, err)
 	r.connection.Attach(r.now)
 }
@@ -182,7 +188,7 @@ func (r *rig) play(lists ...[]event) {
 
 func (r *rig) take(e event) {
 	r.runTo(e.at)
-	r.connection.Leg(e.leg).Take(&st2110.Datagram{Source: e.source, Payload: e.udp}, e.at)
+	r.path(r.connection.Leg(e.leg), &st2110.Datagram{Source: e.source, Payload: e.udp}, e.at)
 	r.listen()
 }
 

@@ -20,6 +20,9 @@ type Stats struct {
 
 // Stats returns the counters. Call it on the flow's core, through Core.Do.
 func (f *Flow) Stats() Stats {
+	if f.connection != nil {
+		f.connection.endStreak()
+	}
 	stats := f.stats
 	stats.Head = f.ring.writer.Head()
 	if c := f.connection; c != nil {

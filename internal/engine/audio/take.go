@@ -1,6 +1,8 @@
 package audio
 
 import (
+	"math"
+
 	"github.com/ingestd/ingestd/internal/engine/rtp"
 	"github.com/ingestd/ingestd/st2110"
 )
@@ -35,23 +37,37 @@ func (l *Leg) IsBefore(cut int64, d *st2110.Datagram) bool {
 	return count > 0 && f.following && f.clock.indexOf(position) < f.clock.samplesAt(cut)
 }
 
-// EndAt has the connection write no sample from a cut on, and the next none before it.
-func (c *Connection) EndAt(cut int64) { c.flow.EndAt(cut) }
+// EndAt has the connection write no sample from a cut on, and the next none before it. 0 takes that back.
+func (c *Connection) EndAt(cut int64) {
+	f := c.flow
+	c.endStreak()
+	f.endAt = math.MaxInt64
+	if cut != 0 {
+		f.endAt = f.clock.samplesAt(cut)
+	}
+}
 
 // Reached reports whether every sample before a cut has come, or been given up.
-func (c *Connection) Reached(cut int64) bool { return c.flow.Reached(cut) }
+func (c *Connection) Reached(cut int64) bool {
+	f := c.flow
+	c.endStreak()
+	index := f.clock.samplesAt(cut)
+	return f.ring.writtenUpTo(index) >= index
+}
 
 // Deadline is when the flow stops waiting for the last sample before a cut.
 func (c *Connection) Deadline(cut int64) int64 { return cut + c.flow.clock.delay + c.wait }
 
 // Progress returns when the flow's last packet came, and how its indexes relate to the host's time.
 func (c *Connection) Progress() (*rtp.Stats, rtp.Clock) {
+	c.endStreak()
 	return &c.flow.stats.Stats, c.flow.stats.Clock
 }
 
 // Release publishes the samples that have come in a row. No later packet will vouch for the last of them.
 func (c *Connection) Release(now int64) {
 	f := c.flow
+	c.endStreak()
 	f.publishUpTo(f.ring.writtenUpTo(f.endAt), now)
 	if f.mustWake {
 		f.wake(now)

@@ -9,6 +9,7 @@ const wordSize = unsafe.Sizeof(uintptr(0))
 
 // Store is *place = value without a write barrier. The collector may miss the
 // assignment, so what value points to must be kept alive elsewhere, and not be on a stack.
+// Another place that Store writes does not count: two that are swapped may both be missed.
 //
 // It copies whole words. A value of another size has no pointers and needs no Store:
 // Check refuses the code that tries, and it panics if it runs.

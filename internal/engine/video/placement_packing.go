@@ -33,7 +33,9 @@ type packing struct {
 func newPacking(g *geometry) packing {
 	// Cuts that average under 256 bytes are not worth a run of buffers each.
 	most := min(int(g.groups), max(4096, g.bytes(g.groups)/256))
-	return packing{cuts: vmem.Touched[cut](most)[:0], learning: vmem.Touched[cut](most)[:0]}
+	// Either half keeps both alive, as the collector may see only one while they are swapped.
+	both := vmem.Touched[cut](2 * most)
+	return packing{cuts: both[:0:most], learning: both[most:most]}
 }
 
 // predicts is true unless the sender keeps changing its packing.

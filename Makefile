@@ -20,11 +20,13 @@ test:
 
 # The daemon that these tests start is built with the race detector too, whose own memory spoils one measure.
 # Left alone, the detector would sleep for a second at each command's exit.
+# The last line has the collector check itself, which finds memory that only unmanaged.Store has kept.
 test-race: export GORACE := atexit_sleep_ms=0
 test-race:
 	@scripts/install-deps test
 	go test -race -count=1 -p 1 -skip UnderAMebibyte ./internal/daemon/... ./internal/ingest/
 	go test -race -count=1 -run 'RejectedReload|CannotJoin|NewSource|Hangup|ShareAGroup|JoinsAgain|FromResets' ./internal/test/e2e/
+	go test -count=1 -exec "env GODEBUG=gccheckmark=1 GOGC=10" ./internal/engine/ ./internal/engine/video/pixels/
 
 test-dpdk:
 	@scripts/install-deps dpdk

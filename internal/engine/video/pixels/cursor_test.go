@@ -36,7 +36,7 @@ func TestAppendedPacketsMakeThePicture(t *testing.T) {
 
 		clear(memory)
 		canvas := onTheHeap[Canvas](t)
-		canvas.Begin(layout, memory[:rowStep*rows*layout.Stride], rowStep)
+		canvas.Begin(kept(t, layout), memory[:rowStep*rows*layout.Stride], rowStep)
 		for _, cut := range cuts {
 			from, to := cut[0], cut[1]
 			// A read outside the packet faults at one end or the other.
@@ -83,7 +83,7 @@ func TestAFullListWritesItself(t *testing.T) {
 		wire := noise(5, make([]byte, format.Height*layout.rowBytes/runBytes*runBytes))
 		grains := make([]byte, pictures*format.Height*layout.Stride)
 		for i, grain := range slices.Collect(slices.Chunk(grains, len(grains)/pictures)) {
-			canvases[i].Begin(layout, grain, 1)
+			canvases[i].Begin(kept(t, layout), kept(t, grain), 1)
 			canvases[i].Put(list, 0, 0, wire[:runBytes], Nowhere)
 		}
 		for at := runBytes; at < len(wire); at += runBytes {

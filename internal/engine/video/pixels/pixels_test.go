@@ -16,8 +16,10 @@ import (
 )
 
 // onTheHeap returns a value that stays where it is, as jobs hold its address.
-func onTheHeap[T any](t *testing.T) *T {
-	value := new(T)
+func onTheHeap[T any](t *testing.T) *T { return kept(t, new(T)) }
+
+// kept keeps a value alive to the test's end, which a canvas does not do for its layout and grain.
+func kept[T any](t *testing.T, value T) T {
 	t.Cleanup(func() { runtime.KeepAlive(value) })
 	return value
 }
@@ -94,7 +96,7 @@ func TestRunsInAnyOrderMakeThePicture(t *testing.T) {
 			if random.IntN(2) == 0 {
 				random.Shuffle(len(runs), func(i, j int) { runs[i], runs[j] = runs[j], runs[i] })
 			}
-			canvas.Begin(layout, memory[:rows*layout.Stride], 1)
+			canvas.Begin(kept(t, layout), memory[:rows*layout.Stride], 1)
 			for _, run := range runs {
 				canvas.Put(list, run[0]/raster.RowBytes(), run[1], wire[run[0]:][:run[2]], Nowhere)
 			}

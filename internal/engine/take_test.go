@@ -18,8 +18,6 @@ var seeds = flag.Uint64("seeds", 60, "how many random cases each property test t
 
 const smallFormat = "96x8p50"
 
-func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
-
 func forSeeds(t *testing.T, test func(t *testing.T, random *rand.Rand)) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { test(t, rand.New(rand.NewPCG(seed, 3))) })
@@ -52,12 +50,12 @@ func TestATakeBetweenLockedCamerasIsExact(t *testing.T) {
 		var a, b source
 		for i, c := range []*source{&a, &b} {
 			c.legs = 1 + random.IntN(2)
-			c.encoding = pick(random, st2110.L16, st2110.L24, st2110.AM824)
-			c.delay = pick(random, 0, random.Int64N(5*ms), random.Int64N(120*ms), -random.Int64N(25*ms))
-			c.skew = pick(random, 0, random.Int64N(40*ms))
+			c.encoding = testkit.Pick(random, st2110.L16, st2110.L24, st2110.AM824)
+			c.delay = testkit.Pick(random, 0, random.Int64N(5*ms), random.Int64N(120*ms), -random.Int64N(25*ms))
+			c.skew = testkit.Pick(random, 0, random.Int64N(40*ms))
 			c.host = byte(i)
 			// Each leg loses packets that the other has, once both are under way.
-			if half := pick(random, 0, 3*ms); c.legs == 2 && half != 0 {
+			if half := testkit.Pick(random, 0, 3*ms); c.legs == 2 && half != 0 {
 				c.loses = func(media sdp.Media, leg int, due int64) bool {
 					return media == sdp.Video && due > startTime+200*ms && due/half%5 == int64(leg)
 				}
@@ -66,9 +64,9 @@ func TestATakeBetweenLockedCamerasIsExact(t *testing.T) {
 		b.camera = 1
 		b.groups = random.IntN(2) // with 0, only its source address differs
 		core := random.IntN(1 + b.groups)
-		s := onAir(t, pick(random, smallFormat, "96x8p59.94", "96x8i50", "96x8i59.94", "96x8p25"), random.IntN(2) == 0, 1100*ms, a, b)
+		s := onAir(t, testkit.Pick(random, smallFormat, "96x8p59.94", "96x8i50", "96x8i59.94", "96x8p25"), random.IntN(2) == 0, 1100*ms, a, b)
 		s.runUntil(s.now + random.Int64N(40*ms))
-		at := pick(random, 0, s.now+200*ms+random.Int64N(40*ms))
+		at := testkit.Pick(random, 0, s.now+200*ms+random.Int64N(40*ms))
 		asked := s.now
 
 		t.Logf("%s, %+v to %+v", s.format, a, b)
@@ -101,12 +99,12 @@ func TestTheQueueOfATakeGrowsWithItsPictures(t *testing.T) {
 func TestATakeBetweenFreeCamerasLeavesNoGap(t *testing.T) {
 	forSeeds(t, func(t *testing.T, random *rand.Rand) {
 		anyClock := func() int64 {
-			return pick[int64](random, 37e9, -3600e9, 5e9) + random.Int64N(100)*10*ms + random.Int64N(40*ms)
+			return testkit.Pick[int64](random, 37e9, -3600e9, 5e9) + random.Int64N(100)*10*ms + random.Int64N(40*ms)
 		}
-		a := source{legs: 1, ahead: pick(random, 0, anyClock(), anyClock())}
+		a := source{legs: 1, ahead: testkit.Pick(random, 0, anyClock(), anyClock())}
 		b := source{camera: 1, groups: 1, legs: 1 + random.IntN(2), skew: random.Int64N(15 * ms), delay: random.Int64N(4 * ms)}
-		b.ahead = pick(random, 0, a.ahead, anyClock()+100e9)
-		s := onAir(t, pick(random, smallFormat, "96x8i50", "96x8p25"), false, 1000*ms, a, b)
+		b.ahead = testkit.Pick(random, 0, a.ahead, anyClock()+100e9)
+		s := onAir(t, testkit.Pick(random, smallFormat, "96x8i50", "96x8p25"), false, 1000*ms, a, b)
 		s.runUntil(s.now + 100*ms + random.Int64N(40*ms))
 
 		t.Logf("%s, %+v to %+v", s.format, a, b)

@@ -9,13 +9,14 @@ import (
 	"time"
 
 	"github.com/ingestd/ingestd/internal/status"
+	"github.com/ingestd/ingestd/internal/test/testkit"
 	"github.com/ingestd/ingestd/internal/timing"
 )
 
 // randomClock is out by up to its stated error.
 func randomClock(random *rand.Rand) (clock timing.Clock, ahead int64) {
-	most := pick[int64](random, 0, 0, 3000, 50_000, 900_000)
-	return timing.Clock{Error: time.Duration(most)}, pick(random, -most, most, most/3)
+	most := testkit.Pick[int64](random, 0, 0, 3000, 50_000, 900_000)
+	return timing.Clock{Error: time.Duration(most)}, testkit.Pick(random, -most, most, most/3)
 }
 
 func TestAPerfectSenderBehindASlowPollIsNeverCalledWorse(t *testing.T) {
@@ -24,7 +25,7 @@ func TestAPerfectSenderBehindASlowPollIsNeverCalledWorse(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 21))
 		c := randomCamera(t, random)
 		// From just in time to as early as the buffer allows.
-		lead := pick(random, 0, 0.5, 0.5, 1) * min(float64(c.limits().VRXFull)*c.limits().Spacing, 4e6)
+		lead := testkit.Pick(random, 0, 0.5, 0.5, 1) * min(float64(c.limits().VRXFull)*c.limits().Spacing, 4e6)
 		packets := c.send(3, func(int) float64 { return lead })
 		exact := exactly(c.stream, packets)
 		clock, ahead := randomClock(random)
@@ -41,9 +42,9 @@ func TestAPerfectSenderBehindASlowPollIsNeverCalledWorse(t *testing.T) {
 
 func roughSender(c camera, random *rand.Rand) []packet {
 	spacing := c.limits().Spacing
-	lead := pick[float64](random, -2, 1, 4, 7, 12, 100) * spacing
-	jitter := pick[float64](random, 0, 1, 3, 8, 30) * spacing
-	burst := pick(random, 1, 1, 3, 6, 15, 200)
+	lead := testkit.Pick[float64](random, -2, 1, 4, 7, 12, 100) * spacing
+	jitter := testkit.Pick[float64](random, 0, 1, 3, 8, 30) * spacing
+	burst := testkit.Pick(random, 1, 1, 3, 6, 15, 200)
 	return c.send(3, func(j int) float64 { return lead + float64(j%burst)*spacing + random.Float64()*jitter })
 }
 

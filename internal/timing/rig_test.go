@@ -115,17 +115,15 @@ func polled(stream *sdp.Stream, packets []packet, ahead int64, gap func() int64)
 	return analyser.EndPeriod()
 }
 
-func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
-
 func randomCamera(t *testing.T, random *rand.Rand) camera {
-	format := pick(random, "1080p59.94", "720p50", "1080i59.94", "1080psf25", "720x576i50", "2160p50")
+	format := testkit.Pick(random, "1080p59.94", "720p50", "1080i59.94", "1080psf25", "720x576i50", "2160p50")
 	return newCamera(t, format, timing.Class(random.IntN(3)), 500+random.IntN(3000))
 }
 
 // randomPolls are from 200 ns to 200 µs apart, with stalls of up to 40 ms.
 func randomPolls(random *rand.Rand) func() int64 {
-	usual := pick[int64](random, 200, 2000, 15_000, 200_000)
-	stall := pick[int64](random, 1, 100_000, 4_000_000, 40_000_000)
+	usual := testkit.Pick[int64](random, 200, 2000, 15_000, 200_000)
+	stall := testkit.Pick[int64](random, 1, 100_000, 4_000_000, 40_000_000)
 	return func() int64 {
 		if random.Int64N(10_000_000/usual) == 0 {
 			return 1 + random.Int64N(stall)

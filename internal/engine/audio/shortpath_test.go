@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ingestd/ingestd/internal/engine/rtp"
+	"github.com/ingestd/ingestd/internal/test/testkit"
 	"github.com/ingestd/ingestd/st2110"
 )
 
@@ -162,31 +163,29 @@ func withMishaps(random *rand.Rand, events []event) (out []event) {
 	return out
 }
 
-func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
-
 // anySenders is the packets of up to three senders, one after the other.
 func anySenders(random *rand.Rand, format st2110.AudioFormat, legs int) []event {
 	var all []event
 	start := epoch
-	skew := oneOf(random, 0, ms, 45*ms, 80*ms)
+	skew := testkit.Pick(random, 0, ms, 45*ms, 80*ms)
 	skew -= random.Int64N(2*skew + 1)
 	senders := 1 + random.Int32N(3)
 	for id := range senders {
-		m := newMic(id+1, format, oneOf(random, []int{6}, []int{6}, []int{12}, []int{16}, []int{43}, []int{192}, []int{6, 6, 6, 6, 6, 6, 6, 5})...)
+		m := newMic(id+1, format, testkit.Pick(random, []int{6}, []int{6}, []int{12}, []int{16}, []int{43}, []int{192}, []int{6, 6, 6, 6, 6, 6, 6, 5})...)
 		m.start = start
 		m.sequence = uint16(random.Uint32())
-		m.clock = oneOf(random, 0, 0, 995*ms, -995*ms, 2e9+random.Int64N(1e13))
-		m.ppm = oneOf(random, 0.0, 0, 0, 9000, -9000, 88435)
+		m.clock = testkit.Pick(random, 0, 0, 995*ms, -995*ms, 2e9+random.Int64N(1e13))
+		m.ppm = testkit.Pick(random, 0.0, 0, 0, 9000, -9000, 88435)
 		if format.Encoding == st2110.AM824 {
 			m.flags = func(position int64, _ int) byte {
 				return []byte{blockStartFlag, byte(position/1000) & channelStatusFlag, 0}[min(position%blockFrames, 2)]
 			}
 		}
-		sent := m.send(oneOf(random, 20000, 20000, 130000) / int(senders) / m.sizes[0])
+		sent := m.send(testkit.Pick(random, 20000, 20000, 130000) / int(senders) / m.sizes[0])
 		for leg := range legs {
 			all = append(all, withMishaps(random, onLeg(leg, max(0, skew*int64(2*leg-1)), sent))...)
 		}
-		start = sent[len(sent)-1].at + oneOf(random, 0, -100*ms, random.Int64N(400*ms))
+		start = sent[len(sent)-1].at + testkit.Pick(random, 0, -100*ms, random.Int64N(400*ms))
 	}
 	return inOrder(all)
 }
@@ -216,7 +215,7 @@ func (b *bothPaths) interrupt(random *rand.Rand) (step int64) {
 	case choice < 57:
 		b.do(func(r *rig) { r.connect(len(r.connection.legs)) })
 	default:
-		step = oneOf(random, ms, 40*ms, 600*ms, 1100*ms, 37000*ms) * oneOf[int64](random, -1, 1)
+		step = testkit.Pick(random, ms, 40*ms, 600*ms, 1100*ms, 37000*ms) * testkit.Pick[int64](random, -1, 1)
 		b.do(func(r *rig) { r.now += step })
 	}
 	return step
@@ -227,14 +226,14 @@ func TestTheShortPathEqualsTheGeneralOne(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(uint64(seed), 32))
 			format := st2110.AudioFormat{
-				Encoding:   oneOf(random, st2110.L16, st2110.L24, st2110.AM824),
-				SampleRate: oneOf(random, 44100, 48000, 48000, 96000),
-				Channels:   oneOf(random, 2, 4),
+				Encoding:   testkit.Pick(random, st2110.L16, st2110.L24, st2110.AM824),
+				SampleRate: testkit.Pick(random, 44100, 48000, 48000, 96000),
+				Channels:   testkit.Pick(random, 2, 4),
 			}
-			legs := oneOf(random, 1, 2, 2)
-			ringLength := oneOf(random, 0, 0, 0, 24+random.IntN(100), 200+random.IntN(1000))
-			both := newBothPaths(t, format, legs, ringLength, oneOf(random, nil, nil, asReplay))
-			wait := oneOf(random, both.short.wait, time.Millisecond, 5*time.Millisecond)
+			legs := testkit.Pick(random, 1, 2, 2)
+			ringLength := testkit.Pick(random, 0, 0, 0, 24+random.IntN(100), 200+random.IntN(1000))
+			both := newBothPaths(t, format, legs, ringLength, testkit.Pick(random, nil, nil, asReplay))
+			wait := testkit.Pick(random, both.short.wait, time.Millisecond, 5*time.Millisecond)
 			both.do(func(r *rig) {
 				r.wait = wait
 				r.connect(legs)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/ingestd/ingestd/internal/engine/rtp"
+	"github.com/ingestd/ingestd/internal/test/testkit"
 	"github.com/ingestd/ingestd/st2110"
 )
 
@@ -177,23 +178,23 @@ func TestEveryGoodGrainIsOnePictureOfOneSender(t *testing.T) {
 	forSeeds(t, func(t *testing.T, random *rand.Rand, seed uint64) {
 		s := randomSetup(random)
 		s.legs, s.anySource, s.grains = 1+random.IntN(2), true, 12
-		s.format.Width += pick(random, 40, 40, 400) // a wide picture has several packets in a stretch
+		s.format.Width += testkit.Pick(random, 40, 40, 400) // a wide picture has several packets in a stretch
 		a := newCamera(s.format, seed)
-		a.stampOffset = pick(random, 0, 0, uint32(1<<30))
+		a.stampOffset = testkit.Pick(random, 0, 0, uint32(1<<30))
 		size := 8 + random.IntN(20)
 		a.groups, a.shortNumbers = func() int { return size }, random.IntN(2) == 0
 		b := locked(a, seed+1000)
 		// On one leg something must tell the cameras apart. Two legs can also be compared.
-		source := pick(random, byte(1), 2)
-		b.ssrc += pick(random, uint32(0), 0, 1)
-		b.sequence += pick[uint32](random, 0, 1, 1<<32-7, 20_000)
+		source := testkit.Pick(random, byte(1), 2)
+		b.ssrc += testkit.Pick(random, uint32(0), 0, 1)
+		b.sequence += testkit.Pick[uint32](random, 0, 1, 1<<32-7, 20_000)
 		told := source != 1 || b.ssrc != a.ssrc || b.sequence != a.sequence
 		if !told && s.legs == 1 {
 			source = 2
 		}
 		const pictures = 30
 		sent := [2][]wirePacket{a.shoot(pictures), from(b.shoot(pictures), source)}
-		loss, total := pick(random, 0, 0, 0.005, 0.03), len(sent[0])
+		loss, total := testkit.Pick(random, 0, 0, 0.005, 0.03), len(sent[0])
 
 		var wire []wirePacket
 		for leg := range s.legs {

@@ -9,6 +9,7 @@ import (
 	"github.com/ingestd/ingestd/internal/engine/rtp"
 	"github.com/ingestd/ingestd/internal/engine/rx"
 	"github.com/ingestd/ingestd/internal/machine/vmem"
+	"github.com/ingestd/ingestd/internal/test/testkit"
 	"github.com/ingestd/ingestd/st2110"
 )
 
@@ -107,15 +108,15 @@ func inBursts(packets []wirePacket, size int) []wirePacket {
 
 func TestPlacementNeverPassesAWrongPicture(t *testing.T) {
 	forSeeds(t, func(t *testing.T, random *rand.Rand, seed uint64) {
-		s := setup{format: ycbcr(32+2*random.IntN(100), 8+2*random.IntN(20), pick(random, st2110.Progressive, st2110.Interlaced)), raw: true, grains: 2 + random.IntN(9)}
-		s.device = newModelNIC(pick(random, 0, 7, 64, 256, 256, 1024, 4096), pick(random, 0, 12))
+		s := setup{format: ycbcr(32+2*random.IntN(100), 8+2*random.IntN(20), testkit.Pick(random, st2110.Progressive, st2110.Interlaced)), raw: true, grains: 2 + random.IntN(9)}
+		s.device = newModelNIC(testkit.Pick(random, 0, 7, 64, 256, 256, 1024, 4096), testkit.Pick(random, 0, 12))
 		c, size := newCamera(s.format, seed), 8+random.IntN(60)
 		c.groups, c.rowAligned, c.vlans = func() int { return size }, random.IntN(2) == 0, random.IntN(2)
-		c.stampOffset = pick(random, uint32(0), 1<<30)
+		c.stampOffset = testkit.Pick(random, uint32(0), 1<<30)
 		if random.IntN(4) == 0 {
 			s.device.plan.Prefix, s.device.plan.FixedHeaders, s.device.plan.FixedPayload = 0, uint32(62+4*c.vlans), uint32(5*size)
 		}
-		trouble := pick(random, 0, 0.001, 0.01, 0.05)
+		trouble := testkit.Pick(random, 0, 0.001, 0.01, 0.05)
 		r := newRig(t, s)
 		for left := 1500 + 2*s.device.depth; left > 0; {
 			var wire []wirePacket

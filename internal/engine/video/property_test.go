@@ -8,6 +8,7 @@ import (
 
 	"github.com/ingestd/ingestd/internal/engine/rtp"
 	"github.com/ingestd/ingestd/internal/engine/video/pixels"
+	"github.com/ingestd/ingestd/internal/test/testkit"
 	"github.com/ingestd/ingestd/st2110"
 )
 
@@ -26,21 +27,21 @@ func forSeeds(t *testing.T, test func(t *testing.T, random *rand.Rand, seed uint
 }
 
 func randomSetup(random *rand.Rand) setup {
-	s := setup{format: ycbcr(2+2*random.IntN(120), 8+2*random.IntN(8), pick(random, st2110.Progressive, st2110.Progressive, st2110.Interlaced, st2110.Segmented))}
-	s.format.Rate = pick(random, st2110.Rate{Num: 50, Den: 1}, st2110.Rate{Num: 60000, Den: 1001}, st2110.Rate{Num: 24000, Den: 1001})
-	s.format.Depth, s.raw = pick(random, 10, 10, 8), random.IntN(3) == 0
+	s := setup{format: ycbcr(2+2*random.IntN(120), 8+2*random.IntN(8), testkit.Pick(random, st2110.Progressive, st2110.Progressive, st2110.Interlaced, st2110.Segmented))}
+	s.format.Rate = testkit.Pick(random, st2110.Rate{Num: 50, Den: 1}, st2110.Rate{Num: 60000, Den: 1001}, st2110.Rate{Num: 24000, Den: 1001})
+	s.format.Depth, s.raw = testkit.Pick(random, 10, 10, 8), random.IntN(3) == 0
 	if s.raw {
-		s.format.Depth, s.format.Sampling = pick(random, 8, 10, 12, 16), pick(random, "YCbCr-4:2:2", "RGB", "KEY", "YCbCr-4:2:0")
+		s.format.Depth, s.format.Sampling = testkit.Pick(random, 8, 10, 12, 16), testkit.Pick(random, "YCbCr-4:2:2", "RGB", "KEY", "YCbCr-4:2:0")
 	}
 	if s.format.Sampling == "YCbCr-4:2:0" {
 		s.format.Scan = st2110.Progressive
 	}
 	if s.format.Scan == st2110.Interlaced {
-		s.format.Rate = pick(random, st2110.Rate{Num: 25, Den: 1}, st2110.Rate{Num: 30000, Den: 1001})
+		s.format.Rate = testkit.Pick(random, st2110.Rate{Num: 25, Den: 1}, st2110.Rate{Num: 30000, Den: 1001})
 	} else if s.format.Sampling != "YCbCr-4:2:0" {
 		s.format.Height += random.IntN(2)
 	}
-	s.kernel, s.sliceRows = pick(random, pixels.Kernels()...), 1+random.IntN(5)
+	s.kernel, s.sliceRows = testkit.Pick(random, pixels.Kernels()...), 1+random.IntN(5)
 	return s
 }
 
@@ -51,17 +52,17 @@ func TestAPictureIsGoodExactlyWhenEachPacketCameInTime(t *testing.T) {
 		c := newCamera(s.format, seed)
 		raster, _ := s.format.Raster()
 		largest := 1 + random.IntN(max(1, raster.RowGroups*raster.Rows/8))
-		c.groups = pick(random, func() int { return largest }, func() int { return 1 + largest/2 + random.IntN(largest) })
-		c.rowAligned, c.shortNumbers, c.sequence = random.IntN(3) == 0, random.IntN(2) == 0, pick(random, 0, 0xff00, 0xffffff00, random.Uint32())
+		c.groups = testkit.Pick(random, func() int { return largest }, func() int { return 1 + largest/2 + random.IntN(largest) })
+		c.rowAligned, c.shortNumbers, c.sequence = random.IntN(3) == 0, random.IntN(2) == 0, testkit.Pick(random, 0, 0xff00, 0xffffff00, random.Uint32())
 		c.sharedStamp = s.format.Scan == st2110.Interlaced && random.IntN(2) == 0
-		c.quirks = pick(random, quirks{}, quirks{random.IntN(3), random.IntN(3), random.IntN(3), random.IntN(3), random.IntN(9), random.IntN(9)})
-		c.stampOffset = pick(random, 0, 0, 1<<30+random.Uint32()>>2)
+		c.quirks = testkit.Pick(random, quirks{}, quirks{random.IntN(3), random.IntN(3), random.IntN(3), random.IntN(3), random.IntN(9), random.IntN(9)})
+		c.stampOffset = testkit.Pick(random, 0, 0, 1<<30+random.Uint32()>>2)
 
 		// The first and last pictures are clean, so that the stream's ends are known.
 		const pictures = 14
 		packets, period := c.shoot(pictures), c.rate().Time(1)
-		loss, late, twice := pick(random, 0, 0.002, 0.02, 0.1), pick(random, 0, 0, 0.003), pick(random, 0, 0.1)
-		jitter := pick(random, 1, 2*ms, 8*ms)
+		loss, late, twice := testkit.Pick(random, 0, 0.002, 0.02, 0.1), testkit.Pick(random, 0, 0, 0.003), testkit.Pick(random, 0, 0.1)
+		jitter := testkit.Pick(random, 1, 2*ms, 8*ms)
 		skew, leader := random.Int64N(40*ms), random.IntN(s.legs)
 		var wire []wirePacket
 		inTime, came := make([]bool, len(packets)), make([]bool, len(packets))

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/ingestd/ingestd/internal/engine/rtp"
+	"github.com/ingestd/ingestd/internal/test/testkit"
 
 	"github.com/ingestd/ingestd/internal/engine/video/pixels"
 )
@@ -179,10 +180,10 @@ func TestStraysCostNoRunOfPictures(t *testing.T) {
 	forSeeds(t, func(t *testing.T, random *rand.Rand, seed uint64) {
 		s := setup{format: small, legs: 1 + random.IntN(2), anySource: true, grains: 12}
 		r, c := newRig(t, s), newCamera(small, seed)
-		c.stampOffset = pick(random, uint32(0), 1<<30, 1<<32-7*90000)
+		c.stampOffset = testkit.Pick(random, uint32(0), 1<<30, 1<<32-7*90000)
 		packets := c.shoot(40)
-		first := pick(random, 0, random.IntN(15*perPicture), 5*perPicture)
-		shift, renumber := pick[uint32](random, 1<<31, 700, 1000, 1800, 2*1800, 5*1800, 15*1800, 27000, 1<<32-20*1800, 90000), pick(random, 0, 20_000, 15*perPicture)
+		first := testkit.Pick(random, 0, random.IntN(15*perPicture), 5*perPicture)
+		shift, renumber := testkit.Pick[uint32](random, 1<<31, 700, 1000, 1800, 2*1800, 5*1800, 15*1800, 27000, 1<<32-20*1800, 90000), testkit.Pick(random, 0, 20_000, 15*perPicture)
 		otherSSRC, twoStamps, together := random.Uint32N(2), random.Uint32N(2), random.IntN(2) == 0
 		if first == 0 {
 			twoStamps = 0 // with no stream to go by, they would pass for a sender
@@ -197,7 +198,7 @@ func TestStraysCostNoRunOfPictures(t *testing.T) {
 		})
 		wire := slices.Concat(strays, packets)
 		if s.legs == 2 {
-			wire = append(wire, onLeg(pick(random, wire, packets), 1, random.Int64N(40*ms))...)
+			wire = append(wire, onLeg(testkit.Pick(random, wire, packets), 1, random.Int64N(40*ms))...)
 		}
 		r.play(wire)
 		stats := r.finish()

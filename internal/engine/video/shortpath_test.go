@@ -9,6 +9,7 @@ import (
 
 	"github.com/ingestd/ingestd/internal/engine/rtp"
 	"github.com/ingestd/ingestd/internal/engine/rx"
+	"github.com/ingestd/ingestd/internal/test/testkit"
 	"github.com/ingestd/ingestd/st2110"
 )
 
@@ -24,7 +25,7 @@ func polledEvery(packets []wirePacket, interval int64) []wirePacket {
 func spoil(random *rand.Rand, p wirePacket, raster st2110.Raster) []wirePacket {
 	p.rows = slices.Clone(p.rows)
 	first, last := &p.rows[0], &p.rows[len(p.rows)-1]
-	extra := make([]byte, pick(random, 1, raster.GroupBytes, raster.RowBytes()))
+	extra := make([]byte, testkit.Pick(random, 1, raster.GroupBytes, raster.RowBytes()))
 	switch random.IntN(14) {
 	case 0:
 		return nil
@@ -56,9 +57,9 @@ func spoil(random *rand.Rand, p wirePacket, raster st2110.Raster) []wirePacket {
 	case 12:
 		// A row header is cut in two, perhaps within a pixel group.
 		part := *first
-		part.Length = min(pick(random, 0, 1, raster.GroupBytes), first.Length)
+		part.Length = min(testkit.Pick(random, 0, 1, raster.GroupBytes), first.Length)
 		first.Length -= part.Length
-		first.Offset += raster.GroupWidth * pick(random, 1, 1, 0)
+		first.Offset += raster.GroupWidth * testkit.Pick(random, 1, 1, 0)
 		p.rows = slices.Insert(p.rows, 0, part)
 	case 13:
 		twin := p
@@ -80,17 +81,17 @@ func TestTheShortPathHasTheGeneralPathsEffect(t *testing.T) {
 			if s.legs == 2 && round == 0 && seed%4 == 0 {
 				s.format.Width, s.format.Height = 240, 144
 			}
-			s.sharers = pick(random, nil, nil, []byte{1}, []byte{2}, []byte{1, 2}, []byte{2, 1})
+			s.sharers = testkit.Pick(random, nil, nil, []byte{1}, []byte{2}, []byte{1, 2}, []byte{2, 1})
 			raster, _ := s.format.Raster()
-			size, trouble := pick(random, 12, 16, 24, 5+random.IntN(30), 30+random.IntN(100)), pick(random, 0, 0.005, 0.02, 0.1)
+			size, trouble := testkit.Pick(random, 12, 16, 24, 5+random.IntN(30), 30+random.IntN(100)), testkit.Pick(random, 0, 0.005, 0.02, 0.1)
 			c := newCamera(s.format, seed+round)
-			c.groups = pick(random, func() int { return size }, func() int { return size }, func() int { return pick(random, size, size, size, 24, 7) })
+			c.groups = testkit.Pick(random, func() int { return size }, func() int { return size }, func() int { return testkit.Pick(random, size, size, size, 24, 7) })
 			c.rowAligned, c.shortNumbers, c.vlans = random.IntN(3) == 0, random.IntN(2) == 0, random.IntN(3)
-			c.csrcs, c.extension = pick(random, 0, 0, 0, 2), pick(random, 0, 0, 1, 3)
+			c.csrcs, c.extension = testkit.Pick(random, 0, 0, 0, 2), testkit.Pick(random, 0, 0, 1, 3)
 			c.frameRows = s.format.Scan != st2110.Progressive && random.IntN(2) == 0
 			// A twin is wired to the second leg by mistake: it has the same name and clock, and is another sender.
 			twin := *c
-			twin.sequence += uint32(pick(random, 0, 1, -1, random.IntN(100)))
+			twin.sequence += uint32(testkit.Pick(random, 0, 1, -1, random.IntN(100)))
 			if random.IntN(2) == 0 {
 				twin.groups = func() int { return size + 1 }
 			}
@@ -102,7 +103,7 @@ func TestTheShortPathHasTheGeneralPathsEffect(t *testing.T) {
 				c.format.Scan = st2110.Progressive
 			}
 			packets = append(packets, c.shoot(4)...)
-			pause := pick(random, 0, 0, 0, 20*ms)
+			pause := testkit.Pick(random, 0, 0, 0, 20*ms)
 			packets = change(packets, func(i int, p *wirePacket) { p.at += pause * int64(min(max(i-len(packets)*9/16, 0), 6)) })
 
 			var wire []wirePacket
@@ -110,7 +111,7 @@ func TestTheShortPathHasTheGeneralPathsEffect(t *testing.T) {
 				if leg == 1 && random.IntN(4) == 0 {
 					packets = twin.shoot(8)
 				}
-				sent := onLeg(packets, leg, pick(random, 0, 0, random.Int64N(ms), random.Int64N(40*ms), 100*ms))
+				sent := onLeg(packets, leg, testkit.Pick(random, 0, 0, random.Int64N(ms), random.Int64N(40*ms), 100*ms))
 				if random.IntN(3) == 0 {
 					// Pixels are missing, and no number is.
 					from, count := random.IntN(len(sent)), 1+random.IntN(1+len(sent)/16)
@@ -125,7 +126,7 @@ func TestTheShortPathHasTheGeneralPathsEffect(t *testing.T) {
 					}
 				}
 			}
-			wantTheSameByBothPaths(t, s, polledEvery(wire, pick(random, ms, 5*ms, 15*ms)))
+			wantTheSameByBothPaths(t, s, polledEvery(wire, testkit.Pick(random, ms, 5*ms, 15*ms)))
 		}
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/ingestd/ingestd/internal/engine/rtp"
+	"github.com/ingestd/ingestd/internal/test/testkit"
 	"github.com/ingestd/ingestd/st2110"
 )
 
@@ -97,7 +98,7 @@ func TestAWrongRateIsMeasured(t *testing.T) {
 
 func TestPicturesResumeByTheSecondWholeOne(t *testing.T) {
 	forSeeds(t, func(t *testing.T, random *rand.Rand, seed uint64) {
-		s := setup{format: pick(random, small, at5994(small), ycbcr(96, 8, st2110.Interlaced)), legs: 1 + random.IntN(2), conceal: random.IntN(4) == 0, grains: 10}
+		s := setup{format: testkit.Pick(random, small, at5994(small), ycbcr(96, 8, st2110.Interlaced)), legs: 1 + random.IntN(2), conceal: random.IntN(4) == 0, grains: 10}
 		r, c := newRig(t, s), newCamera(s.format, seed)
 		freeRunning := random.IntN(2) == 0
 		if c.shortNumbers = random.IntN(2) == 0; freeRunning {
@@ -112,11 +113,11 @@ func TestPicturesResumeByTheSecondWholeOne(t *testing.T) {
 			c.sequence = random.Uint32()
 		}
 		if freeRunning {
-			c.stampOffset += pick(random, 0, random.Uint32()>>2, 20000, 0xffffffff-20000, 0xffffffff-333)
+			c.stampOffset += testkit.Pick(random, 0, random.Uint32()>>2, 20000, 0xffffffff-20000, 0xffffffff-333)
 		} else if random.IntN(4) == 0 {
 			c.stampOffset = 1 << 29
 		}
-		c.index += pick[uint64](random, 0, 0, 1, 3, 100, 3*3600*50, 20*3600*50)
+		c.index += testkit.Pick[uint64](random, 0, 0, 1, 3, 100, 3*3600*50, 20*3600*50)
 		wire := slices.Concat(before, c.shoot(8))
 		if s.legs == 2 {
 			wire = append(wire, onLeg(wire, 1, random.Int64N(45*ms))...)
@@ -165,10 +166,10 @@ func TestOneStrayPacketCostsNoPicture(t *testing.T) {
 	forSeeds(t, func(t *testing.T, random *rand.Rand, seed uint64) {
 		s := setup{format: small, legs: 1 + random.IntN(2)}
 		r, c := newRig(t, s), newCamera(small, seed)
-		c.stampOffset = pick(random, uint32(0), 1<<30)
+		c.stampOffset = testkit.Pick(random, uint32(0), 1<<30)
 		packets := c.shoot(30)
-		stray := packets[pick(random, 0, 1, random.IntN(10*perPicture))]
-		stray.stamp += pick(random, 1<<31, random.Uint32(), 700, 1000, 5*1800, 15*1800, 1<<32-20*1800, 90000)
+		stray := packets[testkit.Pick(random, 0, 1, random.IntN(10*perPicture))]
+		stray.stamp += testkit.Pick(random, 1<<31, random.Uint32(), 700, 1000, 5*1800, 15*1800, 1<<32-20*1800, 90000)
 		stray.ssrc += random.Uint32N(2)
 		wire := append([]wirePacket{stray}, packets...)
 		if s.legs == 2 {

@@ -199,8 +199,6 @@ func losing(packets []wirePacket, numbers ...int) []wirePacket {
 	return without(packets, func(i int, _ wirePacket) bool { return slices.Contains(numbers, i) })
 }
 
-func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
-
 func oneIf(condition bool) int64 {
 	if condition {
 		return 1

@@ -11,7 +11,6 @@ import (
 
 const (
 	rtpHeaderLength = 12
-	plainRTP        = 0x80 // version 2, with no padding, extension or CSRC
 	// streakBatches bounds a streak's samples: a batch, and a packet on each side of its end.
 	streakBatches = 3
 )
@@ -78,7 +77,7 @@ func (l *Leg) isNext(source uint32, udp []byte) bool {
 	last := &l.last
 	return len(udp) == rtpHeaderLength+int(last.bytes) &&
 		source == last.source &&
-		udp[0] == plainRTP &&
+		udp[0] == rtp.PlainStart &&
 		udp[1] == l.PayloadType &&
 		binary.BigEndian.Uint16(udp[2:]) == last.sequence+1 &&
 		binary.BigEndian.Uint32(udp[4:])-l.ClockOffset == last.stamp+uint32(last.count) &&

@@ -11,6 +11,9 @@ import (
 	"github.com/ingestd/ingestd/st2110/sdp"
 )
 
+// PlainStart is the first byte of a header of version 2, with no padding, extension or CSRC.
+const PlainStart = 0x80
+
 // Leg is one network's copy of a flow.
 type Leg struct {
 	ID          int // 0 or 1

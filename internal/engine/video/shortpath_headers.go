@@ -49,7 +49,6 @@ const (
 	// fragmentAndProtocol selects the "more fragments" flag, the fragment offset and the protocol.
 	fragmentAndProtocol = 0x3fff00ff
 	wholeUDP            = 17
-	plainRTP            = 0x80 // version 2, with no padding, extension or CSRC
 	extensionBit        = 0x10 << 24
 	csrcCount           = 0x0f << 24
 	// anotherRow is the C bit of a place.

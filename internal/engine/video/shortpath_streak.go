@@ -104,7 +104,7 @@ func (s *streak) begin(batch *pixels.Batch, source uint32) bool {
 	s.groupBytes = g.groupBytes
 	s.groupWidth = g.groupWidth
 	s.perBytes = g.perBytes
-	s.rtpStart = plainRTP<<24 | uint32(l.PayloadType)<<16
+	s.rtpStart = rtp.PlainStart<<24 | uint32(l.PayloadType)<<16
 	s.number = l.NextNumber
 	s.sequenceLead = l.NextSequence - uint16(l.NextNumber)
 	s.stampAndSSRC = bits.ReverseBytes64(uint64(p.Stamp+l.ClockOffset)<<32 | uint64(l.ssrc))

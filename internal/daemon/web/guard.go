@@ -1,6 +1,9 @@
 package web
 
 import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -18,8 +21,17 @@ import (
 // requestsPerSecond serves about 40 viewers. More have to wait their turn.
 const requestsPerSecond = 400
 
-const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+var contentPolicy = "default-src 'none'; script-src 'self' " + inlineScriptHash() + "; style-src 'self'; img-src 'self' blob:; " +
+	"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+
+// inlineScriptHash allows the one script that is written in the page itself.
+func inlineScriptHash() string {
+	index, _ := pageFiles.ReadFile("page/index.html") // it is built in
+	_, script, _ := bytes.Cut(index, []byte("<script>"))
+	script, _, _ = bytes.Cut(script, []byte("</script>"))
+	hash := sha256.Sum256(script)
+	return "'sha256-" + base64.StdEncoding.EncodeToString(hash[:]) + "'"
+}
 
 // privateDomains are not in the public DNS, so no outsider can point a name in them at this host.
 var privateDomains = []string{"localhost", "local", "localdomain", "internal", "home.arpa", "lan", "home", "corp"}

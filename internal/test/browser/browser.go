@@ -3,6 +3,7 @@ package browser
 
 import (
 	"context"
+	"errors"
 	"os/exec"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/chromedp/cdproto"
 	"github.com/chromedp/chromedp"
 
 	"github.com/ingestd/ingestd/internal/test/testkit"
@@ -54,13 +56,23 @@ func Open(t testing.TB, url string, prefix ...string) *Tab {
 	messages := chromedp.Console(ctx)
 	listening.Go(func() {
 		for message, err := range messages {
-			if err == nil && (message.IsException() || strings.Contains(message.Text, "Content Security Policy")) {
+			switch {
+			case err != nil: // the tab has closed
+			case message.IsException() || strings.Contains(message.Text, "Content Security Policy"):
 				t.Errorf("the page says: %s", message)
+			default:
+				t.Logf("the browser says: %s", message)
 			}
 		}
 	})
-	tab.do(chromedp.Navigate(url))
+	tab.Visit(url)
 	return tab
+}
+
+// Visit loads another page, or the same one again.
+func (b *Tab) Visit(url string) {
+	b.t.Helper()
+	b.do(chromedp.Navigate(url))
 }
 
 func (b *Tab) do(action chromedp.Action[chromedp.Void]) {
@@ -88,10 +100,22 @@ func Evaluate[T any](b *Tab, expression string) T {
 	return value
 }
 
+// glance is Evaluate for a page that may be reloading itself, which gives the zero value.
+func glance[T any](b *Tab, expression string) T {
+	b.t.Helper()
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](expression))
+	if refusal, isRefused := errors.AsType[*cdproto.Error](err); isRefused {
+		b.t.Logf("the browser could not look: %s", refusal)
+		return value
+	}
+	testkit.Must(b.t, err)
+	return value
+}
+
 // Await waits until a JavaScript expression is true.
 func (b *Tab) Await(expression string) {
 	b.t.Helper()
-	testkit.Eventually(b.t, expression, func() bool { return Evaluate[bool](b, "Boolean("+expression+")") })
+	testkit.Eventually(b.t, expression, func() bool { return glance[bool](b, "Boolean("+expression+")") })
 }
 
 // AwaitText waits until what a CSS selector finds shows all the texts, in any case. The selector has no backquote.
@@ -105,7 +129,7 @@ func (b *Tab) AwaitText(selector string, texts ...string) {
 		}
 	}()
 	testkit.Eventually(b.t, strings.Join(texts, " and "), func() bool {
-		shown = strings.ToLower(Evaluate[string](b, "document.querySelector(`"+selector+"`)?.innerText ?? ''"))
+		shown = strings.ToLower(glance[string](b, "document.querySelector(`"+selector+"`)?.innerText ?? ''"))
 		isShown = !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(shown, strings.ToLower(text)) })
 		return isShown
 	})

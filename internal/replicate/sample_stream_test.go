@@ -130,6 +130,7 @@ func TestOnlySamplesThatWereThereCountAsSkipped(t *testing.T) {
 func TestAudioCrossesWithoutConnections(t *testing.T) {
 	o := newAudioOrigin(t, 2, 19456)
 	r := localReplica(t, o.definition(), "--provider=shm")
+	t.Cleanup(func() { finish[Received](t, r.Process) }) // killed, it would leave the provider's file in /dev/shm
 	sender := NewSender(o.domain, flowID, zap.NewNop())
 	t.Cleanup(func() { testkit.Must(t, sender.Close()) })
 	sender.SetTargets([]config.Replica{{TargetInfo: r.info, Provider: "shm"}})

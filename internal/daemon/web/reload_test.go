@@ -34,7 +34,7 @@ func (l *loss) takes(path string) bool {
 	return true
 }
 
-func TestAPageThatLostAFileSaysSoAndMendsItself(t *testing.T) {
+func TestAPageThatLostAFileMendsItselfInChromium(t *testing.T) {
 	daemon, err := url.Parse(newRig(t, 1, 96, 54).PageURL())
 	testkit.Must(t, err)
 	forward := httputil.NewSingleHostReverseProxy(daemon)

@@ -21,8 +21,10 @@ import (
 // requestsPerSecond serves about 40 viewers. More have to wait their turn.
 const requestsPerSecond = 400
 
-var contentPolicy = "default-src 'none'; script-src 'self' " + inlineScriptHash() + "; style-src 'self'; img-src 'self' blob:; " +
-	"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+func contentPolicy() string {
+	return "default-src 'none'; script-src 'self' " + inlineScriptHash() + "; style-src 'self'; img-src 'self' blob:; " +
+		"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+}
 
 // inlineScriptHash allows the one script that is written in the page itself.
 func inlineScriptHash() string {
@@ -40,6 +42,7 @@ var privateDomains = []string{"localhost", "local", "localdomain", "internal", "
 type guard struct {
 	// names are this host's own, and every name in domains is taken to be the plant's.
 	names, domains []string
+	policy         string
 	allowance      *rate.Limiter
 	next           http.Handler
 }
@@ -49,6 +52,7 @@ func newGuard(address, resolverFile string, next http.Handler) *guard {
 	g := &guard{
 		names:     []string{hostOf(address), hostOf(hostname)},
 		domains:   slices.Clone(privateDomains),
+		policy:    contentPolicy(),
 		allowance: rate.NewLimiter(requestsPerSecond, requestsPerSecond/4),
 		next:      next,
 	}
@@ -66,7 +70,7 @@ func hostOf(address string) string {
 
 func (g *guard) ServeHTTP(out http.ResponseWriter, request *http.Request) {
 	header := out.Header()
-	header.Set("Content-Security-Policy", contentPolicy)
+	header.Set("Content-Security-Policy", g.policy)
 	header.Set("Cross-Origin-Resource-Policy", "same-origin")
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Cache-Control", "no-store")

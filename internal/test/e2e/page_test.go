@@ -53,7 +53,7 @@ func TestThePageShowsALiveFlowAndItsFaults(t *testing.T) {
 	s := newStudio(t)
 	cable(t, s.host, "blue", s.outside, "blue")
 	// Chromium drops its requests when a link gets an address, even the one for the page itself.
-	testkit.Run(t, s.host.Command("sh", "-c", "echo 1 >/proc/sys/net/ipv6/conf/all/disable_ipv6")...)
+	s.host.DisableIPv6(t, "all")
 	pair := liveStream(t, 0, 2)
 	ports := []string{"name: red, interface: red, driver: af_packet", "name: blue, interface: blue, driver: af_packet"}
 	// Concealment keeps the ring moving when the sender is dead, and the page must not believe it.

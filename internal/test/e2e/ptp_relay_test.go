@@ -125,7 +125,7 @@ func TestOnlyDelayRequestsAndARPGetOut(t *testing.T) {
 	t.Parallel()
 	testkit.Need(t, "tshark", "ping")
 	s := newPTPStudio(t)
-	testkit.Run(t, s.host.Command("sh", "-c", "echo 1 >/proc/sys/net/ipv6/conf/red/disable_ipv6")...)
+	s.host.DisableIPv6(t, "red")
 	farEnd := strings.Fields(s.outside.IP(t, "-brief", "link", "show", "red"))[2]
 	wire := newTap(t, s.outside, "red", func(frame []byte) bool { return net.HardwareAddr(frame[6:12]).String() != farEnd })
 	// This grandmaster would give way to a better one.

@@ -124,6 +124,12 @@ func (n Namespace) Command(command ...string) []string {
 	return append([]string{"ip", "netns", "exec", string(n)}, command...)
 }
 
+// DisableIPv6 keeps a link, or "all", from getting an IPv6 address and announcing it.
+func (n Namespace) DisableIPv6(t testing.TB, link string) {
+	t.Helper()
+	Run(t, n.Command("sh", "-c", "echo 1 >/proc/sys/net/ipv6/conf/"+link+"/disable_ipv6")...)
+}
+
 // IP runs ip(8) in the namespace.
 func (n Namespace) IP(t testing.TB, args ...string) string {
 	t.Helper()

@@ -32,18 +32,38 @@ func openInside(t *testing.T, n testkit.Namespace, open func() (int, error)) (fd
 	namespace, err := os.Open(filepath.Join("/run/netns", string(n)))
 	testkit.Must(t, err)
 	defer namespace.Close()
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread() // never unlocked, so the thread that moved ends with the goroutine
-		err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET)
-		if err == nil {
-			fd, err = open()
-		}
-		done <- err
-	}()
-	testkit.Must(t, <-done)
+	home, err := os.Open("/proc/thread-self/ns/net")
+	testkit.Must(t, err)
+	defer home.Close()
+
+	// The thread goes back, and does not end: that would kill the programs that it has started.
+	runtime.LockOSThread()
+	testkit.Must(t, unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET))
+	fd, err = open()
+	testkit.Must(t, unix.Setns(int(home.Fd()), unix.CLONE_NEWNET))
+	runtime.UnlockOSThread()
+	testkit.Must(t, err)
 	t.Cleanup(func() { testkit.Must(t, unix.Close(fd)) })
 	return fd
+}
+
+// ptp4l and Chromium are started so that they die with the test. Linux takes that to mean the thread that started them.
+func TestOpeningASocketInsideKillsNoProgram(t *testing.T) {
+	s := newStudio(t)
+	var programs []*testkit.Process
+	for range 10 {
+		program := testkit.Start(t, "setpriv", "--pdeathsig", "KILL", "sh", "-c", "echo ready; exec sleep infinity")
+		testkit.Eventually(t, "the program", func() bool { return program.Output() != "" })
+		programs = append(programs, program)
+		for range 3 {
+			rawSocket(t, s.outside, "red", 0)
+		}
+	}
+	for i, program := range programs {
+		if program.Ended() {
+			t.Errorf("program %d was killed", i)
+		}
+	}
 }
 
 // rawSocket opens a packet socket on an interface. With protocol 0 it only sends.
